@@ -1,0 +1,207 @@
+// Everything that depends on how axios builds its interceptor chains is in this file.
+//
+// For each request, axios calls `forEach` on the request manager, asking each handler's `runWhen` as it goes,
+// and then on the response manager, all synchronously. Shadowing the two methods lets us choose the chains for
+// one request, while `handlers` and the ids that eject them stay as they are.
+import type { AxiosInstance } from 'axios';
+import { field, isFunction } from '../core/options.js';
+import type { Config } from './types.js';
+
+export interface Handler<Value = Config> {
+  fulfilled?: ((value: Value) => unknown) | null;
+  rejected?: ((error: unknown) => unknown) | null;
+  synchronous?: boolean;
+  runWhen?: ((config: Config) => unknown) | null;
+}
+
+type Visit = (handler: Handler<never>) => void;
+
+interface Manager {
+  use(fulfilled: unknown, rejected: unknown, options: object): number;
+  eject(id: number): void;
+  forEach(visit: Visit): void;
+  [DETACH]?: () => void;
+}
+
+/** The application's interceptors, as one call meets them. Each list is in the order of running. */
+export interface Interceptors {
+  /** The request interceptors that run on every attempt. */
+  request: Handler[];
+  /** The response interceptors that run on every attempt. */
+  response: Handler<unknown>[];
+  /** Whether any request interceptor runs before ours. */
+  hasLater: boolean;
+}
+
+/** Our pair of interceptors for one call. */
+export type CreatePair = (config: Config, interceptors: Interceptors) => [Handler, Handler<unknown>];
+
+/** Registered, so that the ESM and the CJS build replace each other's attachment. */
+const DETACH: unique symbol = Symbol.for('axios-attach-retry');
+
+const same = <Value>(value: Value) => value;
+const never = () => false;
+
+// axios's typings leave out `forEach`.
+const managersOf = (instance: AxiosInstance) => instance.interceptors as unknown as Record<'request' | 'response', Manager>;
+
+/** Shadows a manager's `forEach`, and returns the way back. */
+function shadow(manager: Manager, forEach: Manager['forEach']): () => void {
+  const own = Object.getOwnPropertyDescriptor(manager, 'forEach');
+  manager.forEach = forEach;
+  return () => {
+    if (own) Object.assign(manager, { forEach: field(own, 'value') });
+    else Reflect.deleteProperty(manager, 'forEach');
+  };
+}
+
+let peeked: Config | undefined;
+const peek: Handler = { fulfilled: same, runWhen: (config) => !(peeked = config) };
+
+/** The request that axios is building a chain for; undefined if someone else is walking the handlers. */
+function requestOf(visit: Visit): Config | undefined {
+  visit(peek);
+  const config = peeked;
+  peeked = undefined;
+  return config;
+}
+
+const hasOrderingFlag = new WeakMap<Manager, boolean>();
+
+/** Whether axios will run the request handlers last one first, which nests them around the response handlers. */
+function nests(manager: Manager, config: Config, visit: Visit): boolean {
+  const { transitional } = config;
+  if (!transitional || field(transitional, 'legacyInterceptorReqResOrdering')) return true;
+  // An axios that has the flag takes its absence for false, and an older one always nests. See which this is.
+  if (!hasOrderingFlag.has(manager)) {
+    hasOrderingFlag.set(manager, false);
+    config.transitional = {
+      get legacyInterceptorReqResOrdering() {
+        return !!hasOrderingFlag.set(manager, true);
+      },
+    };
+    visit({ fulfilled: same, synchronous: true });
+    config.transitional = transitional;
+  }
+  return !hasOrderingFlag.get(manager);
+}
+
+/** Splits a manager's handlers at ours. Without ours, which `clear()` removes, they all came later. */
+function split<Value>(forEach: Manager['forEach']) {
+  let earlier: Handler<Value>[] | undefined;
+  let later: Handler<Value>[] = [];
+  forEach((handler) => {
+    if (handler.runWhen === never) [earlier, later] = [later, []];
+    // The caller knows which manager this is.
+    else later.push(handler as Handler<Value>);
+  });
+  return { earlier, later };
+}
+
+/** Whether an interceptor applies to a request, as axios decides it. */
+export const applies = ({ runWhen }: Handler, config: Config): boolean => runWhen?.(config) !== false;
+
+function assertUsable(instance: unknown): void {
+  const request = field(field(instance, 'interceptors'), 'request');
+  const response = field(field(instance, 'interceptors'), 'response');
+  const methods = [request, response].flatMap((manager) => ['use', 'eject', 'forEach'].map((name) => field(manager, name)));
+  if (![field(instance, 'request'), ...methods].every(isFunction)) throw unusable();
+}
+
+const unusable = () =>
+  new TypeError("attachRetry needs an axios instance, of a supported version, with axios's own interceptor managers");
+
+/** Puts a pair of interceptors, made afresh for each call, around those that the instance has now. */
+export function intercept(instance: AxiosInstance, createPair: CreatePair): () => void {
+  assertUsable(instance);
+  const { request, response } = managersOf(instance);
+  request[DETACH]?.();
+
+  // These two only mark our place among the handlers.
+  const requestId = request.use(same, undefined, { runWhen: never });
+  const responseId = response.use(same, undefined, { runWhen: never });
+  const eachRequest = request.forEach.bind(request);
+  const eachResponse = response.forEach.bind(response);
+  let responseChain: Handler<unknown>[] | undefined;
+
+  const restoreRequest = shadow(request, (visit) => {
+    const config = requestOf(visit);
+    const responses = split<unknown>(eachResponse);
+    if (!config || !responses.earlier) {
+      eachRequest(visit);
+      return;
+    }
+    const { earlier = [], later } = split<Config>(eachRequest);
+    if (nests(request, config, visit)) {
+      const interceptors = { request: earlier.reverse(), response: responses.earlier, hasLater: later.length > 0 };
+      const [onRequest, onResponse] = createPair(config, interceptors);
+      for (const handler of [onRequest, ...later]) visit(handler);
+      responseChain = [onResponse, ...responses.later];
+    } else {
+      const all = [...earlier, ...later];
+      const [onRequest, onResponse] = createPair(config, { request: [], response: [], hasLater: all.length > 0 });
+      for (const handler of [...all, onRequest]) visit(handler);
+      responseChain = [onResponse, ...responses.earlier, ...responses.later];
+    }
+  });
+  const restoreResponse = shadow(response, (visit) => {
+    const chain = responseChain;
+    responseChain = undefined;
+    if (chain) for (const handler of chain) visit(handler);
+    else eachResponse(visit);
+  });
+
+  const detach = () => {
+    if (request[DETACH] !== detach) return;
+    Reflect.deleteProperty(request, DETACH);
+    restoreRequest();
+    restoreResponse();
+    request.eject(requestId);
+    response.eject(responseId);
+  };
+  request[DETACH] = detach;
+
+  // Before 0.21.2, axios drops `runWhen`.
+  if (!split(eachResponse).earlier) {
+    detach();
+    throw unusable();
+  }
+  return detach;
+}
+
+/**
+ * A config that makes axios call `instead` and send nothing. Throwing from an interceptor wouldn't do: in a
+ * synchronous chain, older axios sends the request anyway.
+ */
+export const divert = (instead: () => Promise<unknown>): Config =>
+  // axios needs no more of a config than this.
+  ({ adapter: instead, headers: {} }) as unknown as Config;
+
+/**
+ * Issues a request on the instance with no interceptors but these, which are in the order of running. The first
+ * must supply the config: the one that axios merges has the instance's defaults back in it.
+ */
+export function send(instance: AxiosInstance, { url = '', method = 'get' }: Config, handlers: Handler[]): Promise<unknown> {
+  const { request, response } = managersOf(instance);
+  const restoreRequest = shadow(request, (visit) => {
+    const config = requestOf(visit);
+    for (const handler of config && nests(request, config, visit) ? handlers.reverse() : handlers) visit(handler);
+  });
+  // The handlers may make calls of their own, which must find the instance as it was.
+  let restore: (() => void) | undefined = () => {
+    restore = undefined;
+    restoreRequest();
+    restoreResponse();
+  };
+  const restoreResponse = shadow(response, () => restore?.());
+  try {
+    return instance.request({ url, method, adapter: () => Promise.reject(unusable()) });
+  } finally {
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- `request` has usually cleared it
+    restore?.();
+  }
+}
+
+/** Runs response interceptors as axios does. */
+export const through = (handlers: Handler<unknown>[], start: Promise<unknown>): Promise<unknown> =>
+  handlers.reduce((promise, { fulfilled, rejected }) => promise.then(fulfilled, rejected), start);

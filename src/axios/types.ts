@@ -1,0 +1,48 @@
+import type { AxiosError, AxiosRequestConfig, AxiosResponse } from 'axios';
+import type { CommonOptions, RetryEvent, RetryState } from '../core/types.js';
+import type { BodyOption, HttpOptions } from '../http/options.js';
+
+/** A request as interceptors see it. Older axios has no name for this type. */
+export type Config = AxiosResponse['config'];
+
+/**
+ * What a hook of `attachRetry` is told. `error` is the attempt's own, whatever an interceptor made of it.
+ * It is something other than an `AxiosError` only if the application's code threw it.
+ */
+export interface AxiosRetryEvent extends RetryEvent<AxiosResponse, AxiosError> {
+  /** The next attempt, before the earlier interceptors and `transformRequest`. `onRetry` may edit it. */
+  readonly config: Config;
+}
+
+/** The options of `attachRetry`. */
+export interface AttachRetryOptions
+  extends Omit<CommonOptions<AxiosRetryEvent, AxiosResponse>, 'shouldRetry'>, HttpOptions<Config> {
+  /**
+   * Overrides whether a failure is transient; `undefined` keeps the verdict. It can't make a write safe to repeat.
+   * @default none
+   * @example shouldRetry: ({ error }) => (error.response?.status === 423 ? true : undefined)
+   */
+  shouldRetry?: CommonOptions<AxiosRetryEvent & { readonly error: AxiosError }>['shouldRetry'];
+}
+
+/** The options of one axios request, laid over those of its instance. */
+export interface RequestRetryOptions extends AttachRetryOptions, BodyOption<AxiosRequestConfig<unknown>['data']> {}
+
+/** What `attachRetry` returns. */
+export interface Attachment {
+  /** Restores the instance. Calls that are under way finish, retries included. */
+  readonly detach: () => void;
+}
+
+declare module 'axios' {
+  // No type parameters: their number differs between axios versions.
+  interface AxiosRequestConfig {
+    /**
+     * Options for this request, a number of retries, `false` for none, or `true` for no change.
+     * @default true
+     */
+    retry?: RequestRetryOptions | number | boolean | undefined;
+    /** What the call has done so far. Read it from a response's or an error's `config`. */
+    retryState?: RetryState;
+  }
+}
