@@ -6,7 +6,7 @@ import { now } from '../core/time.js';
 import { shallowCopy } from '../http/body.js';
 import { newKey } from '../http/idempotency.js';
 import { readClientOptions, readRequestOptions, type HttpPolicy } from '../http/options.js';
-import { applies, divert, intercept, send, through, type Handler, type Interceptors } from './chain.js';
+import { applies, divert, intercept, rethrow, send, through, type Handler, type Interceptors } from './chain.js';
 import { originOfRequest, readKey, sendingSparesBody, writeKey } from './request.js';
 import { AxiosTask, type Setup } from './task.js';
 import type { Attachment, AttachRetryOptions, Config } from './types.js';
@@ -100,6 +100,3 @@ function createPair(client: Client, merged: Config, interceptors: Interceptors):
     },
   ];
 }
-
-// eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it passes on whatever was thrown
-const rethrow = (error: unknown): Promise<never> => Promise.reject(error);

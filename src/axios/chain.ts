@@ -177,6 +177,18 @@ export const divert = (instead: () => Promise<unknown>): Config =>
   // axios needs no more of a config than this.
   ({ adapter: instead, headers: {} }) as unknown as Config;
 
+// eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it passes on whatever was thrown
+export const rethrow = (error: unknown): Promise<never> => Promise.reject(error);
+
+/** Makes an interceptor's throw reject the request unsent, on every axios. */
+export const orDivert = (interceptor: (config: Config) => Config) => (config: Config) => {
+  try {
+    return interceptor(config);
+  } catch (error) {
+    return divert(() => rethrow(error));
+  }
+};
+
 /**
  * Issues a request on the instance with no interceptors but these, which are in the order of running. The first
  * must supply the config: the one that axios merges has the instance's defaults back in it.

@@ -1,5 +1,5 @@
 import { field } from '../core/options.js';
-import { copy, shallowCopy } from '../http/body.js';
+import { copy, copyProperties } from '../http/body.js';
 import { findHeader, readHeader } from '../http/headers.js';
 import { KEY_HEADER } from '../http/idempotency.js';
 import { originOf } from '../http/url.js';
@@ -11,7 +11,7 @@ export function copyConfig(config: Config): Config {
   for (const key in twin) {
     const value = twin[key];
     if (typeof value === 'object' && value && key !== 'retry' && key !== 'retryState') {
-      twin[key] = key === 'headers' ? shallowCopy(value) : copy(value);
+      twin[key] = key === 'headers' ? copyProperties(value) : copy(value);
     }
   }
   // It has every key of `config`, with values of the same types.

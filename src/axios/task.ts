@@ -8,9 +8,9 @@ import { asError, asResult, settle, unwrap, type Outcome, type Report } from '..
 import type { RetryState } from '../core/types.js';
 import { holdsStream } from '../http/body.js';
 import type { HttpPolicy } from '../http/options.js';
-import { isStream } from '../http/release.js';
+import { isStream, sentOnce } from '../http/release.js';
 import { cutError, followToken } from './cancel.js';
-import { applies, divert, send, through, type Handler, type Interceptors } from './chain.js';
+import { applies, orDivert, send, through, type Handler, type Interceptors } from './chain.js';
 import { responseOf, valueOf } from './judge.js';
 import { reportOn } from './report.js';
 import { copyConfig, originOfRequest, overwrite, readKey, urlOf, writeKey } from './request.js';
@@ -40,7 +40,7 @@ export class AxiosTask implements Task {
   readonly #setup: Setup;
   readonly #url: string;
   #key: string | undefined;
-  #lastStream: unknown;
+  readonly #assertUnsent = sentOnce();
 
   constructor(setup: Setup, request: Config) {
     const { policy, gates } = (this.#setup = setup);
@@ -86,9 +86,8 @@ export class AxiosTask implements Task {
     let link: Link | undefined;
     const dispatch = (result: Config): Config => {
       prepared = Object.assign(result, { retryState: this.state });
-      const refusal = cutoff.isOver() ? cutError(cutoff, result, undefined) : this.#checkBody(result.data);
-      // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a token's reason is an error
-      if (refusal) return divert(() => Promise.reject(refusal));
+      if (cutoff.isOver()) throw cutError(cutoff, result, undefined);
+      this.#assertUnsent(result.data);
       this.#key ||= readKey(result);
       usedUp ||= holdsStream(result.data);
       sent = { ...result };
@@ -126,7 +125,7 @@ export class AxiosTask implements Task {
     return [
       { fulfilled: () => config, synchronous: true },
       ...handlers.flatMap((handler) => [{ ...handler, runWhen: null }, ...keepKey]),
-      { fulfilled: dispatch, synchronous: true },
+      { fulfilled: orDivert(dispatch), synchronous: true },
     ];
   }
 
@@ -138,18 +137,10 @@ export class AxiosTask implements Task {
     return interceptors.hasLater ? overwrite(original, config) : config;
   }
 
-  /** A stream that an earlier attempt has read would go out empty. */
-  #checkBody(body: unknown): TypeError | undefined {
-    if (!isStream(body)) return undefined;
-    if (body === this.#lastStream) return new TypeError('The body was sent already; body() must make a new stream each time');
-    this.#lastStream = body;
-    return undefined;
-  }
-
   /** A signal of ours for the adapter, unless the request's own signal and token cover every way to end it. */
   #link({ signal, cancelToken }: Config, cutoff: Cutoff): Link | undefined {
     const caller = this.extra.config;
-    const lost = (caller.signal && signal !== caller.signal) ?? (caller.cancelToken && cancelToken !== caller.cancelToken);
+    const lost = (caller.signal ?? signal) !== signal || (caller.cancelToken ?? cancelToken) !== cancelToken;
     if (!lost && cutoff.remaining === Infinity) return undefined;
     const controller = cutoff.fork();
     // An interceptor's own signal, which ours displaces.

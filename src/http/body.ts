@@ -49,17 +49,20 @@ export const shallowCopy = <Value extends object>(value: Value): Value =>
   // `getPrototypeOf` and `create` are typed as returning any.
   Object.assign(Object.create(Object.getPrototypeOf(value) as object | null) as object, value);
 
+/** A copy of an object that is known to be no more than its properties, and of each of those. */
+export function copyProperties(value: object, copies = new Map<unknown, unknown>()): object {
+  const twin = Array.isArray(value) ? value.slice() : shallowCopy(value);
+  copies.set(value, twin);
+  for (const key of Object.keys(twin)) {
+    const inner = field(twin, key);
+    if (isObject(inner)) Reflect.set(twin, key, copy(inner, copies));
+  }
+  return twin;
+}
+
 function copyObject(value: object, copies: Map<unknown, unknown>): unknown {
   // React Native's FormData is a class around `_parts`.
-  if (isData(value) || '_parts' in value) {
-    const twin = Array.isArray(value) ? value.slice() : shallowCopy(value);
-    copies.set(value, twin);
-    for (const key of Object.keys(twin)) {
-      const inner = field(twin, key);
-      if (isObject(inner)) Reflect.set(twin, key, copy(inner, copies));
-    }
-    return twin;
-  }
+  if (isData(value) || '_parts' in value) return copyProperties(value, copies);
   if (isNodeForm(value)) return holdsStream(value) ? value : copyNodeForm(value);
   if (value instanceof URLSearchParams) return new URLSearchParams(value.toString());
   if (!(value instanceof FormData)) return value;

@@ -22,3 +22,13 @@ export function release(body: unknown, ifUnread?: boolean): boolean {
   body.destroy?.();
   return true;
 }
+
+/** A check for the bodies of one call's attempts. A stream that one of them has read would go out empty. */
+export function sentOnce(): (body: unknown) => void {
+  let last: unknown;
+  return (body) => {
+    if (!isStream(body)) return;
+    if (body === last) throw new TypeError('This stream was sent already; body() must make a new one each time');
+    last = body;
+  };
+}

@@ -1,5 +1,7 @@
+import { field, isFunction } from '../core/options.js';
 import type { Report } from '../core/report.js';
 import { readHeader } from './headers.js';
+import { release } from './release.js';
 import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
 
 /** No real wait header is longer, and the limit bounds the time that parsing takes. */
@@ -22,3 +24,18 @@ export function judgeStatus(status: number, headers: unknown, statusCodes: reado
     rateLimited,
   };
 }
+
+/** Goes by shape, since a fetch from a package has a `Response` class of its own. */
+export const isResponse = (value: unknown): value is Response =>
+  typeof field(value, 'ok') === 'boolean' && isFunction(field(value, 'clone'));
+
+/** The report on a response from fetch, which resolves whatever the status. */
+export const judgeResponse = (response: Response, statusCodes: readonly number[]): Report => {
+  const judged = judgeStatus(response.status, response.headers, statusCodes);
+  return {
+    ...judged,
+    verdict: response.status < 400 && judged.verdict !== 'transient' ? 'success' : judged.verdict,
+    outcome: { result: response },
+    release: (ifUnread) => release(response.body, ifUnread),
+  };
+};
