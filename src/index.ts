@@ -6,7 +6,17 @@ export { retryMongo } from './database/mongo.js';
 export type { DatabaseOptions } from './database/options.js';
 export { retryPostgres, type PostgresOptions, type PostgresPool } from './database/postgres.js';
 export type { PostgresClient } from './database/transaction.js';
-export { wrapFetch, type RetryingFetch, type RetryRequestInit, type WrapFetchOptions } from './fetch/wrap-fetch.js';
+export {
+  wrapFetch,
+  type RetryingFetch,
+  type RetryRequestInit,
+  type WrapFetchOptions,
+} from './fetch/wrap-fetch.js';
 export { retry, type RetryOptions } from './function/retry.js';
 export type { AttemptContext } from './function/task.js';
-export { reconnectWebSocket, type WebSocketClose, type WebSocketLike, type WebSocketOptions } from './websocket/reconnect.js';
+export {
+  reconnectWebSocket,
+  type WebSocketClose,
+  type WebSocketLike,
+  type WebSocketOptions,
+} from './websocket/reconnect.js';

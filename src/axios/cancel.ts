@@ -28,7 +28,8 @@ export function followToken(cutoff: Cutoff, token: CancelToken): void {
 }
 
 /** axios's usual error for a call that was cancelled, or its timeout error for one that met the deadline. */
-export function cutError(cutoff: Cutoff, config: Config, token: CancelToken | undefined): unknown {
-  if (cutoff.reason === 'aborted') return token?.reason ?? Object.assign(new axios.CanceledError(), { config });
+export function cutError(cutoff: Cutoff, config: Config): unknown {
+  if (cutoff.reason === 'aborted')
+    return config.cancelToken?.reason ?? Object.assign(new axios.CanceledError(), { config });
   return new axios.AxiosError(cutoff.error instanceof Error ? cutoff.error.message : '', 'ETIMEDOUT', config);
 }

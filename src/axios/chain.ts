@@ -5,6 +5,7 @@
 // one request, while `handlers` and the ids that eject them stay as they are.
 import type { AxiosInstance } from 'axios';
 import { field, isFunction } from '../core/options.js';
+import { asError, type Outcome } from '../core/report.js';
 import type { Config } from './types.js';
 
 export interface Handler<Value = Config> {
@@ -16,7 +17,9 @@ export interface Handler<Value = Config> {
 
 type Visit = (handler: Handler<never>) => void;
 
-interface Manager {
+interface Manager<Value = never> {
+  /** An ejected handler leaves a null. */
+  handlers?: (Handler<Value> | null)[];
   use(fulfilled: unknown, rejected: unknown, options: object): number;
   eject(id: number): void;
   forEach(visit: Visit): void;
@@ -34,7 +37,10 @@ export interface Interceptors {
 }
 
 /** Our pair of interceptors for one call. */
-export type CreatePair = (config: Config, interceptors: Interceptors) => [Handler, Handler<unknown>];
+export interface Pair {
+  request(): Handler;
+  response(): Handler<unknown>;
+}
 
 /** Registered, so that the ESM and the CJS build replace each other's attachment. */
 const DETACH: unique symbol = Symbol.for('axios-attach-retry');
@@ -43,7 +49,8 @@ const same = <Value>(value: Value) => value;
 const never = () => false;
 
 // axios's typings leave out `forEach`.
-const managersOf = (instance: AxiosInstance) => instance.interceptors as unknown as Record<'request' | 'response', Manager>;
+const managersOf = (instance: AxiosInstance) =>
+  instance.interceptors as unknown as { request: Manager<Config>; response: Manager<unknown> };
 
 /** Shadows a manager's `forEach`, and returns the way back. */
 function shadow(manager: Manager, forEach: Manager['forEach']): () => void {
@@ -71,7 +78,7 @@ const hasOrderingFlag = new WeakMap<Manager, boolean>();
 /** Whether axios will run the request handlers last one first, which nests them around the response handlers. */
 function nests(manager: Manager, config: Config, visit: Visit): boolean {
   const { transitional } = config;
-  if (!transitional || field(transitional, 'legacyInterceptorReqResOrdering')) return true;
+  if (!transitional || transitional.legacyInterceptorReqResOrdering) return true;
   // An axios that has the flag takes its absence for false, and an older one always nests. See which this is.
   if (!hasOrderingFlag.has(manager)) {
     hasOrderingFlag.set(manager, false);
@@ -87,14 +94,17 @@ function nests(manager: Manager, config: Config, visit: Visit): boolean {
 }
 
 /** Splits a manager's handlers at ours. Without ours, which `clear()` removes, they all came later. */
-function split<Value>(forEach: Manager['forEach']) {
+function split<Value>({ handlers }: Manager<Value>) {
   let earlier: Handler<Value>[] | undefined;
   let later: Handler<Value>[] = [];
-  forEach((handler) => {
-    if (handler.runWhen === never) [earlier, later] = [later, []];
-    // The caller knows which manager this is.
-    else later.push(handler as Handler<Value>);
-  });
+  for (const handler of handlers ?? []) {
+    if (handler?.runWhen === never) {
+      earlier = later;
+      later = [];
+    } else if (handler) {
+      later.push(handler);
+    }
+  }
   return { earlier, later };
 }
 
@@ -104,15 +114,22 @@ export const applies = ({ runWhen }: Handler, config: Config): boolean => runWhe
 function assertUsable(instance: unknown): void {
   const request = field(field(instance, 'interceptors'), 'request');
   const response = field(field(instance, 'interceptors'), 'response');
-  const methods = [request, response].flatMap((manager) => ['use', 'eject', 'forEach'].map((name) => field(manager, name)));
+  const methods = [request, response].flatMap((manager) =>
+    ['use', 'eject', 'forEach'].map((name) => field(manager, name)),
+  );
   if (![field(instance, 'request'), ...methods].every(isFunction)) throw unusable();
 }
 
 const unusable = () =>
-  new TypeError("attachRetry needs an axios instance, of a supported version, with axios's own interceptor managers");
+  new TypeError(
+    "attachRetry needs an axios instance, of a supported version, with axios's own interceptor managers",
+  );
 
 /** Puts a pair of interceptors, made afresh for each call, around those that the instance has now. */
-export function intercept(instance: AxiosInstance, createPair: CreatePair): () => void {
+export function intercept(
+  instance: AxiosInstance,
+  createPair: (config: Config, interceptors: Interceptors) => Pair,
+): () => void {
   assertUsable(instance);
   const { request, response } = managersOf(instance);
   request[DETACH]?.();
@@ -122,33 +139,43 @@ export function intercept(instance: AxiosInstance, createPair: CreatePair): () =
   const responseId = response.use(same, undefined, { runWhen: never });
   const eachRequest = request.forEach.bind(request);
   const eachResponse = response.forEach.bind(response);
-  let responseChain: Handler<unknown>[] | undefined;
+  // The response chain of the request whose request chain has just been built.
+  let ours: Handler<unknown> | undefined;
+  let laterResponses: Handler<unknown>[] = [];
 
   const restoreRequest = shadow(request, (visit) => {
     const config = requestOf(visit);
-    const responses = split<unknown>(eachResponse);
+    const responses = split(response);
     if (!config || !responses.earlier) {
       eachRequest(visit);
       return;
     }
-    const { earlier = [], later } = split<Config>(eachRequest);
-    if (nests(request, config, visit)) {
-      const interceptors = { request: earlier.reverse(), response: responses.earlier, hasLater: later.length > 0 };
-      const [onRequest, onResponse] = createPair(config, interceptors);
-      for (const handler of [onRequest, ...later]) visit(handler);
-      responseChain = [onResponse, ...responses.later];
-    } else {
-      const all = [...earlier, ...later];
-      const [onRequest, onResponse] = createPair(config, { request: [], response: [], hasLater: all.length > 0 });
-      for (const handler of [...all, onRequest]) visit(handler);
-      responseChain = [onResponse, ...responses.earlier, ...responses.later];
+    const { earlier = [], later } = split(request);
+    const nested = nests(request, config, visit);
+    if (!nested) {
+      later.unshift(...earlier.splice(0));
+      responses.later.unshift(...responses.earlier.splice(0));
     }
+    const pair = createPair(config, {
+      request: earlier.reverse(),
+      response: responses.earlier,
+      hasLater: later.length > 0,
+    });
+    // Either way, ours runs last on the way out and first on the way back.
+    if (nested) visit(pair.request());
+    for (const handler of later) visit(handler);
+    if (!nested) visit(pair.request());
+    ours = pair.response();
+    laterResponses = responses.later;
   });
   const restoreResponse = shadow(response, (visit) => {
-    const chain = responseChain;
-    responseChain = undefined;
-    if (chain) for (const handler of chain) visit(handler);
-    else eachResponse(visit);
+    if (!ours) {
+      eachResponse(visit);
+      return;
+    }
+    visit(ours);
+    ours = undefined;
+    for (const handler of laterResponses) visit(handler);
   });
 
   const detach = () => {
@@ -162,7 +189,7 @@ export function intercept(instance: AxiosInstance, createPair: CreatePair): () =
   request[DETACH] = detach;
 
   // Before 0.21.2, axios drops `runWhen`.
-  if (!split(eachResponse).earlier) {
+  if (!split(response).earlier) {
     detach();
     throw unusable();
   }
@@ -193,11 +220,18 @@ export const orDivert = (interceptor: (config: Config) => Config) => (config: Co
  * Issues a request on the instance with no interceptors but these, which are in the order of running. The first
  * must supply the config: the one that axios merges has the instance's defaults back in it.
  */
-export function send(instance: AxiosInstance, { url = '', method = 'get' }: Config, handlers: Handler[]): Promise<unknown> {
+export function send(
+  instance: AxiosInstance,
+  { url = '', method = 'get' }: Partial<Config>,
+  handlers: Handler[],
+): Promise<Outcome> {
   const { request, response } = managersOf(instance);
   const restoreRequest = shadow(request, (visit) => {
     const config = requestOf(visit);
-    for (const handler of config && nests(request, config, visit) ? handlers.reverse() : handlers) visit(handler);
+    for (const handler of config && nests(request, config, visit) ? handlers.reverse() : handlers) {
+      // The caller has asked `runWhen` already, about the real config.
+      visit(handler.runWhen ? { ...handler, runWhen: null } : handler);
+    }
   });
   // The handlers may make calls of their own, which must find the instance as it was.
   let restore: (() => void) | undefined = () => {
@@ -205,9 +239,18 @@ export function send(instance: AxiosInstance, { url = '', method = 'get' }: Conf
     restoreRequest();
     restoreResponse();
   };
-  const restoreResponse = shadow(response, () => restore?.());
+  let outcome: Outcome | undefined;
+  const restoreResponse = shadow(response, (visit) => {
+    restore?.();
+    // Catching the error here spares axios from adding a stack trace that the call's own would repeat.
+    visit({ rejected: (error) => (outcome = { error }) });
+  });
   try {
-    return instance.request({ url, method, adapter: () => Promise.reject(unusable()) });
+    // Without headers there is little for axios to merge.
+    const placeholder = { url, method, headers: null as never, adapter: () => Promise.reject(unusable()) };
+    return instance.request(placeholder).then((result) => outcome ?? { result }, asError);
+  } catch (error) {
+    return Promise.resolve({ error });
   } finally {
     // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- `request` has usually cleared it
     restore?.();

@@ -1,18 +1,22 @@
 import type { AxiosInstance } from 'axios';
 import { text } from '../core/errors.js';
 import { field } from '../core/options.js';
+import type { Report } from '../core/report.js';
 import { isRefusal, neverConnected } from '../http/transport.js';
 import type { Config } from './types.js';
 
 /** axios 1.1 names its adapter `httpAdapter`; later ones set `adapterName`. */
 const isCustom = (adapter: unknown): boolean =>
-  typeof adapter === 'function' && !/^http(Adapter)?$/.test(text(adapter, 'adapterName') || adapter.name);
+  Array.isArray(adapter)
+    ? adapter.some(isCustom)
+    : typeof adapter === 'function' && !/^http(Adapter)?$/.test(text(adapter, 'adapterName') || adapter.name);
 
 function isOwnUrl(responseUrl: unknown, instance: AxiosInstance, config: Config): boolean {
   try {
     const url = instance.getUri(config).replace(/#.*/s, '');
     // A worker has a location but no document, and React Native has neither.
-    const base = text(field(globalThis, 'document'), 'baseURI') || text(field(globalThis, 'location'), 'href');
+    const base =
+      text(field(globalThis, 'document'), 'baseURI') || text(field(globalThis, 'location'), 'href');
     return responseUrl === url || responseUrl === new URL(url, base || undefined).href;
   } catch {
     return false;
@@ -26,12 +30,12 @@ function isOwnUrl(responseUrl: unknown, instance: AxiosInstance, config: Config)
 export function wasNotApplied(
   instance: AxiosInstance,
   config: Config,
+  adapter: unknown,
   request: unknown,
-  status: number | undefined,
-  error: unknown,
+  { status, outcome }: Report,
 ): boolean {
-  const custom = [config.adapter].flat().some(isCustom);
-  if (!(status ? isRefusal(status) : !custom && neverConnected(error))) return false;
+  const custom = isCustom(adapter);
+  if (!(status ? isRefusal(status) : !custom && neverConnected(outcome.error))) return false;
 
   const responseUrl = field(request, 'responseURL');
   if (responseUrl !== undefined) return !!status && isOwnUrl(responseUrl, instance, config);

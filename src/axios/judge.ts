@@ -17,7 +17,10 @@ function judgeError(error: unknown, status: unknown): Report['verdict'] {
   // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
   if (!field(error, 'isAxiosError') || !field(error, 'config')) transient = isNetworkFailure(error);
   // A good status with an error: either the body was cut short, or it was whole and not accepted.
-  else if (status) transient = isNetworkFailure(error) || /^stream has been aborted|^unexpected end of file/.test(text(error, 'message'));
+  else if (status)
+    transient =
+      isNetworkFailure(error) ||
+      /^stream has been aborted|^unexpected end of file/.test(text(error, 'message'));
   else transient = true;
   return transient && isTransientTransport(error) ? 'transient' : 'permanent';
 }
@@ -28,20 +31,19 @@ export function judgeOutcome(outcome: Outcome, statusCodes: readonly number[]): 
   const status = field(response, 'status');
   const report: Report =
     typeof status === 'number' && status
-      ? { outcome, ...judgeStatus(status, field(response, 'headers'), statusCodes) }
+      ? judgeStatus(outcome, status, field(response, 'headers'), statusCodes)
       : { outcome, verdict: 'permanent' };
   if (!('error' in outcome)) {
     report.verdict = 'success';
   } else if (report.verdict === 'permanent' && (report.status ?? 0) < 400) {
     report.verdict = judgeError(outcome.error, report.status);
   }
-  report.code = codeOf(outcome.error);
+  if ((report.status ?? 0) < 400) report.code = codeOf(outcome.error);
   return report;
 }
 
 /** Limits a report by what the earlier response interceptors made of the attempt. `state` identifies the call. */
-export function judgeDelivery(report: Report, delivered: Outcome, state: unknown): void {
-  const { outcome } = report;
+export function judgeDelivery(report: Report, outcome: Outcome, delivered: Outcome, state: unknown): void {
   report.delivered = delivered;
   if ('error' in delivered) {
     const config = field(delivered.error, 'config');
@@ -50,7 +52,7 @@ export function judgeDelivery(report: Report, delivered: Outcome, state: unknown
       report.verdict = 'final';
     } else if (!('error' in outcome)) {
       report.verdict = 'permanent';
-      report.outcome = { ...outcome, ...delivered };
+      report.outcome = { ...report.outcome, ...delivered };
     }
   } else if (delivered.result !== responseOf(outcome) && report.verdict !== 'aborted') {
     const status = field(delivered.result, 'status');

@@ -1,36 +1,38 @@
-import type { AxiosInstance } from 'axios';
 import { field } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
 import { judgeRequest } from '../http/idempotency.js';
-import type { HttpPolicy } from '../http/options.js';
 import { release } from '../http/release.js';
 import { describeRequest } from '../http/url.js';
 import { wasNotApplied } from './evidence.js';
 import { judgeDelivery, judgeOutcome, responseOf, valueOf } from './judge.js';
-import { originOfRequest, readKey, urlOf } from './request.js';
-import type { Config } from './types.js';
+import { originOfRequest, readKey, urlOf, type Note } from './request.js';
+import type { CallSetup, Config } from './types.js';
 
 /**
- * Reports on an attempt that was sent as `config`, in two steps. What the attempt got is judged now, since the
- * earlier response interceptors may edit it. The returned function takes what they made of it.
+ * Reports on an attempt in two steps. What the attempt got is judged now, since the earlier response
+ * interceptors may edit it. The returned function takes what they made of it.
  */
 export function reportOn(
-  instance: AxiosInstance,
-  policy: HttpPolicy,
+  { instance, policy, interceptors, state }: CallSetup,
   attempt: number,
   config: Config,
+  { adapter, data }: Note,
   outcome: Outcome,
 ): (delivered: Outcome) => Report {
   const report = judgeOutcome(outcome, policy.statusCodes);
   const value = valueOf(outcome);
   const request = field(value, 'request');
   const body = field(responseOf(outcome), 'data');
-  const { method = 'get', data } = config as { method?: string; data?: unknown };
+  const { method = 'get' } = config;
   const hasKey = !!readKey(config);
-  const notApplied = wasNotApplied(instance, config, request, report.status, outcome.error);
+  const notApplied = wasNotApplied(instance, config, adapter, request, report);
 
-  report.origin = originOfRequest(config);
-  report.label = describeRequest(method, urlOf(config));
+  // The predicate is promised the raw response, which an interceptor may edit in place.
+  if (policy.shouldRetryResult && interceptors.response.length && outcome.result) {
+    report.outcome = { result: { ...outcome.result } };
+  }
+  if (policy.onRetry ?? policy.onGiveUp) report.label = describeRequest(method, urlOf(config));
+  if (policy.budget) report.origin = originOfRequest(config);
   report.release = (ifUnread) => {
     // Under `maxContentLength` the body is a wrapper, and destroying it alone leaves the socket held.
     const destroy = release(body, ifUnread) && field(request, 'destroy');
@@ -39,8 +41,12 @@ export function reportOn(
   };
   return (delivered) => {
     // Interceptors that deliver anything else may have sent the request somewhere themselves.
-    judgeRequest(report, { attempt, method, hasKey, notApplied: notApplied && valueOf(delivered) === value }, policy);
-    judgeDelivery(report, delivered, config.retryState);
+    judgeRequest(
+      report,
+      { attempt, method, hasKey, notApplied: notApplied && valueOf(delivered) === value },
+      policy,
+    );
+    judgeDelivery(report, outcome, delivered, state);
     return report;
   };
 }

@@ -1,9 +1,26 @@
-import type { AxiosError, AxiosRequestConfig, AxiosResponse } from 'axios';
+import type { AxiosError, AxiosInstance, AxiosRequestConfig, AxiosResponse } from 'axios';
+import type { Gates } from '../core/rate-limit.js';
 import type { CommonOptions, RetryEvent, RetryState } from '../core/types.js';
-import type { BodyOption, HttpOptions } from '../http/options.js';
+import type { BodyOption, HttpOptions, HttpPolicy } from '../http/options.js';
+import type { Handler, Interceptors } from './chain.js';
 
 /** A request as interceptors see it. Older axios has no name for this type. */
 export type Config = AxiosResponse['config'];
+
+/** An instance with retries attached. */
+export interface Client {
+  instance: AxiosInstance;
+  gates: Gates;
+  policy: HttpPolicy;
+}
+
+/** What one call starts from. */
+export interface CallSetup extends Client {
+  interceptors: Interceptors;
+  /** The earlier request interceptors whose `runWhen` accepted the call. */
+  chosen: Handler[];
+  state: RetryState;
+}
 
 /**
  * What a hook of `attachRetry` is told. `error` is the attempt's own, whatever an interceptor made of it.
@@ -26,7 +43,8 @@ export interface AttachRetryOptions
 }
 
 /** The options of one axios request, laid over those of its instance. */
-export interface RequestRetryOptions extends AttachRetryOptions, BodyOption<AxiosRequestConfig<unknown>['data']> {}
+export interface RequestRetryOptions
+  extends AttachRetryOptions, BodyOption<AxiosRequestConfig<unknown>['data']> {}
 
 /** What `attachRetry` returns. */
 export interface Attachment {

@@ -2,7 +2,11 @@ import { badValue, between, type Policy } from './options.js';
 import type { RetryEvent } from './types.js';
 
 /** The wait that the schedule gives after the event's attempt. `random` is in [0, 1). */
-export function backoff({ delay, factor, jitter, maxDelay }: Policy, event: RetryEvent, random: number): number {
+export function backoff(
+  { delay, factor, jitter, maxDelay }: Policy,
+  event: RetryEvent,
+  random: number,
+): number {
   if (typeof delay === 'function') {
     const wait = delay(event);
     if (!between(0)(wait)) throw badValue('delay()', 'milliseconds from 0', wait);

@@ -3,6 +3,12 @@ import { after, now, type Stop } from './time.js';
 
 export type CutReason = 'aborted' | 'deadline';
 
+/** As much of an `AbortSignal` as axios asks for. */
+export interface Signal extends Partial<Pick<EventTarget, 'addEventListener' | 'removeEventListener'>> {
+  readonly aborted: boolean;
+  readonly reason?: unknown;
+}
+
 export const ignore = (): void => undefined;
 
 /** React Native has no DOMException, so the platform's two error names go on a plain Error. */
@@ -25,7 +31,7 @@ export class Cutoff {
 
   constructor(
     deadline: number,
-    signal?: AbortSignal,
+    signal?: Signal,
     readonly started = now(),
   ) {
     this.#deadline = deadline;
@@ -42,7 +48,7 @@ export class Cutoff {
   }
 
   /** Cuts the call if `signal` aborts. */
-  follow(signal: AbortSignal): Stop {
+  follow(signal: Signal): Stop {
     const abort = () => {
       this.cut('aborted', signal.reason);
     };
@@ -98,6 +104,7 @@ export class Cutoff {
   /** Awaits work that can't be stopped. If the call is cut first, the work's late rejection is ignored. */
   race<Value>(work: Value | PromiseLike<Value>): Promise<Value> {
     const promise = Promise.resolve(work);
+    if (!this.stops.length && !this.reason) return promise;
     return this.wait((done) => {
       promise.then(done, () => {
         done(promise);

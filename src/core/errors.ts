@@ -1,6 +1,7 @@
 import { field } from './options.js';
 
-const NETWORK_CODE = /^(E(CONN|NET|HOST|AI_|PIPE|TIMEDOUT|NOTFOUND|ADDRNOTAVAIL)|UND_ERR_(SOCKET|.*TIMEOUT)|ERR_NETWORK|Connection)/;
+const NETWORK_CODE =
+  /^(E(CONN|NET|HOST|AI_|PIPE|TIMEDOUT|NOTFOUND|ADDRNOTAVAIL)|UND_ERR_(SOCKET|.*TIMEOUT)|ERR_NETWORK|Connection)/;
 
 /** How fetch words a network failure in Node, the browsers, React Native, Deno and Bun. It gives no code. */
 const NETWORK_MESSAGE =
@@ -17,7 +18,10 @@ export const someCause = (error: unknown, test: (cause: unknown) => boolean, dep
   !!error && depth > 0 && (test(error) || someCause(field(error, 'cause'), test, depth - 1));
 
 export const isNetworkFailure = (error: unknown): boolean =>
-  someCause(error, (cause) => NETWORK_CODE.test(text(cause, 'code')) || NETWORK_MESSAGE.test(text(cause, 'message')));
+  someCause(
+    error,
+    (cause) => NETWORK_CODE.test(text(cause, 'code')) || NETWORK_MESSAGE.test(text(cause, 'message')),
+  );
 
 /** Goes by name, since `instanceof` fails across realms. */
 export function isProgrammingError(error: unknown): boolean {

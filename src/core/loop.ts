@@ -15,7 +15,7 @@ export interface Task {
   /** Kept up to date for the user to read. The loop counts for itself. */
   state?: RetryState;
   /** Added to every event. */
-  extra?: object;
+  config?: object;
   pacer?: Pacer | undefined;
   /** The error for a call that was cut, in place of the cutoff's own. */
   cutError?(cutoff: Cutoff): unknown;
@@ -88,7 +88,8 @@ export class Call {
     const polling = verdict === 'success' && (report.status ?? 0) < 300;
     const failed = verdict === 'transient' || (transient && !polling);
     const payer = this.#payer;
-    if (policy.budget) policy.budget.record(payer ?? report.origin ?? '', this.#attempt, failed, payer !== undefined);
+    if (policy.budget)
+      policy.budget.record(payer ?? report.origin ?? '', this.#attempt, failed, payer !== undefined);
 
     if (!transient) return verdict === 'success' ? undefined : 'not-retryable';
     if (report.unsafe) return 'not-idempotent';
@@ -106,11 +107,14 @@ export class Call {
   async #isTransient({ verdict, outcome }: Report, event: RetryEvent): Promise<boolean> {
     const { shouldRetry, shouldRetryResult } = this.#policy;
     if (verdict === 'final') return false;
-    const override = shouldRetry && verdict !== 'success' ? await this.#cutoff.race(shouldRetry(event)) : undefined;
+    const override =
+      shouldRetry && verdict !== 'success' ? await this.#cutoff.race(shouldRetry(event)) : undefined;
     return (
       override ??
       (verdict === 'transient' ||
-        (!!shouldRetryResult && 'result' in outcome && !!(await this.#cutoff.race(shouldRetryResult(outcome.result)))))
+        (!!shouldRetryResult &&
+          'result' in outcome &&
+          !!(await this.#cutoff.race(shouldRetryResult(outcome.result)))))
     );
   }
 
@@ -137,7 +141,10 @@ export class Call {
       await cutoff.sleep(delay, this.#lostNetwork);
       if (!(await budget.queue(origin, cutoff))) return 'budget';
     }
-    this.#task.state?.history.push({ ...(status && { status }), ...(code && { code }), delay });
+    const entry: RetryState['history'][number] = { delay };
+    if (status) entry.status = status;
+    if (code) entry.code = code;
+    this.#task.state?.history.push(entry);
     return paced || token === 'later' ? 0 : delay;
   }
 
@@ -161,10 +168,12 @@ export class Call {
       this.#attempt += 1;
       if (task.state) task.state.attempts = this.#attempt;
       const attempt = task.attempt(this.#attempt, cutoff);
-      report = await cutoff.race(attempt).catch((error: unknown) => {
+      try {
+        report = await cutoff.race(attempt);
+      } catch (error) {
         attempt.then((late) => late.release?.(), ignore);
         throw error;
-      });
+      }
     }
     if (report.stayedUp) this.#attempt = 1;
     this.#label = report.label;
@@ -195,6 +204,11 @@ export class Call {
   }
 
   #event(outcome: Outcome): RetryEvent {
-    return { attempt: this.#attempt, ...outcome, elapsed: this.#cutoff.elapsed, ...this.#task.extra };
+    const { config } = this.#task;
+    return Object.assign(
+      { attempt: this.#attempt, elapsed: this.#cutoff.elapsed },
+      outcome,
+      config && { config },
+    );
   }
 }

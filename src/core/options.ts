@@ -62,7 +62,8 @@ export const commonRules: Rules = {
 
 export const networkRules: Rules = {
   statusCodes: [
-    (value) => Array.isArray(value) && value.every((code) => Number.isInteger(code) && between(100, 999)(code)),
+    (value) =>
+      Array.isArray(value) && value.every((code) => Number.isInteger(code) && between(100, 999)(code)),
     'an array of HTTP statuses',
   ],
   maxRetryAfter: duration,

@@ -46,7 +46,10 @@ class Gate {
     while (!this.queue.isEmpty && this.hasRoom(open)) this.queue.wakeFirst();
     this.#stopTimer?.();
     if (this.queue.isEmpty) return;
-    this.#stopTimer = after(open < 0 ? -open : DOUBLING_PERIOD - (open % DOUBLING_PERIOD), this.advance.bind(this));
+    this.#stopTimer = after(
+      open < 0 ? -open : DOUBLING_PERIOD - (open % DOUBLING_PERIOD),
+      this.advance.bind(this),
+    );
   }
 }
 

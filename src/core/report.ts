@@ -36,7 +36,6 @@ export function unwrap(outcome: Outcome): unknown {
   return outcome.result;
 }
 
-export const asResult = (result: unknown): Outcome => ({ result });
 export const asError = (error: unknown): Outcome => ({ error });
 
 /** Runs a function that may throw, reject or return. */
@@ -51,7 +50,7 @@ export async function settle(run: () => unknown): Promise<Outcome> {
 /** Parts of the line come from users and servers, so only printable ASCII is let through. */
 export function logLine(attempt: number, report: Partial<Report>, next: string): string {
   const { label, status, code, verdict } = report;
-  const cause = (verdict === 'success' ? 'a result to retry' : undefined) ?? status ?? code ?? 'an error';
+  const cause = (verdict === 'success' ? 'a result to retry' : undefined) ?? code ?? status ?? 'an error';
   const what = `${label ? `${label.slice(0, 200)}: ` : ''}attempt ${attempt} got ${String(cause).slice(0, 60)}`;
   return `${what}; ${next}`.replace(/[^ -~]/g, '_');
 }

@@ -93,7 +93,8 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
    * @default none
    * @example shouldRetryResult: (response) => response.status === 202
    */
-  shouldRetryResult?: ((result: Result) => boolean | undefined | PromiseLike<boolean | undefined>) | undefined;
+  shouldRetryResult?:
+    ((result: Result) => boolean | undefined | PromiseLike<boolean | undefined>) | undefined;
   /**
    * Awaited before each wait. If it throws, the call ends with its error.
    * @default none

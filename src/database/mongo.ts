@@ -6,7 +6,8 @@ import { readDatabaseOptions, type DatabaseOptions } from './options.js';
 
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
-const TRANSIENT_NAME = /^(Mongo(Network|NetworkTimeout|ServerSelection|PoolCleared|WaitQueueTimeout|OperationTimeout)|PoolClearedOnNetwork|Timeout)Error$/;
+const TRANSIENT_NAME =
+  /^(Mongo(Network|NetworkTimeout|ServerSelection|PoolCleared|WaitQueueTimeout|OperationTimeout)|PoolClearedOnNetwork|Timeout)Error$/;
 
 function hasLabel(error: unknown, ...labels: string[]): boolean {
   const found = field(error, 'errorLabels');
@@ -25,7 +26,9 @@ function wasNotApplied(error: unknown): boolean {
   if (hasLabel(error, 'NoWritesPerformed', 'RetryableError')) return !appliedInPart(error);
   // The driver retries once by itself and throws the second error, so even "no server" can hide a first try that
   // was applied. Only a client that has never reached a server has certainly sent nothing.
-  return text(error, 'name') === 'MongoServerSelectionError' && !field(field(error, 'reason'), 'commonWireVersion');
+  return (
+    text(error, 'name') === 'MongoServerSelectionError' && !field(field(error, 'reason'), 'commonWireVersion')
+  );
 }
 
 function isTransient(error: unknown): boolean {
@@ -33,7 +36,14 @@ function isTransient(error: unknown): boolean {
   const causes = [error, field(error, 'errorResponse'), field(error, 'cause')];
   return causes.some(
     (cause) =>
-      hasLabel(cause, 'TransientTransactionError', 'UnknownTransactionCommitResult', 'RetryableError', 'RetryableWriteError', 'NoWritesPerformed') ||
+      hasLabel(
+        cause,
+        'TransientTransactionError',
+        'UnknownTransactionCommitResult',
+        'RetryableError',
+        'RetryableWriteError',
+        'NoWritesPerformed',
+      ) ||
       TRANSIENT_CODES.includes(field(cause, 'code')) ||
       TRANSIENT_NAME.test(text(cause, 'name')),
   );
@@ -59,7 +69,10 @@ export async function retryMongo<Result>(
 ): Promise<Result> {
   assertFunction('fn', fn);
   const policy = readDatabaseOptions(options);
-  const operation = { run: (context: AttemptContext) => fn(context), judge: (outcome: Outcome) => judge(outcome, policy.idempotent) };
+  const operation = {
+    run: (context: AttemptContext) => fn(context),
+    judge: (outcome: Outcome) => judge(outcome, policy.idempotent),
+  };
   // The loop resolves with what an attempt resolved with.
   return runOperation(operation, policy) as Promise<Result>;
 }

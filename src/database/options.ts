@@ -3,7 +3,8 @@ import type { CommonOptions, RetryEvent } from '../core/types.js';
 import { functionRules, type FunctionOptions, type FunctionPolicy } from '../function/task.js';
 
 /** The options of `retryMongo`, and most of those of `retryPostgres`. */
-export interface DatabaseOptions<Result = unknown> extends CommonOptions<RetryEvent<Result>, Result>, FunctionOptions {
+export interface DatabaseOptions<Result = unknown>
+  extends CommonOptions<RetryEvent<Result>, Result>, FunctionOptions {
   /**
    * Declares that applying the work twice is harmless, so that it is retried when its outcome is unknown.
    * @default false

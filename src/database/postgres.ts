@@ -28,7 +28,9 @@ export interface PostgresPool<Client extends PostgresClient> {
 }
 
 const isolation: Rule = [
-  (value) => typeof value === 'string' && /^\s*(serializable|repeatable\s+read|read\s+(un)?committed)\s*$/i.test(value),
+  (value) =>
+    typeof value === 'string' &&
+    /^\s*(serializable|repeatable\s+read|read\s+(un)?committed)\s*$/i.test(value),
   "'serializable', 'repeatable read', 'read committed' or 'read uncommitted'",
 ];
 
@@ -44,7 +46,10 @@ const isTransient = (error: unknown): boolean =>
   isConnectionLost(error) ||
   text(error, 'name') === 'TimeoutError' ||
   // A server that is down leaves no Unix socket to connect to.
-  someCause(error, (cause) => TRANSIENT_CODE.test(text(cause, 'code')) || text(cause, 'syscall') === 'connect');
+  someCause(
+    error,
+    (cause) => TRANSIENT_CODE.test(text(cause, 'code')) || text(cause, 'syscall') === 'connect',
+  );
 
 /**
  * Runs `work` in a transaction on a fresh client, and runs it again, whole, after a transient failure. If the
@@ -66,7 +71,8 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   const run = async (context: AttemptContext, cutoff: Cutoff) => {
     const current = (transaction = new Transaction());
     const client = await pool.connect();
-    if (!isFunction(field(client, 'release'))) throw badValue('pool', 'a connection pool, not a client', pool);
+    if (!isFunction(field(client, 'release')))
+      throw badValue('pool', 'a connection pool, not a client', pool);
     return current.run(client, begin, work, context, cutoff);
   };
   const judge = (outcome: Outcome): Report => {

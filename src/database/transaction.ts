@@ -18,12 +18,16 @@ const COMMIT_GRACE = 1000;
 
 const LOST_CODE = /^(08000|08003|08006|08007|40003|57P01|57P02)$/;
 /** node-postgres gives these no code. */
-const LOST_MESSAGE = /^(Connection terminated|Query read timeout|timeout expired|timeout exceeded when|Client has encountered a connection error)/;
+const LOST_MESSAGE =
+  /^(Connection terminated|Query read timeout|timeout expired|timeout exceeded when|Client has encountered a connection error)/;
 
 /** Whether the connection failed, so that the fate of the statement under way is unknown. */
 export const isConnectionLost = (error: unknown): boolean =>
   isNetworkFailure(error) ||
-  someCause(error, (cause) => LOST_CODE.test(text(cause, 'code')) || LOST_MESSAGE.test(text(cause, 'message')));
+  someCause(
+    error,
+    (cause) => LOST_CODE.test(text(cause, 'code')) || LOST_MESSAGE.test(text(cause, 'message')),
+  );
 
 /** One attempt: a client from the pool, BEGIN, the callback and COMMIT. */
 export class Transaction<Client extends PostgresClient> {

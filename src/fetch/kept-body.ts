@@ -47,7 +47,7 @@ export class KeptBody {
     }
     const reader = (this.#reader = clone.body.getReader());
     const chunks = [];
-    for (let size = 0; size <= MOST_BYTES; ) {
+    for (let size = 0; size <= MOST_BYTES;) {
       const { done, value } = await reader.read();
       if (done) {
         if (!this.#dropped) this.whole = new Blob(chunks);

@@ -25,10 +25,15 @@ function copyBody(body: BodyInit): BodyInit {
 }
 
 /** Plain headers stay plain, for a wrapper underneath that spreads them. */
-const copyHeaders = (headers: HeadersInit) => (Symbol.iterator in headers ? new Headers(headers) : { ...headers });
+const copyHeaders = (headers: HeadersInit) =>
+  Symbol.iterator in headers ? new Headers(headers) : { ...headers };
 
 /** Reads fetch's arguments into a form that later edits by the caller can't reach. */
-export function readRequest(input: Request | URL | string, given: RequestInit, policy: HttpPolicy): FetchRequest {
+export function readRequest(
+  input: Request | URL | string,
+  given: RequestInit,
+  policy: HttpPolicy,
+): FetchRequest {
   const request = typeof field(input, 'url') === 'string' ? (input as Request) : undefined;
   const url = request?.url ?? (input as URL | string).toString();
   const method = given.method ?? request?.method ?? 'GET';

@@ -7,8 +7,14 @@ import { Pacer, type Gates } from '../core/rate-limit.js';
 import type { Report } from '../core/report.js';
 import type { CommonOptions, RetryEvent } from '../core/types.js';
 import { judgeRequest } from '../http/idempotency.js';
-import { readClientOptions, readRequestOptions, type BodyOption, type HttpOptions, type HttpPolicy } from '../http/options.js';
-import { isStream, release, sentOnce } from '../http/release.js';
+import {
+  readClientOptions,
+  readRequestOptions,
+  type BodyOption,
+  type HttpOptions,
+  type HttpPolicy,
+} from '../http/options.js';
+import { assertUnsent, isStream, release } from '../http/release.js';
 import { judgeResponse } from '../http/status.js';
 import { isRefusal, isTransientTransport, neverConnected } from '../http/transport.js';
 import { describeRequest, originOf } from '../http/url.js';
@@ -18,7 +24,9 @@ import { readRequest, type FetchRequest } from './request.js';
 
 /** The options of `wrapFetch`. A failed response is an event's `result`, and a network failure its `error`. */
 export interface WrapFetchOptions
-  extends CommonOptions<RetryEvent<Response>, Response>, HttpOptions<Pick<Request, 'url' | 'method' | 'headers'>> {}
+  extends
+    CommonOptions<RetryEvent<Response>, Response>,
+    HttpOptions<Pick<Request, 'url' | 'method' | 'headers'>> {}
 
 /** The init of a wrapped fetch. */
 export interface RetryRequestInit extends RequestInit {
@@ -52,19 +60,32 @@ export function wrapFetch(fetch: Fetch, options?: WrapFetchOptions): RetryingFet
     assertBounded(policy, target.signal);
 
     const { request, url, method } = target;
-    const sendsOwnBody = request && request.body !== null && !/^(get|head)$/i.test(method) && !policy.body && (rest.body ?? null) === null;
+    const sendsOwnBody =
+      request &&
+      request.body !== null &&
+      !/^(get|head)$/i.test(method) &&
+      !policy.body &&
+      (rest.body ?? null) === null;
     const kept = sendsOwnBody && policy.retries ? new KeptBody(request) : undefined;
     const keyOf = policy.shareRateLimit;
     const headers = () => new Headers(target.init.headers ?? request?.headers);
     const task = {
       attempt: attempts(fetch, target, policy, kept),
       pacer: keyOf
-        ? new Pacer(gates, () => (keyOf === true ? originOf(url) : keyOf({ url, method, headers: headers() })), policy.maxRetryAfter)
+        ? new Pacer(
+            gates,
+            () => (keyOf === true ? originOf(url) : keyOf({ url, method, headers: headers() })),
+            policy.maxRetryAfter,
+          )
         : undefined,
     };
     try {
       // The loop resolves with what an attempt resolved with.
-      return (await new Call(task, withClones(policy), new Cutoff(policy.deadline, target.signal)).run()) as Response;
+      return (await new Call(
+        task,
+        withClones(policy),
+        new Cutoff(policy.deadline, target.signal),
+      ).run()) as Response;
     } finally {
       kept?.drop();
     }
@@ -73,7 +94,7 @@ export function wrapFetch(fetch: Fetch, options?: WrapFetchOptions): RetryingFet
 
 function attempts(fetch: Fetch, target: FetchRequest, policy: HttpPolicy, kept: KeptBody | undefined) {
   const { request, input, url, method, hasKey, signal } = target;
-  const assertUnsent = sentOnce();
+  const last = {};
 
   return async (attempt: number, cutoff: Cutoff): Promise<Report> => {
     const init: RequestInit & { duplex?: 'half' } = { ...target.init };
@@ -81,7 +102,7 @@ function attempts(fetch: Fetch, target: FetchRequest, policy: HttpPolicy, kept: 
       // fetch itself refuses what isn't a body.
       init.body = (await policy.body()) as BodyInit;
       init.duplex ??= 'half';
-      assertUnsent(init.body);
+      assertUnsent(init.body, last);
       if (cutoff.isOver()) throw cutoff.error;
     } else if (attempt > 1 && kept?.whole) {
       init.body = kept.whole;
@@ -89,7 +110,8 @@ function attempts(fetch: Fetch, target: FetchRequest, policy: HttpPolicy, kept: 
     const controller = policy.deadline < Infinity ? cutoff.fork() : undefined;
     if (controller) init.signal = controller.signal;
     // An init that has anything in it resets these two.
-    const referral = request && Object.keys(init).length && { referrer: request.referrer, referrerPolicy: request.referrerPolicy };
+    const referral = request &&
+      Object.keys(init).length && { referrer: request.referrer, referrerPolicy: request.referrerPolicy };
 
     let report: Report;
     let notApplied: boolean;
@@ -121,7 +143,10 @@ function attempts(fetch: Fetch, target: FetchRequest, policy: HttpPolicy, kept: 
 /** Gives the predicates a clone, so that they can read the body and the caller still can. */
 function withClones(policy: HttpPolicy): HttpPolicy {
   const { shouldRetry, shouldRetryResult } = policy;
-  const lend = async <Answer>(response: unknown, use: (clone: unknown) => Answer | PromiseLike<Answer>): Promise<Answer> => {
+  const lend = async <Answer>(
+    response: unknown,
+    use: (clone: unknown) => Answer | PromiseLike<Answer>,
+  ): Promise<Answer> => {
     // Every result here is a response.
     const clone = response && cloneOf(response as Response);
     try {
@@ -132,7 +157,9 @@ function withClones(policy: HttpPolicy): HttpPolicy {
   };
   return {
     ...policy,
-    shouldRetry: shouldRetry && ((event) => lend(event.result, (result) => shouldRetry(result ? { ...event, result } : event))),
+    shouldRetry:
+      shouldRetry &&
+      ((event) => lend(event.result, (result) => shouldRetry(result ? { ...event, result } : event))),
     shouldRetryResult: shouldRetryResult && ((response) => lend(response, shouldRetryResult)),
   };
 }

@@ -36,11 +36,13 @@ const rules: Rules = {
 export function judgeThrown(error: unknown, statusCodes: readonly number[]): Report {
   const response = field(error, 'response');
   // A lower number is an exit code, or the good status of a body that was cut short.
-  const status = [response, error].flatMap((holder) => [field(holder, 'status'), field(holder, 'statusCode')]).find(between(300, 599));
-  const report: Report = { outcome: { error }, verdict: 'transient', code: codeOf(error) };
-  if (isAbort(error) || isProgrammingError(error)) report.verdict = 'permanent';
-  else if (status) Object.assign(report, judgeStatus(status, field(response ?? error, 'headers'), statusCodes));
-  return report;
+  const status = [response, error]
+    .flatMap((holder) => [field(holder, 'status'), field(holder, 'statusCode')])
+    .find(between(300, 599));
+  const permanent = isAbort(error) || isProgrammingError(error);
+  if (status && !permanent)
+    return judgeStatus({ error }, status, field(response ?? error, 'headers'), statusCodes);
+  return { outcome: { error }, verdict: permanent ? 'permanent' : 'transient', code: codeOf(error) };
 }
 
 function judge(policy: FunctionPolicy, outcome: Outcome, controller?: AbortController): Report {
@@ -71,7 +73,11 @@ export function retry<Result>(
   retries: number,
   fixedDelay?: number,
 ): Promise<Result>;
-export async function retry(fn: (context: AttemptContext) => unknown, options?: unknown, delay?: number): Promise<unknown> {
+export async function retry(
+  fn: (context: AttemptContext) => unknown,
+  options?: unknown,
+  delay?: number,
+): Promise<unknown> {
   assertFunction('fn', fn);
   if (delay !== undefined) options = { retries: options, delay, factor: 1, jitter: 0 };
   else if (typeof options === 'number') options = { retries: options };

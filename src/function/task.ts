@@ -1,6 +1,14 @@
 import { Cutoff, namedError } from '../core/cutoff.js';
 import { Call } from '../core/loop.js';
-import { assertBounded, badValue, commonRules, field, timeLimit, type Policy, type Rules } from '../core/options.js';
+import {
+  assertBounded,
+  badValue,
+  commonRules,
+  field,
+  timeLimit,
+  type Policy,
+  type Rules,
+} from '../core/options.js';
 import { settle, type Outcome, type Report } from '../core/report.js';
 import { after } from '../core/time.js';
 
@@ -54,7 +62,8 @@ export function assertFunction(name: string, value: unknown): void {
   if (typeof value !== 'function') throw badValue(name, 'a function', value);
 }
 
-export const timeoutError = (timeout: number): Error => namedError('TimeoutError', `Timeout of ${timeout} ms exceeded`);
+export const timeoutError = (timeout: number): Error =>
+  namedError('TimeoutError', `Timeout of ${timeout} ms exceeded`);
 
 /** What sets one entry point apart: how to make an attempt, and how to judge its outcome. */
 export interface Operation {

@@ -26,12 +26,14 @@ function copyNodeForm(form: NodeForm): NodeForm {
 
 /** Whether a prototype chain ends in `Object.prototype`, of any realm, and has no methods of its own. */
 function isBehaviourless(prototype: unknown): boolean {
+  if (prototype === Object.prototype) return true;
   const parent: unknown = prototype && Object.getPrototypeOf(prototype);
   return !parent || (Object.getOwnPropertyNames(prototype).length < 2 && isBehaviourless(parent));
 }
 
 /** Whether a value is nothing more than its properties. A class with methods may hide state from a copy. */
-const isData = (value: object): boolean => Array.isArray(value) || isBehaviourless(Object.getPrototypeOf(value));
+const isData = (value: object): boolean =>
+  Array.isArray(value) || isBehaviourless(Object.getPrototypeOf(value));
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
@@ -45,17 +47,23 @@ export function holdsStream(body: unknown, seen = new Set<unknown>()): boolean {
 }
 
 /** A copy with the same prototype and the same properties, symbols included. */
-export const shallowCopy = <Value extends object>(value: Value): Value =>
-  // `getPrototypeOf` and `create` are typed as returning any.
-  Object.assign(Object.create(Object.getPrototypeOf(value) as object | null) as object, value);
+export function shallowCopy<Value extends object>(value: Value): Value {
+  const prototype = Reflect.getPrototypeOf(value);
+  // `Object.create` is typed as returning any.
+  return prototype === Object.prototype
+    ? { ...value }
+    : Object.assign(Object.create(prototype) as object, value);
+}
 
 /** A copy of an object that is known to be no more than its properties, and of each of those. */
 export function copyProperties(value: object, copies = new Map<unknown, unknown>()): object {
   const twin = Array.isArray(value) ? value.slice() : shallowCopy(value);
   copies.set(value, twin);
-  for (const key of Object.keys(twin)) {
-    const inner = field(twin, key);
-    if (isObject(inner)) Reflect.set(twin, key, copy(inner, copies));
+  // An array, too, can be indexed by its keys.
+  const slots = twin as Record<string | number, unknown>;
+  for (const key of Array.isArray(twin) ? twin.keys() : Object.keys(twin)) {
+    const inner = slots[key];
+    if (isObject(inner)) slots[key] = copy(inner, copies);
   }
   return twin;
 }

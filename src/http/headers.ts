@@ -10,5 +10,7 @@ export function readHeader(headers: unknown, name: string): string {
   const get = field(headers, 'get');
   const value: unknown =
     typeof get === 'function' ? get.call(headers, name) : field(headers, findHeader(headers, name) ?? name);
-  return typeof value === 'string' || typeof value === 'number' || Array.isArray(value) ? String(value).trim() : '';
+  return typeof value === 'string' || typeof value === 'number' || Array.isArray(value)
+    ? String(value).trim()
+    : '';
 }

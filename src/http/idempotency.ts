@@ -36,7 +36,10 @@ export interface Sent {
 
 /** Adds to a report what follows from the request: whether it is safe to repeat, and what a 409 means. */
 export function judgeRequest(report: Report, sent: Sent, policy: HttpPolicy): void {
-  report.unsafe = !((policy.idempotent ?? (sent.hasKey || isSafeMethod(policy, sent.method))) || sent.notApplied);
+  report.unsafe = !(
+    (policy.idempotent ?? (sent.hasKey || isSafeMethod(policy, sent.method))) ||
+    sent.notApplied
+  );
   // The server is still working on the attempt before this one.
   if (report.verdict === 'permanent' && report.status === 409 && sent.hasKey && sent.attempt > 1) {
     report.verdict = 'transient';

@@ -58,13 +58,17 @@ export interface HttpPolicy extends Policy {
   body?: () => unknown;
 }
 
-const switchOrFunction: Rule = [(value) => typeof value === 'boolean' || isFunction(value), 'a boolean or a function'];
+const switchOrFunction: Rule = [
+  (value) => typeof value === 'boolean' || isFunction(value),
+  'a boolean or a function',
+];
 
 const clientRules: Rules = {
   ...commonRules,
   ...networkRules,
   methods: [
-    (value) => Array.isArray(value) && value.every((name) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name)),
+    (value) =>
+      Array.isArray(value) && value.every((name) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name)),
     'an array of method names',
   ],
   idempotent: [(value) => typeof value === 'boolean', 'a boolean'],
@@ -99,7 +103,9 @@ export function readClientOptions(options: unknown): HttpPolicy {
 /** Lays a request's `retry` over its client's policy. */
 export function readRequestOptions(client: HttpPolicy, retry: unknown): HttpPolicy {
   if (retry === undefined || retry === true) return client;
-  const options = retry === false || typeof retry === 'number' ? { retries: retry === false ? 0 : retry } : retry;
-  if (typeof options !== 'object' || !options) throw badValue('retry', 'options, a number or a boolean', retry);
+  const options =
+    retry === false || typeof retry === 'number' ? { retries: retry === false ? 0 : retry } : retry;
+  if (typeof options !== 'object' || !options)
+    throw badValue('retry', 'options, a number or a boolean', retry);
   return readOptions(client, options, requestRules);
 }

@@ -23,12 +23,10 @@ export function release(body: unknown, ifUnread?: boolean): boolean {
   return true;
 }
 
-/** A check for the bodies of one call's attempts. A stream that one of them has read would go out empty. */
-export function sentOnce(): (body: unknown) => void {
-  let last: unknown;
-  return (body) => {
-    if (!isStream(body)) return;
-    if (body === last) throw new TypeError('This stream was sent already; body() must make a new one each time');
-    last = body;
-  };
+/** Refuses the stream that the call's last attempt read, which would now go out empty. */
+export function assertUnsent(body: unknown, last: { stream?: unknown }): void {
+  if (!isStream(body)) return;
+  if (body === last.stream)
+    throw new TypeError('This stream was sent already; body() must make a new one each time');
+  last.stream = body;
 }

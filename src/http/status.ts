@@ -1,5 +1,5 @@
 import { field, isFunction } from '../core/options.js';
-import type { Report } from '../core/report.js';
+import type { Outcome, Report } from '../core/report.js';
 import { readHeader } from './headers.js';
 import { release } from './release.js';
 import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
@@ -7,19 +7,25 @@ import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
 /** No real wait header is longer, and the limit bounds the time that parsing takes. */
 const LONGEST_HEADER = 1000;
 
-export type StatusReport = Pick<Report, 'status' | 'serverWait' | 'rateLimited'> & { verdict: Report['verdict'] };
-
 /** What a status and its headers say, taken as a failure: whether it is transient, and how long to wait. */
-export function judgeStatus(status: number, headers: unknown, statusCodes: readonly number[]): StatusReport {
+export function judgeStatus(
+  outcome: Outcome,
+  status: number,
+  headers: unknown,
+  statusCodes: readonly number[],
+): Report {
   const header = (name: string) => {
     const value = readHeader(headers, name);
     return value.length > LONGEST_HEADER ? '' : value;
   };
   const asked = retryAfter(header);
-  const rateLimited = status === 429 || (status === 403 && (asked !== undefined || remainingQuota(header) === 0));
+  const rateLimited =
+    status === 429 || (status === 403 && (asked !== undefined || remainingQuota(header) === 0));
   return {
+    outcome,
     status,
-    verdict: statusCodes.includes(status) || (rateLimited && statusCodes.includes(429)) ? 'transient' : 'permanent',
+    verdict:
+      statusCodes.includes(status) || (rateLimited && statusCodes.includes(429)) ? 'transient' : 'permanent',
     serverWait: asked ?? (rateLimited ? quotaReset(header) : undefined),
     rateLimited,
   };
@@ -30,12 +36,9 @@ export const isResponse = (value: unknown): value is Response =>
   typeof field(value, 'ok') === 'boolean' && isFunction(field(value, 'clone'));
 
 /** The report on a response from fetch, which resolves whatever the status. */
-export const judgeResponse = (response: Response, statusCodes: readonly number[]): Report => {
-  const judged = judgeStatus(response.status, response.headers, statusCodes);
-  return {
-    ...judged,
-    verdict: response.status < 400 && judged.verdict !== 'transient' ? 'success' : judged.verdict,
-    outcome: { result: response },
-    release: (ifUnread) => release(response.body, ifUnread),
-  };
-};
+export function judgeResponse(response: Response, statusCodes: readonly number[]): Report {
+  const report = judgeStatus({ result: response }, response.status, response.headers, statusCodes);
+  if (response.status < 400 && report.verdict === 'permanent') report.verdict = 'success';
+  report.release = () => release(response.body);
+  return report;
+}

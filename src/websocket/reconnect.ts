@@ -86,7 +86,11 @@ function watch(socket: WebSocketLike, signal: AbortSignal, timeout: number): Pro
     };
     // A `close` event follows.
     const onError = (event: unknown) => (cause = field(event, 'error'));
-    const listeners = [['open', onOpen], ['close', onClose], ['error', onError]] as const;
+    const listeners = [
+      ['open', onOpen],
+      ['close', onClose],
+      ['error', onError],
+    ] as const;
 
     for (const [type, listener] of listeners) socket.addEventListener(type, listener);
     const stopWatching = onAbort(signal, end.bind(undefined, NORMAL));
@@ -102,7 +106,8 @@ function watch(socket: WebSocketLike, signal: AbortSignal, timeout: number): Pro
 function judge({ code, reason, uptime, cause }: Ending, minUptime: number): Report {
   const stayedUp = uptime !== undefined && uptime >= minUptime;
   // A socket that the application closes during the handshake also gives 1006, which can't be told from a refusal.
-  if (code === NORMAL || code === NO_CODE) return { outcome: { result: { code, reason } }, verdict: 'success', stayedUp };
+  if (code === NORMAL || code === NO_CODE)
+    return { outcome: { result: { code, reason } }, verdict: 'success', stayedUp };
   const transient = uptime === undefined ? code !== BAD_CERTIFICATE : TRANSIENT_CODES.includes(code);
   const message = `WebSocket ${uptime === undefined ? 'failed to connect' : 'closed'} with code ${code}`;
   const error = Object.assign(new Error(message, { cause }), { name: 'WebSocketCloseError', code, reason });
@@ -120,11 +125,15 @@ export async function reconnectWebSocket(
   options?: WebSocketOptions,
 ): Promise<WebSocketClose> {
   assertFunction('open', open);
-  const { timeout = 30_000, minUptime, ...policy } = readOptions<FunctionPolicy & { minUptime: number }>(
-    { ...defaults, minUptime: 5000 },
-    options,
-    { ...functionRules, waitForOnline: duration, minUptime: duration },
-  );
+  const {
+    timeout = 30_000,
+    minUptime,
+    ...policy
+  } = readOptions<FunctionPolicy & { minUptime: number }>({ ...defaults, minUptime: 5000 }, options, {
+    ...functionRules,
+    waitForOnline: duration,
+    minUptime: duration,
+  });
   const run = async (context: AttemptContext) => {
     const opening = open(context);
     // A socket that is handed over at once is watched at once, so that none of its events is missed.
@@ -134,7 +143,9 @@ export async function reconnectWebSocket(
   };
   const judgeOutcome = (outcome: Outcome) =>
     // `run` resolves with nothing but an ending.
-    'error' in outcome ? judgeThrown(outcome.error, policy.statusCodes) : judge(outcome.result as Ending, minUptime);
+    'error' in outcome
+      ? judgeThrown(outcome.error, policy.statusCodes)
+      : judge(outcome.result as Ending, minUptime);
   // A success is judged to be a close.
   return runOperation({ run, judge: judgeOutcome }, policy) as Promise<WebSocketClose>;
 }
