@@ -36,8 +36,7 @@ export class AxiosTask implements Task, Memory {
   /** `note` restores what a first attempt has overwritten in `original`. */
   constructor(call: CallSetup, original: Config, note?: Note) {
     const { policy, gates, interceptors } = (this.#call = call);
-    // Spreading packs the object, which a call may hold for long, into a fraction of the memory.
-    const config = (this.config = { ...copyConfig(original, {}, note) });
+    const config = (this.config = copyConfig(original, {}, note));
     const keyOf = policy.shareRateLimit;
     this.state = call.state;
     this.#original = original;

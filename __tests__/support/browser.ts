@@ -1,0 +1,19 @@
+import { getEventListeners } from 'node:events';
+import { stubGlobal } from './cleanup';
+
+/** Gives Node a browser's `navigator.onLine` and `online` event. */
+export function fakeBrowser(onLine) {
+  const window = new EventTarget();
+  const navigator = { onLine };
+  stubGlobal('navigator', navigator);
+  stubGlobal('addEventListener', window.addEventListener.bind(window));
+  stubGlobal('removeEventListener', window.removeEventListener.bind(window));
+  return {
+    listeners: () => getEventListeners(window, 'online').length,
+    goOffline: () => (navigator.onLine = false),
+    goOnline() {
+      navigator.onLine = true;
+      window.dispatchEvent(new Event('online'));
+    },
+  };
+}
