@@ -8,7 +8,13 @@ const shared = {
       'ts-jest',
       {
         diagnostics: false,
-        tsconfig: { module: 'commonjs', moduleResolution: 'bundler', target: 'es2022', isolatedModules: true, rootDir: '.' },
+        tsconfig: {
+          module: 'commonjs',
+          moduleResolution: 'bundler',
+          target: 'es2022',
+          isolatedModules: true,
+          rootDir: '.',
+        },
       },
     ],
   },

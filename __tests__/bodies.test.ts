@@ -45,12 +45,18 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
 
   test('a stream is sent once', async () => {
     const { api, bodies } = await setUp([503, 200], {}, { adapter });
-    const error = await rejection(api.put('/', adapter === 'http' ? stream() : new Blob(['payload']).stream()));
+    const error = await rejection(
+      api.put('/', adapter === 'http' ? stream() : new Blob(['payload']).stream()),
+    );
     expect([error.status, stopReason(error), bodies()]).toEqual([503, 'body-not-replayable', ['payload']]);
   });
 
   test('a discarded stream is closed, and the delivered one is readable', async () => {
-    const { api, requests } = await setUp([endless(503), 503], { retries: 1 }, { adapter, responseType: 'stream' });
+    const { api, requests } = await setUp(
+      [endless(503), 503],
+      { retries: 1 },
+      { adapter, responseType: 'stream' },
+    );
     const error = await rejection(api.get('/'));
     expect(await text(error.response.data)).toBe('answer 2');
     await until(() => requests[0].closed);
@@ -71,7 +77,10 @@ describe('a form-data form', () => {
       api.interceptors.request.use((config) => (config.data.append('token', 'extra'), config)),
     );
     await api.put('/', fill(new NodeForm()));
-    expect(bodies().map((body) => body.match(/payload|extra/g).join())).toEqual(['payload,extra', 'payload,extra']);
+    expect(bodies().map((body) => body.match(/payload|extra/g).join())).toEqual([
+      'payload,extra',
+      'payload,extra',
+    ]);
   });
 
   test('that axios makes from an object is made again', async () => {
@@ -87,7 +96,8 @@ describe('a form-data form', () => {
   });
 });
 
-const setData = (make) => (api) => api.interceptors.request.use((config) => Object.assign(config, { data: make(config.data) }));
+const setData = (make) => (api) =>
+  api.interceptors.request.use((config) => Object.assign(config, { data: make(config.data) }));
 const multipart = { headers: { 'content-type': 'multipart/form-data' } };
 
 test.each([
@@ -95,7 +105,12 @@ test.each([
   ['deep in an object', () => ({ files: [stream()], name: 'x' }), multipart],
   ['that an interceptor supplies', () => undefined, {}, setData(stream)],
   ['that an interceptor puts in an object', () => undefined, multipart, setData(() => ({ file: stream() }))],
-  ['that an interceptor reads', stream, {}, (api) => api.interceptors.request.use(async (config) => ({ ...config, data: await text(config.data) }))],
+  [
+    'that an interceptor reads',
+    stream,
+    {},
+    (api) => api.interceptors.request.use(async (config) => ({ ...config, data: await text(config.data) })),
+  ],
 ])('a stream %s is sent once', async (_, body, config = {}, before = undefined) => {
   const { api, bodies } = await setUp([503, 200], {}, config, before);
   expect(stopReason(await rejection(api.put('/', body())))).toBe('body-not-replayable');
@@ -112,6 +127,12 @@ describe('body()', () => {
     expect(made.map(({ destroyed }) => destroyed)).toEqual([true, false]);
   });
 
+  test('has its last stream closed when the call fails', async () => {
+    const made = new PassThrough();
+    await rejection(scripted(['ECONNREFUSED']).api.put('/', null, { retry: { retries: 0, body: () => made } }));
+    expect(made.destroyed).toBe(true);
+  });
+
   test('that returns the same stream again fails the call, with no empty upload', async () => {
     const { api, bodies } = await setUp([503, 200]);
     const same = stream();
@@ -124,22 +145,58 @@ test.each([
   ['longer', 'a much longer body'],
   ['shorter', 'x'],
   ['of another type', { a: 1 }, '{"a":1}', 'application/json'],
-])('a body that onRetry makes %s gets its own length and type', async (_, data, sent = data, type = 'application/x-www-form-urlencoded') => {
-  const { api, requests } = await setUp([503, 200], { onRetry: ({ config }) => (config.data = data) });
-  await api.put('/', 'first');
-  expect(requests[1]).toMatchObject({ body: sent, headers: { 'content-type': type } });
-});
+])(
+  'a body that onRetry makes %s gets its own length and type',
+  async (_, data, sent = data, type = 'application/x-www-form-urlencoded') => {
+    const { api, requests } = await setUp([503, 200], { onRetry: ({ config }) => (config.data = data) });
+    await api.put('/', 'first');
+    expect(requests[1]).toMatchObject({ body: sent, headers: { 'content-type': type } });
+  },
+);
 
 test('a transformRequest that edits the body and the headers in place does so once for each attempt', async () => {
-  const transform = (data, headers) => {
+  const transformRequest = (data, headers) => {
     headers.set('trail', `${headers.get('trail')}+`);
     return String((data.cents *= 100));
   };
-  for (const transformRequest of [transform, [transform]]) {
+  for (const transforms of [transformRequest, [transformRequest], [transformRequest, ...axios.defaults.transformRequest]]) {
     const { api, sent } = scripted([503, 503, 200], { delay: 0 });
-    await api.put('/', { cents: 3 }, { transformRequest, headers: { trail: 'a' } });
+    await api.put('/', { cents: 3 }, { transformRequest: transforms, headers: { trail: 'a' } });
     expect(sent.map(({ data, headers }) => data + headers.trail)).toEqual(['300a+', '300a+', '300a+']);
   }
+});
+
+test.each([
+  ['an object in an array', () => ({ data: { rows: [{ n: 1 }] } }), ({ data }) => (data.rows[0].n = 2)],
+  ['the same, form-encoded', () => ({ data: { rows: [{ n: 1 }] }, headers: { 'content-type': 'application/x-www-form-urlencoded' } }), ({ data }) => (data.rows[0].n = 2)],
+  ['URLSearchParams as the body', () => ({ data: new URLSearchParams('n=1') }), ({ data }) => data.set('n', 2)],
+  ['URLSearchParams as the query', () => ({ params: new URLSearchParams('n=1') }), ({ params }) => params.set('n', 2)],
+])('a retry does not see what the caller has since done to %s', async (_, make, edit) => {
+  const { api, requests } = await setUp([503, 200]);
+  const config = make();
+  const call = api.request({ url: '/', method: 'put', ...config });
+  edit(config);
+  await call;
+  expect(requests[1]).toMatchObject({ url: requests[0].url, body: requests[0].body });
+});
+
+test('a model that serialises itself is resent, whatever it holds, and reaches onRetry as it is', async () => {
+  const model = new (class {
+    log = stream();
+    toJSON() {
+      return 1;
+    }
+  })();
+  const onRetry = jest.fn();
+  const { api, bodies } = await setUp([503, 200], { onRetry });
+  await api.put('/', { model });
+  expect(bodies()).toEqual(['{"model":1}', '{"model":1}']);
+  expect(onRetry.mock.calls[0][0].config.data.model).toBe(model);
+});
+
+test('a hook that rethrows the error delivers a readable stream', async () => {
+  const { api } = await setUp([503], { onRetry: ({ error }) => Promise.reject(error) }, { responseType: 'stream' });
+  expect(await text((await rejection(api.get('/'))).response.data)).toBe('answer 1');
 });
 
 describe('with a pool of one socket', () => {
@@ -166,7 +223,7 @@ describe('with a pool of one socket', () => {
 
 test('onRetry can read the stream that is about to be discarded', async () => {
   let read;
-  const onRetry = async ({ error }) => (read = await text(error.response.data));
+  const onRetry = ({ error }) => sleep(20).then(async () => (read = await text(error.response.data)));
   const { api } = await setUp([503, 200], { onRetry }, { responseType: 'stream' });
   await api.get('/');
   expect(read).toBe('answer 1');

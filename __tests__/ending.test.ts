@@ -17,19 +17,33 @@ const phases = [
   ['shouldRetryResult', [200], { shouldRetryResult: never }, 1],
   ['onRetry', [503], { delay: 1, onRetry: never }, 1],
   ['body()', [200], { body: () => sleep(500) }, 0],
-  ['an earlier request interceptor', [200], {}, 0, earlier('request', (config) => sleep(500).then(() => config))],
+  [
+    'an earlier request interceptor',
+    [200],
+    {},
+    0,
+    earlier('request', (config) => sleep(500).then(() => config)),
+  ],
   ['an earlier response interceptor', [200], {}, 1, earlier('response', never)],
 ];
 
 function withSignal() {
   const controller = new AbortController();
   const { signal } = controller;
-  return { config: { signal }, cancel: () => controller.abort(), listeners: () => getEventListeners(signal, 'abort').length };
+  return {
+    config: { signal },
+    cancel: () => controller.abort(),
+    listeners: () => getEventListeners(signal, 'abort').length,
+  };
 }
 
 function withToken() {
   const { token, cancel } = axios.CancelToken.source();
-  return { config: { cancelToken: token }, cancel: () => cancel('by token'), listeners: () => token._listeners?.length ?? 0 };
+  return {
+    config: { cancelToken: token },
+    cancel: () => cancel('by token'),
+    listeners: () => token._listeners?.length ?? 0,
+  };
 }
 
 describe('on a fake clock', () => {
@@ -39,18 +53,21 @@ describe('on a fake clock', () => {
     ['a signal', withSignal, 'canceled'],
     ['a cancel token', withToken, 'by token'],
   ])('%s', (_, make, message) => {
-    test.each([...phases, ['a wait', [503], { delay: 9000 }, 1]])('ends the call at once during %s', async (...row) => {
-      const [, steps, options, attempts, before] = row;
-      const { config, cancel, listeners } = make();
-      const onGiveUp = jest.fn(() => Promise.reject(new Error('ignored')));
-      const { api, sent } = scripted(steps, { onGiveUp }, before);
-      setTimeout(cancel, 100);
-      const error = await fail(api.get('/', { ...config, retry: options }));
-      expect([axios.isCancel(error), error.message, performance.now()]).toEqual([true, message, 100]);
-      await advance(1000);
-      expect([sent.length, listeners(), jest.getTimerCount()]).toEqual([attempts, 0, 0]);
-      expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', error }]]);
-    });
+    test.each([...phases, ['a wait', [503], { delay: 9000 }, 1]])(
+      'ends the call at once during %s',
+      async (...row) => {
+        const [, steps, options, attempts, before] = row;
+        const { config, cancel, listeners } = make();
+        const onGiveUp = jest.fn(() => Promise.reject(new Error('ignored')));
+        const { api, sent } = scripted(steps, { onGiveUp }, before);
+        setTimeout(cancel, 100);
+        const error = await fail(api.get('/', { ...config, retry: options }));
+        expect([axios.isCancel(error), error.message, performance.now()]).toEqual([true, message, 100]);
+        await advance(1000);
+        expect([sent.length, listeners(), jest.getTimerCount()]).toEqual([attempts, 0, 0]);
+        expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', error }]]);
+      },
+    );
 
     test('that has fired already lets nothing out', async () => {
       const { config, cancel } = make();
@@ -92,7 +109,9 @@ describe('on a fake clock', () => {
     await advance(1000);
     expect(sent.map(({ config }) => config.signal.aborted).slice(-1)).toEqual(attempts ? [true] : []);
     expect(sent).toHaveLength(attempts);
-    expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'deadline', message: expect.stringContaining('ETIMEDOUT') }]]);
+    expect(onGiveUp.mock.calls).toMatchObject([
+      [{ reason: 'deadline', message: expect.stringContaining('ETIMEDOUT') }],
+    ]);
   });
 
   test('the deadline cuts an onGiveUp that hangs', async () => {
@@ -103,13 +122,21 @@ describe('on a fake clock', () => {
   test.each([
     [700, 300],
     [701, 700],
-  ])('with a deadline of %i ms, the wait that would not end before it is not started', async (deadline, end) => {
-    const onRetry = jest.fn();
-    const { api, sent } = scripted([503], { deadline, delay: 100, jitter: 0, retries: 9, onRetry });
-    const error = await fail(api.get('/'));
-    expect([error.status, stopReason(error), performance.now(), jest.getTimerCount()]).toEqual([503, 'deadline', end, 0]);
-    expect(onRetry).toHaveBeenCalledTimes(sent.length - 1);
-  });
+  ])(
+    'with a deadline of %i ms, the wait that would not end before it is not started',
+    async (deadline, end) => {
+      const onRetry = jest.fn();
+      const { api, sent } = scripted([503], { deadline, delay: 100, jitter: 0, retries: 9, onRetry });
+      const error = await fail(api.get('/'));
+      expect([error.status, stopReason(error), performance.now(), jest.getTimerCount()]).toEqual([
+        503,
+        'deadline',
+        end,
+        0,
+      ]);
+      expect(onRetry).toHaveBeenCalledTimes(sent.length - 1);
+    },
+  );
 
   test('no attempt starts after the deadline, though a busy event loop delays its timer', async () => {
     const { api, sent } = scripted([503], { deadline: 200, delay: 100, jitter: 0 });
@@ -124,13 +151,20 @@ describe('on a fake clock', () => {
     const { api } = scripted([never], { deadline: 100 });
     setTimeout(cancel, 100);
     const error = await fail(api.get('/', config));
-    expect([axios.isCancel(error), error.config.retryState]).toEqual([true, { attempts: 1, history: [], stopReason: 'aborted' }]);
+    expect([axios.isCancel(error), error.config.retryState]).toEqual([
+      true,
+      { attempts: 1, history: [], stopReason: 'aborted' },
+    ]);
     expect(error.config.signal).toBe(config.signal);
   });
 
   test("an interceptor's own signal still ends an attempt that has a deadline", async () => {
     const { config: own, cancel, listeners } = withSignal();
-    const { api, sent } = scripted([503, never], { deadline: 5000, delay: 1 }, earlier('request', (config) => ({ ...config, ...own })));
+    const { api, sent } = scripted(
+      [503, never],
+      { deadline: 5000, delay: 1 },
+      earlier('request', (config) => ({ ...config, ...own })),
+    );
     setTimeout(cancel, 100);
     expect(axios.isCancel(await fail(api.get('/')))).toBe(true);
     await finish(scripted([200], { deadline: 5000 }).api.get('/'));
@@ -140,13 +174,19 @@ describe('on a fake clock', () => {
   test("a cancel from the application's own code is final, and onGiveUp is not awaited", async () => {
     const cancel = new axios.CanceledError();
     const onGiveUp = jest.fn(never);
-    const { api } = scripted([200], { shouldRetry: () => true, onGiveUp }, earlier('request', () => Promise.reject(cancel)));
+    const { api } = scripted(
+      [200],
+      { shouldRetry: () => true, onGiveUp },
+      earlier('request', () => Promise.reject(cancel)),
+    );
     expect(await fail(api.get('/'))).toBe(cancel);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', attempt: 1 }]]);
   });
 
   test('a signal needs no more than axios asks of it', async () => {
-    expect((await finish(scripted([503, 200]).api.get('/', { signal: { aborted: false } }))).status).toBe(200);
+    expect((await finish(scripted([503, 200]).api.get('/', { signal: { aborted: false } }))).status).toBe(
+      200,
+    );
   });
 });
 
@@ -160,7 +200,11 @@ describe.each([
   ["axios's http adapter", viaAxios('http')],
   ["axios's fetch adapter", viaAxios('fetch')],
   ['wrapFetch', async (url, signal, options) => (await wrapFetch(fetch, options)(url, { signal })).body],
-  ['retry', async (url, signal, options) => (await retry(({ signal }) => fetch(url, { signal }), { ...options, signal })).body],
+  [
+    'retry',
+    async (url, signal, options) =>
+      (await retry(({ signal }) => fetch(url, { signal }), { ...options, signal })).body,
+  ],
 ])('on real sockets, through %s', (_, download) => {
   test('the deadline closes the request in flight', async () => {
     const { url, requests } = await startServer([stall]);
@@ -179,18 +223,23 @@ describe.each([
 
   test('a delivered stream outlives the deadline, and leaves no listener', async () => {
     const { config, listeners } = withSignal();
-    const { url } = await startServer([(response) => (response.write('a'), setTimeout(() => response.end('b'), 400))]);
+    const { url } = await startServer([
+      (response) => (response.write('a'), setTimeout(() => response.end('b'), 400)),
+    ]);
     expect(await text(await download(url, config.signal, { deadline: 300 }))).toBe('ab');
     expect(listeners()).toBe(0);
   });
 
-  test.each([{}, { deadline: 60_000 }])('the caller can abort a delivered stream, even after a collection: %j', async (options) => {
-    const { config, cancel } = withSignal();
-    const { url, requests } = await startServer([endless(200)]);
-    const reading = rejection(text(await download(url, config.signal, options)));
-    await collectGarbage();
-    cancel();
-    await reading;
-    await until(() => requests[0].closed);
-  });
+  test.each([{}, { deadline: 60_000 }])(
+    'the caller can abort a delivered stream, even after a collection: %j',
+    async (options) => {
+      const { config, cancel } = withSignal();
+      const { url, requests } = await startServer([endless(200)]);
+      const reading = rejection(text(await download(url, config.signal, options)));
+      await collectGarbage();
+      cancel();
+      await reading;
+      await until(() => requests[0].closed);
+    },
+  );
 });

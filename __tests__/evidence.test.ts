@@ -10,8 +10,18 @@ beforeEach(useFakeClock);
 
 test.each([
   ['https://app.test/orders?a=1', undefined, 'retries-exhausted'],
-  ['https://app.test/orders?a=1', { location: { href: 'https://app.test/page' } }, 'retries-exhausted', '/orders#top'],
-  ['https://app.test/v2/orders?a=1', { document: { baseURI: 'https://app.test/v2/' } }, 'retries-exhausted', 'orders'],
+  [
+    'https://app.test/orders?a=1',
+    { location: { href: 'https://app.test/page' } },
+    'retries-exhausted',
+    '/orders#top',
+  ],
+  [
+    'https://app.test/v2/orders?a=1',
+    { document: { baseURI: 'https://app.test/v2/' } },
+    'retries-exhausted',
+    'orders',
+  ],
   ['https://app.test/orders/17', undefined, 'not-idempotent'],
   ['', undefined, 'not-idempotent'],
   ['https://app.test/orders?a=1', undefined, 'not-idempotent', '/orders'],
@@ -19,7 +29,13 @@ test.each([
   const [responseURL, page = {}, reason, url = 'https://APP.test:443/orders'] = row;
   for (const [name, value] of Object.entries(page)) stubGlobal(name, value);
   const adapter = async (config) => {
-    throw new axios.AxiosError('429', 'ERR_BAD_REQUEST', config, { responseURL }, { status: 429, headers: {}, config });
+    throw new axios.AxiosError(
+      '429',
+      'ERR_BAD_REQUEST',
+      config,
+      { responseURL },
+      { status: 429, headers: {}, config },
+    );
   };
   const api = axios.create({ adapter, params: { a: 1 } });
   attachRetry(api);

@@ -7,13 +7,21 @@ beforeEach(useFakeClock);
 const slow = (step) => () => sleep(30).then(() => step);
 const events = (hook) => hook.mock.calls.map(([event]) => event);
 
-test.each(['onRetry', 'onGiveUp', 'shouldRetry', 'delay'])('%s is told the attempt, its error, the time and the config', async (name) => {
-  const hook = jest.fn(() => (name === 'delay' ? 0 : undefined));
-  await advance(1000);
-  await fail(scripted([slow(503)], { delay: 0, retries: 1, [name]: hook }).api.put('/a', { k: 1 }));
-  const [attempt, elapsed] = name === 'onGiveUp' ? [2, 60] : [1, 30];
-  expect(events(hook)[0]).toMatchObject({ attempt, elapsed, error: { status: 503 }, config: { url: '/a', data: { k: 1 } } });
-});
+test.each(['onRetry', 'onGiveUp', 'shouldRetry', 'delay'])(
+  '%s is told the attempt, its error, the time and the config',
+  async (name) => {
+    const hook = jest.fn(() => (name === 'delay' ? 0 : undefined));
+    await advance(1000);
+    await fail(scripted([slow(503)], { delay: 0, retries: 1, [name]: hook }).api.put('/a', { k: 1 }));
+    const [attempt, elapsed] = name === 'onGiveUp' ? [2, 60] : [1, 30];
+    expect(events(hook)[0]).toMatchObject({
+      attempt,
+      elapsed,
+      error: { status: 503 },
+      config: { url: '/a', data: { k: 1 } },
+    });
+  },
+);
 
 test('onRetry is awaited before the whole wait, and its edits last', async () => {
   const onRetry = async ({ attempt, config }) => {
@@ -25,7 +33,11 @@ test('onRetry is awaited before the whole wait, and its edits last', async () =>
   const rows = [{ tries: 0 }];
   await finish(api.put('/', { rows }));
   expect(waits()).toEqual([140, 240]);
-  expect([sent[2].headers.edited, sent[2].data, rows]).toEqual(['yes', '{"rows":[{"tries":2}]}', [{ tries: 0 }]]);
+  expect([sent[2].headers.edited, sent[2].data, rows]).toEqual([
+    'yes',
+    '{"rows":[{"tries":2}]}',
+    [{ tries: 0 }],
+  ]);
 });
 
 test.each([
@@ -34,7 +46,9 @@ test.each([
   [503, undefined, 'retries-exhausted'],
   [404, undefined, 'not-retryable'],
 ])('a %i with shouldRetry answering %p ends with %s', async (status, answer, reason) => {
-  expect(stopReason(await fail(scripted([status], { shouldRetry: async () => answer }).api.get('/')))).toBe(reason);
+  expect(stopReason(await fail(scripted([status], { shouldRetry: async () => answer }).api.get('/')))).toBe(
+    reason,
+  );
 });
 
 test('a success calls neither shouldRetry nor onGiveUp', async () => {
@@ -45,12 +59,24 @@ test('a success calls neither shouldRetry nor onGiveUp', async () => {
 
 test('polling resolves with the last result, obeys Retry-After, and gives up once', async () => {
   const onGiveUp = jest.fn();
-  const options = { retries: 1, jitter: 0, shouldRetryResult: async ({ status }) => status === 202, onGiveUp };
+  const options = {
+    retries: 1,
+    jitter: 0,
+    shouldRetryResult: async ({ status }) => status === 202,
+    onGiveUp,
+  };
   const { api, waits } = scripted([{ ...limited(4), status: 202 }], options);
   const response = await finish(api.get('/job'));
-  expect([response.data, stopReason(response), waits()]).toEqual([{ number: 2 }, 'retries-exhausted', [4000]]);
+  expect([response.data, stopReason(response), waits()]).toEqual([
+    { number: 2 },
+    'retries-exhausted',
+    [4000],
+  ]);
   expect(events(onGiveUp)).toMatchObject([
-    { result: response, message: 'GET https://api.test/job: attempt 2 got a result to retry; giving up: retries-exhausted' },
+    {
+      result: response,
+      message: 'GET https://api.test/job: attempt 2 got a result to retry; giving up: retries-exhausted',
+    },
   ]);
   expect(events(onGiveUp)[0]).not.toHaveProperty('error');
 });
@@ -63,7 +89,8 @@ test('neither predicate can make a POST safe', async () => {
 
 test('the first question that is answered no gives the reason', async () => {
   const stream = { pipe() {} };
-  const reasonFor = async (step, config) => stopReason(await fail(scripted([step], { retries: 0 }).api({ url: '/', ...config })));
+  const reasonFor = async (step, config) =>
+    stopReason(await fail(scripted([step], { retries: 0 }).api({ url: '/', ...config })));
   expect(await reasonFor(404, { method: 'post', data: stream })).toBe('not-retryable');
   expect(await reasonFor(503, { method: 'post', data: stream })).toBe('not-idempotent');
   expect(await reasonFor(503, { method: 'put', data: stream })).toBe('body-not-replayable');
@@ -71,24 +98,32 @@ test('the first question that is answered no gives the reason', async () => {
   expect(await reasonFor(limited(99), { retry: { retries: 1, deadline: 9 } })).toBe('retry-after-too-long');
 });
 
-test.each(['shouldRetry', 'shouldRetryResult', 'onRetry', 'delay', 'body'])('a %s that throws ends the call with its error', async (name) => {
-  const thrown = new Error('hook');
-  const hook = () => {
-    throw thrown;
-  };
-  const onGiveUp = jest.fn(() => sleep(25));
-  const { api, sent } = scripted([name === 'shouldRetryResult' ? 200 : 503], { onGiveUp });
-  expect(await fail(api.get('/', { retry: { [name]: hook } }))).toBe(thrown);
-  expect(sent).toHaveLength(name === 'body' ? 0 : 1);
-  expect(events(onGiveUp)).toMatchObject([{ error: thrown, reason: 'not-retryable' }]);
-  expect(performance.now()).toBe(25);
-});
+test.each(['shouldRetry', 'shouldRetryResult', 'onRetry', 'delay', 'body'])(
+  'a %s that throws ends the call with its error',
+  async (name) => {
+    const thrown = new Error('hook');
+    const hook = () => {
+      throw thrown;
+    };
+    const onGiveUp = jest.fn(() => sleep(25));
+    const { api, sent } = scripted([name === 'shouldRetryResult' ? 200 : 503], { onGiveUp });
+    expect(await fail(api.get('/', { retry: { [name]: hook } }))).toBe(thrown);
+    expect(sent).toHaveLength(name === 'body' ? 0 : 1);
+    expect(events(onGiveUp)).toMatchObject([{ error: thrown, reason: 'not-retryable' }]);
+    expect(performance.now()).toBe(25);
+  },
+);
 
-test.each([{}, { retries: 1, onRetry: () => Promise.reject(new Error('first')) }])('an onGiveUp that throws replaces the error, and is called once: %j', async (options) => {
-  const onGiveUp = jest.fn(() => Promise.reject(new Error('replaced')));
-  expect((await fail(scripted([503], { retries: 0, onGiveUp, ...options }).api.get('/'))).message).toBe('replaced');
-  expect(onGiveUp).toHaveBeenCalledTimes(1);
-});
+test.each([{}, { retries: 1, onRetry: () => Promise.reject(new Error('first')) }])(
+  'an onGiveUp that throws replaces the error, and is called once: %j',
+  async (options) => {
+    const onGiveUp = jest.fn(() => Promise.reject(new Error('replaced')));
+    expect((await fail(scripted([503], { retries: 0, onGiveUp, ...options }).api.get('/'))).message).toBe(
+      'replaced',
+    );
+    expect(onGiveUp).toHaveBeenCalledTimes(1);
+  },
+);
 
 describe('the message', () => {
   test.each([

@@ -14,7 +14,9 @@ test.each([
   ['Idempotency-Key', false, 'not-idempotent'],
   ['Idempotency-Key', null, 'not-idempotent'],
 ])('a POST with %s: %j ends with %s', async (name, value, reason) => {
-  expect(stopReason(await fail(scripted([503]).api.post('/', {}, { headers: { [name]: value } })))).toBe(reason);
+  expect(stopReason(await fail(scripted([503]).api.post('/', {}, { headers: { [name]: value } })))).toBe(
+    reason,
+  );
 });
 
 test.each([
@@ -31,6 +33,11 @@ test.each([
   expect(second).not.toBe(first);
 });
 
+test('a key does not count on a no-cors request, from which a browser strips it', async () => {
+  const { api } = scripted([503], { idempotencyKey: true });
+  expect(stopReason(await fail(api.post('/', {}, { fetchOptions: { mode: 'no-cors' } })))).toBe('not-idempotent');
+});
+
 test('no key is added to a safe method, or over an existing one', async () => {
   const { api, sent } = scripted([200], { idempotencyKey: () => 'ours' });
   await api.put('/');
@@ -39,17 +46,25 @@ test('no key is added to a safe method, or over an existing one', async () => {
   expect(keys(sent)).toEqual([undefined, 'theirs', 'ours']);
 });
 
-test.each(['', ' ', 'a\r\nx-admin: 1', '\nb', 'clé', 5, undefined])('the generated key %j is refused', async (key) => {
-  const { api, sent } = scripted([200], { idempotencyKey: () => key });
-  await expect(api.post('/')).rejects.toThrow('idempotencyKey() must be a string of printable ASCII');
-  expect(sent).toHaveLength(0);
-});
+test.each(['', ' ', 'a\r\nx-admin: 1', '\nb', 'clé', 5, undefined])(
+  'the generated key %j is refused',
+  async (key) => {
+    const { api, sent } = scripted([200], { idempotencyKey: () => key });
+    await expect(api.post('/')).rejects.toThrow('idempotencyKey() must be a string of printable ASCII');
+    expect(sent).toHaveLength(0);
+  },
+);
 
 test("an interceptor's new key gives way to the first before the next interceptor signs it", async () => {
   let made = 0;
   const { api, sent } = scripted([503, 503, 201], {}, (api) => {
-    api.interceptors.request.use((config) => (config.headers.set('signed', config.headers['idempotency-key']), config));
-    api.interceptors.request.use((config) => ({ ...config, headers: config.headers.concat({ 'idempotency-key': `k${(made += 1)}` }) }));
+    api.interceptors.request.use(
+      (config) => (config.headers.set('signed', config.headers.get('idempotency-key')), config),
+    );
+    api.interceptors.request.use((config) => ({
+      ...config,
+      headers: config.headers.concat({ 'idempotency-key': `k${(made += 1)}` }),
+    }));
   });
   await finish(api.post('/'));
   expect(keys(sent)).toEqual(['k1', 'k1', 'k1']);
@@ -83,10 +98,13 @@ test.each([
   [[409, 201], 'post', 409],
   [[503, 422, 201], 'post', 422],
   [[503, 409, 200], 'put', 409],
-])('with %j a %s ends with %i, as a 409 to a keyed retry means "still running"', async (steps, method, status) => {
-  const { api } = scripted(steps, { idempotencyKey: true });
-  expect((await finish(api[method]('/').catch((error) => error))).status).toBe(status);
-});
+])(
+  'with %j a %s ends with %i, as a 409 to a keyed retry means "still running"',
+  async (steps, method, status) => {
+    const { api } = scripted(steps, { idempotencyKey: true });
+    expect((await finish(api[method]('/').catch((error) => error))).status).toBe(status);
+  },
+);
 
 test.each([
   ['the last error', [503, 201], { retries: 0 }],

@@ -1,6 +1,6 @@
 import axios from 'axios';
 import { attachRetry } from '../src';
-import { fail, finish, flush, useFakeClock } from './support/clock';
+import { advance, fail, finish, flush, sleep, useFakeClock } from './support/clock';
 import { scripted, scriptedAdapter, stopReason } from './support/scripted';
 
 beforeEach(useFakeClock);
@@ -25,18 +25,27 @@ function traced(steps, options) {
   return { ...client, ids, order: () => log.splice(0).join(' ') };
 }
 
-const onRequest = (...handler) => (api) => api.interceptors.request.use(...handler);
-const onResponse = (...handler) => (api) => api.interceptors.response.use(...handler);
+const onRequest =
+  (...handler) =>
+  (api) =>
+    api.interceptors.request.use(...handler);
+const onResponse =
+  (...handler) =>
+  (api) =>
+    api.interceptors.response.use(...handler);
 const raise = (error) => () => {
   throw error;
 };
 
 describe('order', () => {
-  test.each([undefined, { synchronous: true }])('earlier ones run on each attempt and later ones once: %j', async (options) => {
-    const { api, order } = traced([503, 200], options);
-    await finish(api.get('/'));
-    expect(order()).toBe('z> y> b> a> !a !b b> a> <a <b <y <z');
-  });
+  test.each([undefined, { synchronous: true }])(
+    'earlier ones run on each attempt and later ones once: %j',
+    async (options) => {
+      const { api, order } = traced([503, 200], options);
+      await finish(api.get('/'));
+      expect(order()).toBe('z> y> b> a> !a !b b> a> <a <b <y <z');
+    },
+  );
 
   test.each([
     ['switched off', (api) => (api.defaults.transitional.legacyInterceptorReqResOrdering = false)],
@@ -122,11 +131,19 @@ describe('each attempt starts from the request as it reached us', () => {
   test.each([
     ['nested data', () => ({ rows: [{ tags: ['a'] }] }), (data) => data.rows[0].tags.push('b')],
     ['an instance of a plain class', () => new Order(), (data) => data.items.push('b')],
-    ['a class with private state', () => ({ price: new Money(), none: null }), (data) => (data.price = [data.price])],
+    [
+      'a class with private state',
+      () => ({ price: new Money(), none: null }),
+      (data) => (data.price = [data.price]),
+    ],
     ['URLSearchParams', () => new URLSearchParams('a=1'), (data) => data.append('b', '2')],
     ["React Native's FormData", () => new NativeForm(), (data) => data.append('b', '2')],
   ])('with %s, edited in place', async (_, body, edit) => {
-    const { api, sent } = scripted([503, 503, 200], {}, onRequest((config) => (edit(config.data), config)));
+    const { api, sent } = scripted(
+      [503, 503, 200],
+      {},
+      onRequest((config) => (edit(config.data), config)),
+    );
     await finish(api.put('/', body()));
     expect(sent.map(({ data }) => data)).toEqual(Array(3).fill(sent[0].data));
   });
@@ -142,7 +159,9 @@ describe('each attempt starts from the request as it reached us', () => {
     const form = new FormData();
     form.append('name', 'n');
     await finish(api.put('/a', form, { params: { page: 1 }, headers: { via: 'a' } }));
-    const seen = sent.map(({ url, params, headers, data }) => [url, params.page, headers.via, ...data.keys()].join());
+    const seen = sent.map(({ url, params, headers, data }) =>
+      [url, params.page, headers.via, ...data.keys()].join(),
+    );
     expect(seen).toEqual(Array(3).fill('/v1/a,2,ab,name,token'));
   });
 
@@ -164,7 +183,9 @@ describe('each attempt starts from the request as it reached us', () => {
     };
     const context = {};
     const { api } = scripted([503, 200], {}, onRequest(look));
-    onRequest((config) => Object.assign(config, { [mark]: 1, context: Object.assign(context, { self: context }) }))(api);
+    onRequest((config) =>
+      Object.assign(config, { [mark]: 1, context: Object.assign(context, { self: context }) }),
+    )(api);
     await finish(api.get('/'));
     expect(seen).toEqual(Array(2).fill([1, true, false]));
   });
@@ -175,33 +196,72 @@ test.each([
   ['earlier', { deadline: 9000 }],
   ['later', {}],
   ['later', { deadline: 9000 }],
-])('an %s pair can match a response to its request by the identity of the config: %j', async (side, options) => {
-  const open = new Set();
-  const pair = (api) => {
-    onRequest((config) => (open.add(config), config))(api);
-    onResponse(null, (error) => (open.delete(error.config), open.delete(error.response.config), Promise.reject(error)))(api);
-  };
-  const { api } = scripted([503], options, side === 'earlier' ? pair : undefined);
-  if (side === 'later') pair(api);
-  const error = await fail(api.put('/', { a: 1 }));
-  expect(open.size).toBe(0);
-  expect(error.response.config).toBe(error.config);
-  expect(error.config).toMatchObject({ data: '{"a":1}', retryState: { attempts: 4 } });
-  expect(error.config.signal).toBeUndefined();
+])(
+  'an %s pair can match a response to its request by the identity of the config: %j',
+  async (side, options) => {
+    const open = new Set();
+    const pair = (api) => {
+      onRequest((config) => (open.add(config), config))(api);
+      onResponse(
+        null,
+        (error) => (open.delete(error.config), open.delete(error.response.config), Promise.reject(error)),
+      )(api);
+    };
+    const { api } = scripted([503], options, side === 'earlier' ? pair : undefined);
+    if (side === 'later') pair(api);
+    const error = await fail(api.put('/', { a: 1 }));
+    expect(open.size).toBe(0);
+    expect(error.response.config).toBe(error.config);
+    expect(error.config).toMatchObject({ data: '{"a":1}', retryState: { attempts: 4 } });
+    expect(error.config.signal).toBeUndefined();
+  },
+);
+
+test("a later pair finds its own objects on the config after a retry, and an earlier one's edits don't add up", async () => {
+  const ticket = {};
+  const { api } = scripted([503, 200]);
+  onRequest((config) => Object.assign(config, { ticket }))(api);
+  expect((await finish(api.get('/'))).config.ticket).toBe(ticket);
+
+  const counted = scripted([503, 200], {}, onRequest((config) => ((config.meta.count += 1), config)));
+  expect((await finish(counted.api.get('/', { meta: { count: 0 } }))).config.meta.count).toBe(1);
+});
+
+test('an earlier pair still finds what it put on the config when the call is aborted', async () => {
+  const release = jest.fn();
+  const controller = new AbortController();
+  const { api } = scripted([() => sleep(50).then(() => 200)], {}, (api) => {
+    onRequest((config) => Object.assign(config, { release }))(api);
+    onResponse(null, (error) => error.config.release())(api);
+  });
+  onRequest((config) => config)(api);
+  setTimeout(() => controller.abort(), 10);
+  await fail(api.get('/', { signal: controller.signal }));
+  await advance(100);
+  expect(release).toHaveBeenCalledTimes(1);
 });
 
 describe('runWhen', () => {
-  const sign = (runWhen) => onRequest((config) => (config.headers.set('signed', 'yes'), config), null, { runWhen });
+  const sign = (runWhen) =>
+    onRequest((config) => (config.headers.set('signed', 'yes'), config), null, { runWhen });
   const signed = (sent) => sent.map(({ headers }) => 'signed' in headers);
 
   test('is asked for each attempt', async () => {
-    const { api, sent } = scripted([503, 503, 200], {}, sign(() => sent.length === 1));
+    const { api, sent } = scripted(
+      [503, 503, 200],
+      {},
+      sign(() => sent.length === 1),
+    );
     await finish(api.get('/'));
     expect(signed(sent)).toEqual([false, true, false]);
   });
 
   test('keeps the answer that it gave before a later interceptor edited the request', async () => {
-    const { api, sent } = scripted([503, 200], {}, sign(({ url }) => url === '/private'));
+    const { api, sent } = scripted(
+      [503, 200],
+      {},
+      sign(({ url }) => url === '/private'),
+    );
     onRequest((config) => ({ ...config, url: `/v1${config.url}` }))(api);
     await finish(api.get('/private'));
     expect(signed(sent)).toEqual([true, true]);
@@ -209,7 +269,11 @@ describe('runWhen', () => {
 
   test('is asked again when onRetry moves the request, so that credentials stay at home', async () => {
     const onRetry = ({ config }) => (config.baseURL = 'https://mirror.test');
-    const { api, sent } = scripted([503, 200], { onRetry }, sign(({ baseURL }) => baseURL === 'https://api.test'));
+    const { api, sent } = scripted(
+      [503, 200],
+      { onRetry },
+      sign(({ baseURL }) => baseURL === 'https://api.test'),
+    );
     onRequest((config) => config)(api);
     await finish(api.get('/'));
     expect(signed(sent)).toEqual([true, false]);
@@ -223,7 +287,12 @@ describe('what the earlier response interceptors make of an attempt', () => {
   test.each([
     ['a mapped error', raise(mapped), 4],
     ['a mapped error that keeps the config', (error) => Promise.reject({ config: error.config }), 4],
-    ['an error stripped of its response', (error) => Promise.reject(Object.assign(error, { response: undefined, config: {} })), 4],
+    [
+      'an error stripped of its response',
+      (error) => Promise.reject(Object.assign(error, { response: undefined, config: {} })),
+      4,
+    ],
+    ['the error as JSON', (error) => Promise.reject(error.toJSON()), 4],
     ['a swallowed error', () => ({ ok: false, status: 503 }), 4],
     ['nothing', () => {}, 4],
     ['a status below 200', () => ({ status: 0 }), 4],
@@ -239,12 +308,18 @@ describe('what the earlier response interceptors make of an attempt', () => {
 
   test('is what the caller gets, while the hooks get the original', async () => {
     const onGiveUp = jest.fn();
-    expect(await fail(scripted([503], { onGiveUp }, onResponse(null, raise(mapped))).api.get('/'))).toBe(mapped);
+    expect(await fail(scripted([503], { onGiveUp }, onResponse(null, raise(mapped))).api.get('/'))).toBe(
+      mapped,
+    );
     expect(onGiveUp.mock.calls[0][0].error.status).toBe(503);
   });
 
   test('a 2xx in place of an accepted 503 ends the call', async () => {
-    const { api, sent } = scripted([503], { shouldRetryResult: () => true }, onResponse(() => ({ status: 204 })));
+    const { api, sent } = scripted(
+      [503],
+      { shouldRetryResult: () => true },
+      onResponse(() => ({ status: 204 })),
+    );
     await finish(api.get('/', { validateStatus: null }));
     expect(sent).toHaveLength(1);
   });
@@ -254,7 +329,9 @@ describe('what the earlier response interceptors make of an attempt', () => {
     const { api, sent } = scripted([200], { onGiveUp }, onResponse(raise(mapped)));
     expect(await fail(api.get('/'))).toBe(mapped);
     expect(sent).toHaveLength(1);
-    expect(onGiveUp).toHaveBeenCalledWith(expect.objectContaining({ reason: 'not-retryable', error: mapped }));
+    expect(onGiveUp).toHaveBeenCalledWith(
+      expect.objectContaining({ reason: 'not-retryable', error: mapped }),
+    );
   });
 
   test.each([
@@ -263,7 +340,11 @@ describe('what the earlier response interceptors make of an attempt', () => {
     ['edited in place', (response) => Object.assign(response, { data: null })],
     ['turned into an error', raise(mapped)],
   ])('shouldRetryResult gets the raw response, though it was %s', async (_, handler) => {
-    const { api, sent } = scripted([200], { shouldRetryResult: ({ data }) => data.number < 3 }, onResponse(handler));
+    const { api, sent } = scripted(
+      [200],
+      { shouldRetryResult: ({ data }) => data.number < 3 },
+      onResponse(handler),
+    );
     await finish(api.get('/').catch(() => {}));
     expect(sent).toHaveLength(3);
   });
@@ -279,7 +360,8 @@ describe('what the earlier response interceptors make of an attempt', () => {
   });
 
   test('a replay from among them is a call of its own, and is not multiplied', async () => {
-    const replay = (error) => (error.config.replayed ? Promise.reject(error) : api({ ...error.config, replayed: true }));
+    const replay = (error) =>
+      error.config.replayed ? Promise.reject(error) : api({ ...error.config, replayed: true });
     const { api, sent } = scripted([503], {}, onResponse(null, replay));
     expect(stopReason(await fail(api.get('/')))).toBe('retries-exhausted');
     expect(sent).toHaveLength(5);
@@ -296,15 +378,29 @@ describe('a request interceptor that throws', () => {
     expect([handler.mock.calls.length, sent.length]).toEqual([1, 0]);
   });
 
-  test.each([undefined, { synchronous: true }])('is heard by the earlier error handlers if it is later: %j', async (options) => {
-    const { api, order, sent } = traced([200], options);
-    onRequest(raise(refused), null, options)(api);
-    expect(await fail(api.get('/'))).toBe(refused);
-    expect([order(), sent.length]).toEqual(['!a !b !y !z', 0]);
+  test.each([undefined, { synchronous: true }])(
+    'is heard by the earlier error handlers if it is later: %j',
+    async (options) => {
+      const { api, order, sent } = traced([200], options);
+      onRequest(raise(refused), null, options)(api);
+      expect(await fail(api.get('/'))).toBe(refused);
+      expect([order(), sent.length]).toEqual(['!a !b !y !z', 0]);
+    },
+  );
+
+  test('sends nothing if it is synchronous in a chain that is not', async () => {
+    const { api, sent } = scripted([200], {}, onRequest(raise(refused), jest.fn(), { synchronous: true }));
+    onRequest((config) => config)(api);
+    expect(await fail(api.post('/'))).toBe(refused);
+    expect(sent).toHaveLength(0);
   });
 
   test('can be recovered from by an earlier one', async () => {
-    const { api } = scripted([200], {}, onRequest(null, (error) => error.config));
+    const { api } = scripted(
+      [200],
+      {},
+      onRequest(null, (error) => error.config),
+    );
     onRequest((config) => Promise.reject({ config }))(api);
     expect((await finish(api.get('/'))).status).toBe(200);
   });
@@ -321,7 +417,11 @@ test('the count does not depend on an interceptor keeping our state', async () =
 });
 
 test('safety is judged by the method that was really sent', async () => {
-  const { api } = scripted([503], {}, onRequest((config) => ({ ...config, method: 'POST' })));
+  const { api } = scripted(
+    [503],
+    {},
+    onRequest((config) => ({ ...config, method: 'POST' })),
+  );
   expect(stopReason(await fail(api.get('/')))).toBe('not-idempotent');
 });
 

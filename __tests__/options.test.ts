@@ -1,5 +1,13 @@
 import axios from 'axios';
-import { attachRetry, createBudget, reconnectWebSocket, retry, retryMongo, retryPostgres, wrapFetch } from '../src';
+import {
+  attachRetry,
+  createBudget,
+  reconnectWebSocket,
+  retry,
+  retryMongo,
+  retryPostgres,
+  wrapFetch,
+} from '../src';
 import { fail, finish, rejection, useFakeClock } from './support/clock';
 import { scripted } from './support/scripted';
 
@@ -56,11 +64,14 @@ test.each([3, null, [], 'fast'])('options of %j are refused', (options) => {
   expect(() => attachRetry(axios.create(), options)).toThrow('options must be an object');
 });
 
-test.each(['retrys', 'constructor', 'timeout'])('the unknown option %s is refused with the known ones', (name) => {
-  expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
-    new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, shareRateLimit$`),
-  );
-});
+test.each(['retrys', 'constructor', 'timeout'])(
+  'the unknown option %s is refused with the known ones',
+  (name) => {
+    expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
+      new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, shareRateLimit$`),
+    );
+  },
+);
 
 test.each([
   ['retryCondition', 'shouldRetry'],
@@ -94,9 +105,14 @@ test.each([
   await expect(retry(jest.fn(), { [theirs]: 1 })).rejects.toThrow(`"${theirs}"; use ${ours}`);
 });
 
-test.each(['axios-retry', 'raxConfig'])('a request that still has %s is refused, not retried against its wish', async (key) => {
-  await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(`"${key}"; use retry`);
-});
+test.each(['axios-retry', 'raxConfig'])(
+  'a request that still has %s is refused, not retried against its wish',
+  async (key) => {
+    await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(
+      `"${key}"; use retry`,
+    );
+  },
+);
 
 const pool = { connect: jest.fn() };
 test.each([
@@ -134,12 +150,15 @@ test.each([
   [5, 6],
   [{ retries: 2 }, 3],
   [{ delay: 1 }, 2],
-])('a request with retry: %j over retries: 1 makes %i attempts, and keeps its value', async (value, attempts) => {
-  const { api, sent } = scripted([500], { retries: 1 });
-  const error = await fail(api.get('/', { retry: value }));
-  expect(sent).toHaveLength(attempts);
-  expect(error.config.retry).toEqual(value);
-});
+])(
+  'a request with retry: %j over retries: 1 makes %i attempts, and keeps its value',
+  async (value, attempts) => {
+    const { api, sent } = scripted([500], { retries: 1 });
+    const error = await fail(api.get('/', { retry: value }));
+    expect(sent).toHaveLength(attempts);
+    expect(error.config.retry).toEqual(value);
+  },
+);
 
 test("a request's options don't leak into the next call", async () => {
   const { api, sent } = scripted([500], { retries: 1 });
@@ -165,6 +184,8 @@ describe('endless retries', () => {
     ['retry', () => retry(() => 1, Infinity)],
     ['wrapFetch', () => wrapFetch(jest.fn(), { retries: Infinity })('/')],
   ])('are refused by %s for a call that nothing can end', async (_, call) => {
-    expect((await rejection(call())).message).toBe('retries must be finite without a deadline or a signal; got Infinity');
+    expect((await rejection(call())).message).toBe(
+      'retries must be finite without a deadline or a signal; got Infinity',
+    );
   });
 });

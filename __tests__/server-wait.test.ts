@@ -33,12 +33,22 @@ test.each([
   expect(judge(503, { 'Retry-After': value }).serverWait).toBe(wait);
 });
 
-test.each(['', 'soon', '-5', '1e3', '0x10', '5 minutes', 'in 5', 'May 5', '10:00:00', 'Infinity', true, '1'.repeat(1001)])(
-  'a malformed Retry-After is ignored (%#)',
-  (value) => {
-    expect(judge(503, { 'retry-after': value }).serverWait).toBeUndefined();
-  },
-);
+test.each([
+  '',
+  'soon',
+  '-5',
+  '1e3',
+  '0x10',
+  '5 minutes',
+  'in 5',
+  'May 5',
+  '10:00:00',
+  'Infinity',
+  true,
+  '1'.repeat(1001),
+])('a malformed Retry-After is ignored (%#)', (value) => {
+  expect(judge(503, { 'retry-after': value }).serverWait).toBeUndefined();
+});
 
 test.each([
   [{ 'retry-after-ms': '250', 'retry-after': '9' }, 250],
@@ -73,7 +83,9 @@ test.each([
   [{ 'x-ratelimit-reset': Date.UTC(2000, 0, 1) / 1000 + 1e8 }, 1e11],
   [{ 'x-ratelimit-reset': 6 }, 6000],
 ])("absolute times count from the server's Date: %j", (headers, wait) => {
-  expect(judge(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).serverWait).toBe(wait);
+  expect(judge(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).serverWait).toBe(
+    wait,
+  );
 });
 
 test("a quota's reset means nothing on another status", () => {

@@ -4,7 +4,7 @@ import MockAdapter from 'axios-mock-adapter';
 import nock from 'nock';
 import { attachRetry } from '../src';
 import { rejection } from './support/clock';
-import { errorWith, stopReason } from './support/scripted';
+import { errorWith, scripted, stopReason } from './support/scripted';
 
 const ORIGIN = 'http://shop.test';
 
@@ -17,7 +17,11 @@ function client(options, config) {
 /** Sends a request that gets `status` and then 200, and tells which it ended with. */
 async function finalStatus(method, status, options, config) {
   nock(ORIGIN).intercept('/', method).reply(status).intercept('/', method).reply(200);
-  return (await client(options).request({ url: '/', method, ...config }).catch((error) => error.response)).status;
+  return (
+    await client(options)
+      .request({ url: '/', method, ...config })
+      .catch((error) => error.response)
+  ).status;
 }
 
 beforeAll(() => nock.disableNetConnect());
@@ -28,11 +32,14 @@ test.each([408, 429, 500, 502, 503, 504])('a GET is retried after %i', async (st
   expect(await finalStatus('GET', status)).toBe(200);
 });
 
-test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507])('a GET is not retried after %i', async (status) => {
-  expect(await finalStatus('GET', status)).toBe(status);
-});
+test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507])(
+  'a GET is not retried after %i',
+  async (status) => {
+    expect(await finalStatus('GET', status)).toBe(status);
+  },
+);
 
-test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'])('%s is repeated after a 502', async (method) => {
+test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE'])('%s is repeated after a 502', async (method) => {
   expect(await finalStatus(method, 502)).toBe(200);
 });
 
@@ -55,17 +62,31 @@ test.each([
   expect(await finalStatus(method, status, options)).toBe(expected);
 });
 
+test('QUERY is repeated too, though nock cannot parse it on Node 20', async () => {
+  const { api, sent } = scripted([502, 200], { delay: 0 });
+  await api.request({ method: 'query' });
+  expect(sent).toHaveLength(2);
+});
+
 test('a status that validateStatus accepts is a success', async () => {
   expect(await finalStatus('GET', 503, {}, { validateStatus: null })).toBe(503);
 });
 
 test('a 200 that validateStatus refuses is permanent', async () => {
   nock(ORIGIN).get('/').reply(200);
-  expect(stopReason(await rejection(client().get('/', { validateStatus: () => false })))).toBe('not-retryable');
+  expect(stopReason(await rejection(client().get('/', { validateStatus: () => false })))).toBe(
+    'not-retryable',
+  );
 });
 
 test("the caller gets the last attempt's own error, and a state that serialises", async () => {
-  nock(ORIGIN).get('/').reply(500).get('/').replyWithError(errorWith({ code: 'ECONNRESET' })).get('/').reply(503, 'last');
+  nock(ORIGIN)
+    .get('/')
+    .reply(500)
+    .get('/')
+    .replyWithError(errorWith({ code: 'ECONNRESET' }))
+    .get('/')
+    .reply(503, 'last');
   const error = await rejection(client({ retries: 2 }).get('/'));
   expect(error).toBeInstanceOf(axios.AxiosError);
   expect(error.response.data).toBe('last');
@@ -91,15 +112,18 @@ test.each(['http', 'fetch'])("nock's replyWithError is retried on the %s adapter
 });
 
 describe('axios-mock-adapter', () => {
-  test.each(['networkErrorOnce', 'timeoutOnce'])('%s is retried for a GET, and not for a POST', async (fault) => {
-    const api = client();
-    const mock = new MockAdapter(api);
-    mock.onGet()[fault]().onGet().reply(200);
-    mock.onPost()[fault]().onPost().reply(200);
-    await api.get('/');
-    expect(stopReason(await rejection(api.post('/')))).toBe('not-idempotent');
-    expect(mock.history.map(({ method }) => method)).toEqual(['get', 'get', 'post']);
-  });
+  test.each(['networkErrorOnce', 'timeoutOnce'])(
+    '%s is retried for a GET, and not for a POST',
+    async (fault) => {
+      const api = client();
+      const mock = new MockAdapter(api);
+      mock.onGet()[fault]().onGet().reply(200);
+      mock.onPost()[fault]().onPost().reply(200);
+      await api.get('/');
+      expect(stopReason(await rejection(api.post('/')))).toBe('not-idempotent');
+      expect(mock.history.map(({ method }) => method)).toEqual(['get', 'get', 'post']);
+    },
+  );
 
   test('a 429 is evidence that a POST was not applied', async () => {
     const api = client();

@@ -21,8 +21,12 @@ async function verdict(config, options) {
 }
 
 const nowhere = async () => `http://127.0.0.1:${await freePort()}`;
-const cutByReset = (response) => response.writeHead(200, { 'content-length': 100 }).write('part', () => setTimeout(reset, 20, response));
-const cutGzip = (response) => response.writeHead(200, { 'content-encoding': 'gzip' }).write(gzipSync('abc').subarray(0, 12), () => hangUp(response));
+const cutByReset = (response) =>
+  response.writeHead(200, { 'content-length': 100 }).write('part', () => setTimeout(reset, 20, response));
+const cutGzip = (response) =>
+  response
+    .writeHead(200, { 'content-encoding': 'gzip' })
+    .write(gzipSync('abc').subarray(0, 12), () => hangUp(response));
 
 describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
   describe.each([
@@ -72,7 +76,10 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
   });
 
   test('a self-signed certificate is permanent', async () => {
-    const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], { keyType: 'ec', algorithm: 'sha256' });
+    const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], {
+      keyType: 'ec',
+      algorithm: 'sha256',
+    });
     const { port } = await listen(https.createServer({ key: pems.private, cert: pems.cert }));
     expect(await verdict({ url: `https://127.0.0.1:${port}`, adapter })).toBe('not-retryable');
   });
@@ -100,10 +107,13 @@ test.each([
   [{ adapter: 'fetch' }, 'not-idempotent'],
   [{ adapter: 'fetch', maxRedirects: 0 }, 'retries-exhausted'],
   [{ adapter: 'fetch', fetchOptions: { redirect: 'error' } }, 'retries-exhausted'],
-])('a POST that is refused or gets a 429 is repeated only if no redirect can hide: case %#', async (config, reason) => {
-  expect(await verdict({ url: await nowhere(), method: 'post', ...config })).toBe(reason);
-  expect(await verdict({ url: (await startServer([429])).url, method: 'post', ...config })).toBe(reason);
-});
+])(
+  'a POST that is refused or gets a 429 is repeated only if no redirect can hide: case %#',
+  async (config, reason) => {
+    expect(await verdict({ url: await nowhere(), method: 'post', ...config })).toBe(reason);
+    expect(await verdict({ url: (await startServer([429])).url, method: 'post', ...config })).toBe(reason);
+  },
+);
 
 test("a custom adapter's failure to connect is no evidence, since it may have tried elsewhere first", async () => {
   const wrapped = (config) => axios.getAdapter('http')(config);
@@ -116,9 +126,12 @@ test.each([
   [errorWith({ code: 'ECONNRESET' }), 'retries-exhausted'],
   [errorWith({}), 'not-retryable'],
   [undefined, 'not-retryable'],
-])("a custom adapter's bare error is transient only if it names a network failure: %p", async (error, reason) => {
-  expect(await verdict({ url: '/', adapter: () => Promise.reject(error) })).toBe(reason);
-});
+])(
+  "a custom adapter's bare error is transient only if it names a network failure: %p",
+  async (error, reason) => {
+    expect(await verdict({ url: '/', adapter: () => Promise.reject(error) })).toBe(reason);
+  },
+);
 
 test.each([{ code: 'ENOTFOUND' }, { code: 'EAI_AGAIN' }, { code: 'EAI_FAIL', syscall: 'getaddrinfo' }])(
   'a POST is repeated after the DNS failure %j',
@@ -126,14 +139,18 @@ test.each([{ code: 'ENOTFOUND' }, { code: 'EAI_AGAIN' }, { code: 'EAI_FAIL', sys
     const { port, requests } = await startServer([201]);
     const lookup = jest.fn(async () => ['127.0.0.1', 4]).mockRejectedValueOnce(errorWith(failure));
     const viaCallback = (host, _, done) => lookup().then((address) => done(null, ...address), done);
-    expect(await verdict({ url: `http://shop.test:${port}`, method: 'post', lookup: viaCallback })).toBe('recovered');
+    expect(await verdict({ url: `http://shop.test:${port}`, method: 'post', lookup: viaCallback })).toBe(
+      'recovered',
+    );
     expect(requests).toHaveLength(1);
   },
 );
 
 test('a POST is repeated when every address of its host refuses', async () => {
   const lookup = (host, _, done) => done(null, ['127.0.0.1', '127.0.0.2']);
-  expect(await verdict({ url: `http://shop.test:${await freePort()}`, method: 'post', lookup })).toBe('retries-exhausted');
+  expect(await verdict({ url: `http://shop.test:${await freePort()}`, method: 'post', lookup })).toBe(
+    'retries-exhausted',
+  );
 });
 
 test.each([
@@ -147,7 +164,9 @@ test.each([
     else stream.respond({ ':status': 201 }, { endStream: true });
   });
   const { url } = await listen(server);
-  expect(await verdict({ url, method: 'post', httpVersion: 2, http2Options: { sessionTimeout: 50 } })).toBe(reason);
+  expect(await verdict({ url, method: 'post', httpVersion: 2, http2Options: { sessionTimeout: 50 } })).toBe(
+    reason,
+  );
 });
 
 test('a file that cannot be opened is permanent, even with body()', async () => {

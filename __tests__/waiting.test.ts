@@ -30,10 +30,13 @@ test.each([
   expect(error.config.retryState.history.map(({ delay }) => delay)).toEqual(expected);
 });
 
-test.each([NaN, -1, undefined, Promise.resolve(1)])('a delay function that returns %p ends the call', async (wait) => {
-  const error = await fail(scripted([503], { delay: () => wait }).api.get('/'));
-  expect(error.message).toMatch('delay() must be milliseconds from 0');
-});
+test.each([NaN, -1, undefined, Promise.resolve(1)])(
+  'a delay function that returns %p ends the call',
+  async (wait) => {
+    const error = await fail(scripted([503], { delay: () => wait }).api.get('/'));
+    expect(error.message).toMatch('delay() must be milliseconds from 0');
+  },
+);
 
 test.each([
   ["the server's wait, if that is longer", 2, {}, LOWEST, 2000],
@@ -55,7 +58,9 @@ test.each([
   ['9'.repeat(400), {}],
   [2, { maxRetryAfter: 1999 }],
 ])('a wait of %s s fails the call at once under %j', async (seconds, options) => {
-  expect(stopReason(await fail(scripted([limited(seconds)], options).api.get('/')))).toBe('retry-after-too-long');
+  expect(stopReason(await fail(scripted([limited(seconds)], options).api.get('/')))).toBe(
+    'retry-after-too-long',
+  );
   expect(performance.now()).toBe(0);
 });
 
@@ -94,7 +99,13 @@ describe('in a browser', () => {
   test('waitForOnline is a total for the call, after which the retries go on as usual', async () => {
     const browser = fakeBrowser(false);
     const drop = () => (browser.goOffline(), 'ERR_NETWORK');
-    const { api, sent } = scripted([drop], { waitForOnline: 5000, delay: 100, factor: 1, jitter: 0, retries: 2 });
+    const { api, sent } = scripted([drop], {
+      waitForOnline: 5000,
+      delay: 100,
+      factor: 1,
+      jitter: 0,
+      retries: 2,
+    });
     await advance(1000);
     setTimeout(browser.goOnline, 2000);
     await fail(api.get('/'));

@@ -14,9 +14,5 @@ export {
 } from './fetch/wrap-fetch.js';
 export { retry, type RetryOptions } from './function/retry.js';
 export type { AttemptContext } from './function/task.js';
-export {
-  reconnectWebSocket,
-  type WebSocketClose,
-  type WebSocketLike,
-  type WebSocketOptions,
-} from './websocket/reconnect.js';
+export { reconnectWebSocket, type WebSocketError, type WebSocketOptions } from './websocket/reconnect.js';
+export type { WebSocketClose, WebSocketLike } from './websocket/watch.js';

@@ -1,7 +1,10 @@
 import { afterTest } from './cleanup';
 
 export function useFakeClock() {
-  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'], now: Date.UTC(2030, 0, 1) });
+  jest.useFakeTimers({
+    doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'],
+    now: Date.UTC(2030, 0, 1),
+  });
 }
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -11,12 +11,19 @@ export function scriptedAdapter(steps) {
   const sent = [];
   const adapter = async (config) => {
     const { url, baseURL, method, data, params } = config;
-    const headers = Object.fromEntries(Object.entries(config.headers.toJSON()).map(([name, value]) => [name.toLowerCase(), value]));
+    const headers = Object.fromEntries(
+      Object.entries(config.headers.toJSON()).map(([name, value]) => [name.toLowerCase(), value]),
+    );
     const number = sent.push({ at: performance.now(), url, baseURL, method, data, params, headers, config });
     let step = steps[Math.min(number, steps.length) - 1];
     if (typeof step === 'function') step = await step(config);
     if (typeof step === 'string') throw new axios.AxiosError(`Failed: ${step}`, step, config);
-    const response = { headers: {}, data: { number }, ...(typeof step === 'number' ? { status: step } : step), config };
+    const response = {
+      headers: {},
+      data: { number },
+      ...(typeof step === 'number' ? { status: step } : step),
+      config,
+    };
     if (!config.validateStatus || config.validateStatus(response.status)) return response;
     throw new axios.AxiosError(`Status ${response.status}`, 'ERR_BAD_RESPONSE', config, undefined, response);
   };

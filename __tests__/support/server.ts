@@ -27,8 +27,12 @@ export async function freePort() {
 export const reset = (response) => response.socket.resetAndDestroy();
 export const hangUp = (response) => response.socket.end();
 export const stall = () => {};
-export const truncate = (response) => response.writeHead(200, { 'content-length': 100 }).write('part', () => response.socket.end());
-export const reply = (status, headers, body = '') => (response) => response.writeHead(status, headers).end(body);
+export const truncate = (response) =>
+  response.writeHead(200, { 'content-length': 100 }).write('part', () => response.socket.end());
+export const reply =
+  (status, headers, body = '') =>
+  (response) =>
+    response.writeHead(status, headers).end(body);
 /** A response whose body never ends. */
 export const endless = (status) => (response) => response.writeHead(status).write('part');
 

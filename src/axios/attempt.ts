@@ -1,6 +1,7 @@
 import type { Cutoff } from '../core/cutoff.js';
 import { field } from '../core/options.js';
 import { outlive } from '../core/outlive.js';
+import type { Pacer } from '../core/rate-limit.js';
 import { settle, unwrap, type Outcome, type Report } from '../core/report.js';
 import type { Stop } from '../core/time.js';
 import { holdsStream } from '../http/body.js';
@@ -8,8 +9,8 @@ import { assertUnsent, isStream } from '../http/release.js';
 import { cutError } from './cancel.js';
 import { orDivert, send, through, type Handler } from './chain.js';
 import { responseOf, valueOf } from './judge.js';
-import { reportOn } from './report.js';
-import { noteOf, readKey, writeKey, type Note } from './request.js';
+import { reportOn, type Dispatched } from './report.js';
+import { rateLimitKey, readKey, writeKey } from './request.js';
 import type { CallSetup, Config } from './types.js';
 
 /** What the attempts of one call pass on to each other. */
@@ -20,6 +21,7 @@ export interface Memory {
   key: string;
   /** The last stream that was sent. */
   stream?: unknown;
+  pacer: Pacer | undefined;
 }
 
 /** One attempt: through the earlier request interceptors, to the adapter, and back through the response ones. */
@@ -30,7 +32,7 @@ export class Attempt {
   /** What the interceptors have made of the request. */
   #config: Config;
   /** Set once the request has left for the adapter. */
-  #sent: Note | undefined;
+  #sent: Dispatched | undefined;
   #usedUp = false;
   #controller: AbortController | undefined;
   #stopFollowing: Stop | undefined;
@@ -52,13 +54,16 @@ export class Attempt {
     const body = field(responseOf(raw), 'data');
     if (isStream(body)) outlive(body, this.#controller, config.signal);
 
-    const finish = reportOn(this.#call, attempt, config, sent ?? noteOf(config), raw);
+    const finish = reportOn(this.#call, attempt, config, sent ?? config, raw);
     const { response } = interceptors;
     const report = finish(
       response.length ? await settle(() => through(response, Promise.resolve(raw).then(unwrap))) : raw,
     );
-    // A request interceptor threw.
-    if (!sent && report.verdict === 'transient') report.verdict = 'permanent';
+    if (!sent) {
+      // A request interceptor threw. Whatever its error says is about some other request.
+      report.rateLimited = false;
+      if (report.verdict === 'transient') report.verdict = 'permanent';
+    }
     if (!policy.body) {
       // Sending uses up even a form of strings, which is why a stream was looked at beforehand.
       const usedUp = () => (isStream(sent?.data) ? this.#usedUp : holdsStream(sent?.data));
@@ -69,11 +74,20 @@ export class Attempt {
 
   /** The interceptors, between one of ours that supplies the config and one that dispatches it. */
   #chain(handlers: Handler[]): Handler[] {
-    const { key } = this.#memory;
-    const chain: Handler[] = [{ fulfilled: () => this.#config, synchronous: true }];
+    const { key, pacer } = this.#memory;
+    const { policy, interceptors } = this.#call;
+    const chain: Handler[] = [{ fulfilled: () => this.#config, synchronous: !interceptors.laterIsAsync }];
     for (const handler of handlers) {
       chain.push(handler);
       if (key) chain.push({ fulfilled: (config) => writeKey(config, key), synchronous: true });
+    }
+    if (pacer) {
+      // The interceptors may have set the host or the credentials that make the rate limit's key.
+      const readmit = async (config: Config) => {
+        await pacer.readmit(this.#cutoff, rateLimitKey(policy, config));
+        return config;
+      };
+      chain.push({ fulfilled: readmit });
     }
     chain.push({ fulfilled: orDivert((config) => this.#dispatch(config)), synchronous: true });
     return chain;
@@ -88,7 +102,7 @@ export class Attempt {
     assertUnsent(config.data, memory);
     memory.key ||= readKey(config);
     this.#usedUp = isStream(config.data) && holdsStream(config.data);
-    this.#sent = noteOf(config);
+    this.#sent = { adapter: config.adapter, data: config.data };
 
     const { signal, cancelToken } = config;
     const own = memory.config;

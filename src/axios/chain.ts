@@ -34,6 +34,8 @@ export interface Interceptors {
   response: Handler<unknown>[];
   /** Whether any request interceptor runs before ours. */
   hasLater: boolean;
+  /** Whether one of those is asynchronous, which makes axios run the whole chain that way. */
+  laterIsAsync: boolean;
 }
 
 /** Our pair of interceptors for one call. */
@@ -108,6 +110,8 @@ function split<Value>({ handlers }: Manager<Value>) {
   return { earlier, later };
 }
 
+export const isSynchronous = ({ synchronous }: Handler): boolean => !!synchronous;
+
 /** Whether an interceptor applies to a request, as axios decides it. */
 export const applies = ({ runWhen }: Handler, config: Config): boolean => runWhen?.(config) !== false;
 
@@ -160,6 +164,7 @@ export function intercept(
       request: earlier.reverse(),
       response: responses.earlier,
       hasLater: later.length > 0,
+      laterIsAsync: !later.every(isSynchronous),
     });
     // Either way, ours runs last on the way out and first on the way back.
     if (nested) visit(pair.request());

@@ -46,7 +46,7 @@ export function judgeOutcome(outcome: Outcome, statusCodes: readonly number[]): 
 export function judgeDelivery(report: Report, outcome: Outcome, delivered: Outcome, state: unknown): void {
   report.delivered = delivered;
   if ('error' in delivered) {
-    const config = field(delivered.error, 'config');
+    const config = field(delivered.error, 'isAxiosError') && field(delivered.error, 'config');
     if (delivered.error !== outcome.error && config && field(config, 'retryState') !== state) {
       // Another request's error: that request may have been applied.
       report.verdict = 'final';

@@ -1,12 +1,12 @@
 import { assertBounded } from '../core/options.js';
 import { unwrap, type Outcome } from '../core/report.js';
 import { now } from '../core/time.js';
-import { shallowCopy } from '../http/body.js';
 import { newKey } from '../http/idempotency.js';
 import { readRequestOptions } from '../http/options.js';
 import {
   applies,
   divert,
+  isSynchronous,
   rethrow,
   send,
   through,
@@ -14,7 +14,8 @@ import {
   type Interceptors,
   type Pair,
 } from './chain.js';
-import { originOfRequest, readKey, sendingSparesBody, writeKey, type Note } from './request.js';
+import { originOfRequest, readKey, writeKey } from './request.js';
+import { noteSuffices, takeNote, type Note } from './snapshot.js';
 import { AxiosTask } from './task.js';
 import type { CallSetup, Client, Config } from './types.js';
 
@@ -68,7 +69,7 @@ export class CallPair implements Pair, CallSetup {
       return this.#takeOver(rethrow(error));
     }
     this.#config = config;
-    this.#note = { adapter: config.adapter, data: config.data, headers: shallowCopy(config.headers) };
+    this.#note = takeNote(config);
     this.state.attempts = 1;
     // Only hooks are told the time, and the clock is slow enough to show in the benchmark.
     const { onRetry, onGiveUp, shouldRetry, delay } = this.policy;
@@ -94,7 +95,7 @@ export class CallPair implements Pair, CallSetup {
       policy.deadline < Infinity || policy.shareRateLimit || policy.waitForOnline || policy.body;
     // A custom adapter may ignore the signal.
     const mustRace = (config.signal ?? config.cancelToken) && typeof config.adapter === 'function';
-    return !intercepted && !controlled && !mustRace && sendingSparesBody(config);
+    return !intercepted && !controlled && !mustRace && noteSuffices(config);
   }
 
   /** Has axios send nothing, and gives the call this result. */
@@ -125,5 +126,3 @@ export class CallPair implements Pair, CallSetup {
     return outcome.result;
   }
 }
-
-const isSynchronous = ({ synchronous }: Handler) => synchronous;

@@ -8,16 +8,8 @@ import { Attempt, type Memory } from './attempt.js';
 import { cutError, followToken } from './cancel.js';
 import { applies } from './chain.js';
 import { reportOn } from './report.js';
-import {
-  copyConfig,
-  noteOf,
-  originOfRequest,
-  readKey,
-  refill,
-  urlOf,
-  writeKey,
-  type Note,
-} from './request.js';
+import { rateLimitKey, readKey, urlOf, writeKey } from './request.js';
+import { copyConfig, refill, withSentBody, type Note } from './snapshot.js';
 import type { CallSetup, Config } from './types.js';
 
 /** One axios call, as the loop sees it. It keeps the request, and gives each attempt a copy. */
@@ -36,17 +28,17 @@ export class AxiosTask implements Task, Memory {
   /** `note` restores what a first attempt has overwritten in `original`. */
   constructor(call: CallSetup, original: Config, note?: Note) {
     const { policy, gates, interceptors } = (this.#call = call);
-    const config = (this.config = copyConfig(original, {}, note));
-    const keyOf = policy.shareRateLimit;
+    const config = (this.config = copyConfig(
+      original,
+      {},
+      interceptors.hasLater,
+      note && withSentBody(note, original.data),
+    ));
     this.state = call.state;
     this.#original = original;
     this.#url = interceptors.hasLater && urlOf(config);
-    this.pacer = keyOf
-      ? new Pacer(
-          gates,
-          () => (keyOf === true ? originOfRequest(config) : keyOf(config)),
-          policy.maxRetryAfter,
-        )
+    this.pacer = policy.shareRateLimit
+      ? new Pacer(gates, rateLimitKey(policy, config), policy.maxRetryAfter)
       : undefined;
   }
 
@@ -56,7 +48,7 @@ export class AxiosTask implements Task, Memory {
     const { config } = this;
     if (first) {
       this.key = readKey(config);
-      this.first = reportOn(this.#call, 1, this.#takeOriginal(), noteOf(config), first)(first);
+      this.first = reportOn(this.#call, 1, this.#takeOriginal(), config, first)(first);
       this.first.replayable = () => !holdsStream(config.data);
     }
     const cutoff = new Cutoff(policy.deadline, config.signal, started);
@@ -66,7 +58,7 @@ export class AxiosTask implements Task, Memory {
 
   attempt(attempt: number, cutoff: Cutoff): Promise<Report> {
     const { interceptors, chosen } = this.#call;
-    const config = attempt === 1 ? this.#takeOriginal() : this.#nextConfig();
+    const config = attempt === 1 ? this.#takeOriginal() : this.#withKey(refill(this.#original, this.config));
     // `runWhen` first saw the request before any later interceptor had edited it. If there are such interceptors,
     // that answer stands for as long as the request goes to the same place.
     const askAgain = attempt > 1 && (!this.#url || this.#url !== urlOf(config));
@@ -75,7 +67,8 @@ export class AxiosTask implements Task, Memory {
   }
 
   cutError(cutoff: Cutoff): unknown {
-    return cutError(cutoff, this.#nextConfig());
+    // An attempt in flight may still be using the original, so that is never reset here.
+    return cutError(cutoff, this.#withKey(this.#original ?? refill(undefined, this.config)));
   }
 
   /** A later interceptor may match a response to its request by the config's identity, so then the object is reused. */
@@ -85,8 +78,7 @@ export class AxiosTask implements Task, Memory {
     return original;
   }
 
-  #nextConfig(): Config {
-    const config = refill(this.#original, this.config);
+  #withKey(config: Config): Config {
     return this.key ? writeKey(config, this.key) : config;
   }
 }

@@ -83,12 +83,13 @@ export class Cutoff {
     return (this.#controller = new AbortController());
   }
 
-  /** Waits for `start` to call back, which it must not do at once. A call waits for one thing at a time. */
+  /** Waits for `start` to call back, which it must not do at once. Waits may nest, but not overlap. */
   wait<Value = void>(start: (done: (value: Value | PromiseLike<Value>) => void) => Stop): Promise<Value> {
     return new Promise((resolve, reject) => {
+      const outer = this.#interrupt;
       const stop = start((value) => {
         // Left in place, it would keep the value alive through the next wait.
-        this.#interrupt = undefined;
+        this.#interrupt = outer;
         stop();
         resolve(value);
       });
@@ -96,6 +97,7 @@ export class Cutoff {
         stop();
         // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a signal's reason can be any value
         reject(this.error);
+        outer?.();
       };
       if (this.reason) this.#interrupt();
     });

@@ -17,11 +17,10 @@ export function text(value: unknown, name: string): string {
 export const someCause = (error: unknown, test: (cause: unknown) => boolean, depth = 5): boolean =>
   !!error && depth > 0 && (test(error) || someCause(field(error, 'cause'), test, depth - 1));
 
+export const hasNetworkCode = (error: unknown): boolean => NETWORK_CODE.test(text(error, 'code'));
+
 export const isNetworkFailure = (error: unknown): boolean =>
-  someCause(
-    error,
-    (cause) => NETWORK_CODE.test(text(cause, 'code')) || NETWORK_MESSAGE.test(text(cause, 'message')),
-  );
+  someCause(error, (cause) => hasNetworkCode(cause) || NETWORK_MESSAGE.test(text(cause, 'message')));
 
 /** Goes by name, since `instanceof` fails across realms. */
 export function isProgrammingError(error: unknown): boolean {

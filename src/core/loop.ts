@@ -4,7 +4,11 @@ import { codeOf } from './errors.js';
 import { field, type Policy } from './options.js';
 import type { Pacer } from './rate-limit.js';
 import { logLine, settle, unwrap, type Outcome, type Report } from './report.js';
+import { after } from './time.js';
 import type { RetryEvent, RetryState, StopReason } from './types.js';
+
+/** How long `onRetry` has to start reading a response that is about to be discarded. */
+const HOOK_PATIENCE = 1000;
 
 /** What an entry point gives the loop. */
 export interface Task {
@@ -68,11 +72,13 @@ export class Call {
         report.release?.();
         return next;
       }
-      if (next === 'aborted') this.#giveUp(next, report, event).catch(ignore);
+      if (next === 'aborted' || next === 'deadline') this.#giveUp(next, report, event).catch(ignore);
       else if (next) await this.#cutoff.race(this.#giveUp(next, report, event));
+      report.restore?.();
       return report.delivered ?? report.outcome;
     } catch (error) {
-      report.release?.();
+      // A hook that rethrows the attempt's error delivers its response.
+      if (error !== report.outcome.error) report.release?.();
       throw error;
     }
   }
@@ -132,9 +138,10 @@ export class Call {
     if (onRetry) {
       const message = logLine(this.#attempt, report, `retrying in ${Math.round(delay)} ms`);
       const hook = onRetry({ ...event, delay, message });
-      // The hook may need this very socket. While the call could still end with the response, it must stay whole.
-      if (token === 'granted' && cutoff.remaining === Infinity) report.release?.(true);
-      await cutoff.race(hook);
+      // A hook that stays pending may be waiting for the very socket that an unread response holds.
+      const discarded = token === 'granted' && cutoff.remaining === Infinity;
+      const stopTimer = after(discarded ? HOOK_PATIENCE : Infinity, () => report.release?.(true));
+      await cutoff.race(hook).finally(stopTimer);
       if (delay >= cutoff.remaining) return 'deadline';
     }
     if (budget && token === 'later') {
@@ -175,7 +182,7 @@ export class Call {
         throw error;
       }
     }
-    if (report.stayedUp) this.#attempt = 1;
+    if (report.stayedUp) [this.#attempt, this.#offlineFor] = [1, 0];
     this.#label = report.label;
     return report;
   }

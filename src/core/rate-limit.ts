@@ -1,4 +1,5 @@
 import type { Cutoff } from './cutoff.js';
+import { badValue } from './options.js';
 import { Queue } from './queue.js';
 import { remember } from './recent.js';
 import type { Report } from './report.js';
@@ -56,31 +57,42 @@ class Gate {
 /** The keys that have met a rate limit lately. */
 export type Gates = Map<unknown, Gate>;
 
+/** Two arrays or promises are never the same key, so they would share nothing. */
+function checkKey(key: unknown): unknown {
+  if (typeof key === 'object' && key) throw badValue('shareRateLimit()', 'a string or a number', key);
+  return key;
+}
+
 /** One call's dealings with the gate of its key. */
 export class Pacer {
   readonly #gates: Gates;
-  readonly #keyOf: () => unknown;
   readonly #longestPause: number;
   #key: unknown;
   #gate: Gate | undefined;
   #round: Round | undefined;
   #goesFirst = false;
 
-  constructor(gates: Gates, keyOf: () => unknown, longestPause: number) {
+  constructor(gates: Gates, key: unknown, longestPause: number) {
     this.#gates = gates;
-    this.#keyOf = keyOf;
+    this.#key = checkKey(key);
     this.#longestPause = longestPause;
+  }
+
+  /** For an attempt that was admitted, and has since turned out to have this key. */
+  readmit(cutoff: Cutoff, key: unknown): Promise<void> | undefined {
+    if (key === this.#key) return undefined;
+    this.leave();
+    this.#key = checkKey(key);
+    this.#gate = undefined;
+    return this.admit(cutoff);
   }
 
   /** Before an attempt: a promise for its turn, or nothing if it may go now. */
   admit(cutoff: Cutoff): Promise<void> | undefined {
-    const key = this.#keyOf();
     // A call that paused a key still waits, even if other keys have pushed that one out of memory.
-    const gate = this.#gates.get(key) ?? (key === this.#key ? this.#gate : undefined);
-    this.#key = key;
-    this.#gate = gate;
+    const gate = (this.#gate = this.#gates.get(this.#key) ?? this.#gate);
     if (!gate) return undefined;
-    if (now() - gate.until > FORGET_AFTER) this.#gates.delete(key);
+    if (now() - gate.until > FORGET_AFTER) this.#gates.delete(this.#key);
     const enter = () => {
       this.#round = gate.round;
       gate.round.inFlight += 1;

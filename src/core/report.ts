@@ -27,6 +27,8 @@ export interface Report {
   origin?: string;
   /** What was attempted, for the log line. */
   label?: string;
+  /** Undoes whatever protected the outcome from the hooks, before it is delivered. */
+  restore?: () => void;
   /** Frees what a discarded outcome holds. With `ifUnread`, it spares a body that is being read. */
   release?: (ifUnread?: boolean) => void;
 }

@@ -26,9 +26,9 @@ function wasNotApplied(error: unknown): boolean {
   if (hasLabel(error, 'NoWritesPerformed', 'RetryableError')) return !appliedInPart(error);
   // The driver retries once by itself and throws the second error, so even "no server" can hide a first try that
   // was applied. Only a client that has never reached a server has certainly sent nothing.
-  return (
-    text(error, 'name') === 'MongoServerSelectionError' && !field(field(error, 'reason'), 'commonWireVersion')
-  );
+  const topology = text(field(error, 'reason'), 'type') || 'Unknown';
+  const neverConnected = topology === 'Unknown' || /\bTopology\._?connect\b/.test(text(error, 'stack'));
+  return text(error, 'name') === 'MongoServerSelectionError' && neverConnected;
 }
 
 function isTransient(error: unknown): boolean {

@@ -1,18 +1,22 @@
 import { ignore, type Cutoff } from '../core/cutoff.js';
-import { codeOf, someCause, text } from '../core/errors.js';
+import { codeOf } from '../core/errors.js';
 import { sharedListener } from '../core/listen.js';
 import { badValue, field, isFunction, type Rule } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
 import { assertFunction, runOperation, type AttemptContext } from '../function/task.js';
 import { readDatabaseOptions, type DatabaseOptions } from './options.js';
-import { isConnectionLost, Transaction, type PostgresClient } from './transaction.js';
+import { isTransient } from './postgres-errors.js';
+import { Transaction, type PostgresClient } from './transaction.js';
+
+/** `NoInfer`, for compilers before TypeScript 5.4. */
+type Uninferred<Type> = [Type][Type extends unknown ? 0 : never];
 
 type Isolation = 'serializable' | 'repeatable read' | 'read committed' | 'read uncommitted';
 
 /** The options of `retryPostgres`. */
 export interface PostgresOptions<Result = unknown> extends DatabaseOptions<Result> {
   /**
-   * The transaction's isolation level, in any letter case.
+   * The transaction's isolation level.
    * @default the server's
    */
   isolation?: Isolation | Uppercase<Isolation> | undefined;
@@ -34,22 +38,10 @@ const isolation: Rule = [
   "'serializable', 'repeatable read', 'read committed' or 'read uncommitted'",
 ];
 
-/** The transaction was rolled back and can be run again, or the server took no connection. */
-const TRANSIENT_CODE = /^(40001|40P01|55P03|53300|57P03|08001|08004)$/;
-
 const onPoolError = sharedListener<PostgresPool<PostgresClient>>(
   (pool, listener) => pool.on?.('error', listener),
   (pool, listener) => pool.removeListener?.('error', listener),
 );
-
-const isTransient = (error: unknown): boolean =>
-  isConnectionLost(error) ||
-  text(error, 'name') === 'TimeoutError' ||
-  // A server that is down leaves no Unix socket to connect to.
-  someCause(
-    error,
-    (cause) => TRANSIENT_CODE.test(text(cause, 'code')) || text(cause, 'syscall') === 'connect',
-  );
 
 /**
  * Runs `work` in a transaction on a fresh client, and runs it again, whole, after a transient failure. If the
@@ -59,27 +51,32 @@ const isTransient = (error: unknown): boolean =>
  */
 export async function retryPostgres<Client extends PostgresClient, Result>(
   pool: PostgresPool<Client>,
-  work: (client: Client, context: AttemptContext) => Result | PromiseLike<Result>,
+  work: (client: Uninferred<Client>, context: AttemptContext) => Result | PromiseLike<Result>,
   options?: PostgresOptions<Result>,
 ): Promise<Result> {
   if (!isFunction(field(pool, 'connect'))) throw badValue('pool', 'a connection pool', pool);
   assertFunction('work', work);
   const policy = readDatabaseOptions(options, { isolation });
   const begin = policy.isolation ? `BEGIN ISOLATION LEVEL ${policy.isolation.trim().toUpperCase()}` : 'BEGIN';
-  let transaction: Transaction<Client>;
+  let transaction: Transaction<Client> | undefined;
 
   const run = async (context: AttemptContext, cutoff: Cutoff) => {
-    const current = (transaction = new Transaction());
+    transaction = undefined;
     const client = await pool.connect();
     if (!isFunction(field(client, 'release')))
       throw badValue('pool', 'a connection pool, not a client', pool);
-    return current.run(client, begin, work, context, cutoff);
+    if (context.signal.aborted) {
+      client.release();
+      throw context.signal.reason;
+    }
+    transaction = new Transaction(client, cutoff);
+    return transaction.run(begin, (guarded) => work(guarded, context), context.signal);
   };
   const judge = (outcome: Outcome): Report => {
-    const unsafe = transaction.mayHaveCommitted && !policy.idempotent;
+    const unsafe = !!transaction?.mayHaveCommitted && !policy.idempotent;
     if (!('error' in outcome)) return { outcome, verdict: 'success', unsafe };
     // The callback may have thrown an error of its own in place of the one that broke the connection.
-    const transient = isTransient(outcome.error) || isTransient(transaction.broken);
+    const transient = isTransient(outcome.error) || isTransient(transaction?.broken);
     return { outcome, verdict: transient ? 'transient' : 'permanent', unsafe, code: codeOf(outcome.error) };
   };
 
@@ -87,7 +84,7 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   const stopListening = onPoolError(pool, ignore.bind(undefined));
   try {
     // The loop resolves with what an attempt resolved with.
-    return (await runOperation({ run, judge }, policy)) as Result;
+    return (await runOperation({ run, judge, ownSignal: true }, policy)) as Result;
   } finally {
     stopListening();
   }

@@ -1,6 +1,6 @@
 import { ignore } from '../core/cutoff.js';
 import { after } from '../core/time.js';
-import { cloneOf } from './clone.js';
+import { keep } from '../http/response.js';
 
 const MOST_BYTES = 10 * 1024 * 1024;
 /** A body in memory or in a file is read well within this. One that takes longer is a live stream. */
@@ -16,7 +16,7 @@ export class KeptBody {
   #stopWaiting = ignore;
 
   constructor(request: Request) {
-    this.#reading = this.#read(cloneOf(request)).catch(ignore);
+    this.#reading = this.#read(keep(request, request.clone())).catch(ignore);
   }
 
   /** Whether the whole body is at hand. */

@@ -31,20 +31,28 @@ const copyHeaders = (headers: HeadersInit) =>
 /** Reads fetch's arguments into a form that later edits by the caller can't reach. */
 export function readRequest(
   input: Request | URL | string,
-  given: RequestInit,
+  options: RequestInit | undefined,
   policy: HttpPolicy,
 ): FetchRequest {
+  const init: RequestInit = {};
+  // Inherited properties count: a `Request` can serve as an init.
+  for (const name in options) if (name !== 'retry') Reflect.set(init, name, field(options, name));
   const request = typeof field(input, 'url') === 'string' ? (input as Request) : undefined;
   const url = request?.url ?? (input as URL | string).toString();
-  const method = given.method ?? request?.method ?? 'GET';
-  const init = { ...given };
-  if (given.body) init.body = copyBody(given.body);
+  const method = init.method ?? request?.method ?? 'GET';
+  if (init.body) init.body = copyBody(init.body);
 
-  const headers = copyHeaders(given.headers ?? request?.headers ?? {});
+  const headers = copyHeaders(init.headers ?? request?.headers ?? {});
   const key = !readHeader(headers, KEY_HEADER) && newKey(policy, method);
   if (key && headers instanceof Headers) headers.set(KEY_HEADER, key);
   else if (key) Object.assign(headers, { [findHeader(headers, KEY_HEADER) ?? 'Idempotency-Key']: key });
-  if (given.headers ?? key) init.headers = headers;
+  if (init.headers ?? request ?? key) init.headers = headers;
+
+  // An init that has anything in it resets these two.
+  if (request) {
+    init.referrer ??= request.referrer;
+    init.referrerPolicy ??= request.referrerPolicy;
+  }
 
   return {
     request,
@@ -52,9 +60,10 @@ export function readRequest(
     init,
     url,
     method,
-    hasKey: !!readHeader(headers, KEY_HEADER),
+    // A browser strips the header from a `no-cors` request.
+    hasKey: !!readHeader(headers, KEY_HEADER) && (init.mode ?? request?.mode) !== 'no-cors',
     // A null signal in the init switches off that of the `Request`.
-    signal: (given.signal === undefined ? request?.signal : given.signal) ?? undefined,
-    followsRedirects: (given.redirect ?? request?.redirect ?? 'follow') === 'follow',
+    signal: (init.signal === undefined ? request?.signal : init.signal) ?? undefined,
+    followsRedirects: (init.redirect ?? request?.redirect ?? 'follow') === 'follow',
   };
 }

@@ -4,7 +4,9 @@ import { outlive } from '../core/outlive.js';
 import type { Outcome, Report } from '../core/report.js';
 import { now } from '../core/time.js';
 import type { CommonOptions, NetworkOptions, RetryEvent } from '../core/types.js';
-import { isResponse, judgeResponse, judgeStatus } from '../http/status.js';
+import { isStream, release } from '../http/release.js';
+import { isResponse, judgeResponse } from '../http/response.js';
+import { judgeStatus } from '../http/status.js';
 import {
   assertFunction,
   Context,
@@ -32,6 +34,9 @@ const rules: Rules = {
   unref: 'signal',
 };
 
+/** The stream that a value is, or has as a response's body. */
+const streamIn = (value: unknown) => [value, field(value, 'body'), field(value, 'data')].find(isStream);
+
 /** Judges an error from code that we know nothing about. */
 export function judgeThrown(error: unknown, statusCodes: readonly number[]): Report {
   const response = field(error, 'response');
@@ -40,16 +45,19 @@ export function judgeThrown(error: unknown, statusCodes: readonly number[]): Rep
     .flatMap((holder) => [field(holder, 'status'), field(holder, 'statusCode')])
     .find(between(300, 599));
   const permanent = isAbort(error) || isProgrammingError(error);
-  if (status && !permanent)
-    return judgeStatus({ error }, status, field(response ?? error, 'headers'), statusCodes);
-  return { outcome: { error }, verdict: permanent ? 'permanent' : 'transient', code: codeOf(error) };
+  const report: Report =
+    status && !permanent
+      ? judgeStatus({ error }, status, field(response ?? error, 'headers'), statusCodes)
+      : { outcome: { error }, verdict: permanent ? 'permanent' : 'transient', code: codeOf(error) };
+  report.release = (ifUnread) => release(streamIn(response), ifUnread);
+  return report;
 }
 
 function judge(policy: FunctionPolicy, outcome: Outcome, controller?: AbortController): Report {
   if ('error' in outcome) return judgeThrown(outcome.error, policy.statusCodes);
-  if (!isResponse(outcome.result)) return { outcome, verdict: 'success' };
-  outlive(outcome.result.body, controller, policy.signal);
-  return judgeResponse(outcome.result, policy.statusCodes);
+  const { result } = outcome;
+  if (controller) outlive(streamIn(result), controller, policy.signal);
+  return isResponse(result) ? judgeResponse(result, policy.statusCodes) : { outcome, verdict: 'success' };
 }
 
 /**
@@ -61,7 +69,7 @@ function judge(policy: FunctionPolicy, outcome: Outcome, controller?: AbortContr
  */
 export function retry<Result>(
   fn: (context: AttemptContext) => Result | PromiseLike<Result>,
-  options?: RetryOptions<Result>,
+  options?: RetryOptions<Result> | number,
 ): Promise<Result>;
 /**
  * Calls `fn` until it succeeds, with the same wait before each retry.

@@ -42,15 +42,11 @@ export const functionRules: Rules = {
   timeout: timeLimit,
 };
 
+/** The context of an attempt that nothing can abort. */
 export class Context implements AttemptContext {
   #signal: AbortSignal | undefined;
 
-  constructor(
-    readonly attempt: number,
-    signal?: AbortSignal,
-  ) {
-    this.#signal = signal;
-  }
+  constructor(readonly attempt: number) {}
 
   /** Made on demand, since a controller costs more than all the rest of a call that succeeds. */
   get signal(): AbortSignal {
@@ -68,13 +64,15 @@ export const timeoutError = (timeout: number): Error =>
 /** What sets one entry point apart: how to make an attempt, and how to judge its outcome. */
 export interface Operation {
   run: (context: AttemptContext, cutoff: Cutoff) => unknown;
+  /** Attempts never get the caller's signal itself, so that an abort passes through the cutoff. */
+  ownSignal?: boolean;
   /** `controller` is behind the context's signal, if that isn't the caller's own. */
   judge: (outcome: Outcome, controller?: AbortController) => Report;
 }
 
 /** Runs an operation in the loop. `first` and `started` are for a first attempt that has been made already. */
 export function runOperation(
-  { run, judge }: Operation,
+  { run, judge, ownSignal }: Operation,
   policy: FunctionPolicy,
   first?: Report,
   started?: number,
@@ -84,7 +82,7 @@ export function runOperation(
 
   const attempt = (number: number, cutoff: Cutoff) =>
     new Promise<Report>((resolve) => {
-      const controller = Math.min(deadline, timeout) < Infinity ? cutoff.fork() : undefined;
+      const controller = ownSignal || Math.min(deadline, timeout) < Infinity ? cutoff.fork() : undefined;
       let late = false;
       const stopTimer = after(timeout, () => {
         const error = timeoutError(timeout);
@@ -93,7 +91,8 @@ export function runOperation(
         controller?.abort(error);
       });
       controller?.signal.addEventListener('abort', stopTimer);
-      const context = new Context(number, controller?.signal ?? signal);
+      const given = controller?.signal ?? signal;
+      const context = given ? { attempt: number, signal: given } : new Context(number);
       settle(() => run(context, cutoff))
         .then((outcome) => {
           stopTimer();

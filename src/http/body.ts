@@ -35,7 +35,7 @@ function isBehaviourless(prototype: unknown): boolean {
 const isData = (value: object): boolean =>
   Array.isArray(value) || isBehaviourless(Object.getPrototypeOf(value));
 
-const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 /** Whether sending a body uses it up. axios turns an object with streams in it into a form. */
 export function holdsStream(body: unknown, seen = new Set<unknown>()): boolean {
@@ -43,7 +43,11 @@ export function holdsStream(body: unknown, seen = new Set<unknown>()): boolean {
   seen.add(body);
   if (isNodeForm(body)) return body._released || body._streams.some(isStream);
   if (isStream(body)) return true;
-  return !ArrayBuffer.isView(body) && Object.values(body).some((value) => holdsStream(value, seen));
+  return (
+    !ArrayBuffer.isView(body) &&
+    !('toJSON' in body) &&
+    Object.values(body).some((value) => holdsStream(value, seen))
+  );
 }
 
 /** A copy with the same prototype and the same properties, symbols included. */

@@ -33,7 +33,8 @@ export interface HttpOptions<Request> extends NetworkOptions {
    */
   idempotencyKey?: boolean | (() => string) | undefined;
   /**
-   * A rate-limit answer pauses every call with the same key: the origin, or what the function returns.
+   * A rate-limit answer pauses every call with the same key: the origin, or the string or number
+   * that the function returns.
    * @default false
    * @example shareRateLimit: (request) => request.headers.get('x-tenant')
    */

@@ -11,7 +11,7 @@ const parseNumber = (value: string): number => Number(/^(\d+(\.\d*)?|\.\d+)(?=\s
 function parseDate(value: string): number {
   // `Date.parse` finds a date in almost anything, and takes one without a zone for local time.
   if (!/\d:\d\d:\d\d/.test(value)) return NaN;
-  const zoneless = /(:\d\d(\.\d+)?| \d{4})$/.test(value);
+  const zoneless = /(:\d\d:\d\d(\.\d+)?| \d{4})$/.test(value);
   return Date.parse(zoneless ? value + (/\dt\d/i.test(value) ? 'Z' : ' GMT') : value);
 }
 

@@ -1,7 +1,5 @@
-import { field, isFunction } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
 import { readHeader } from './headers.js';
-import { release } from './release.js';
 import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
 
 /** No real wait header is longer, and the limit bounds the time that parsing takes. */
@@ -29,16 +27,4 @@ export function judgeStatus(
     serverWait: asked ?? (rateLimited ? quotaReset(header) : undefined),
     rateLimited,
   };
-}
-
-/** Goes by shape, since a fetch from a package has a `Response` class of its own. */
-export const isResponse = (value: unknown): value is Response =>
-  typeof field(value, 'ok') === 'boolean' && isFunction(field(value, 'clone'));
-
-/** The report on a response from fetch, which resolves whatever the status. */
-export function judgeResponse(response: Response, statusCodes: readonly number[]): Report {
-  const report = judgeStatus({ result: response }, response.status, response.headers, statusCodes);
-  if (response.status < 400 && report.verdict === 'permanent') report.verdict = 'success';
-  report.release = () => release(response.body);
-  return report;
 }
