@@ -8,6 +8,7 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   { files: ['**/*.{ts,mts,cts}'], extends: [typescript.configs.recommended] },
+  { files: ['**/*.{cjs,cts}'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   {
     files: ['src/**'],
     extends: [typescript.configs.strictTypeChecked],

@@ -24,6 +24,8 @@ const shared = {
 } satisfies Config;
 
 export default {
+  // Stryker runs without projects, on these.
+  ...shared,
   testTimeout: 30_000,
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/__tests__/*.test.ts'] },

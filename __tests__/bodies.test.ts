@@ -129,7 +129,9 @@ describe('body()', () => {
 
   test('has its last stream closed when the call fails', async () => {
     const made = new PassThrough();
-    await rejection(scripted(['ECONNREFUSED']).api.put('/', null, { retry: { retries: 0, body: () => made } }));
+    await rejection(
+      scripted(['ECONNREFUSED']).api.put('/', null, { retry: { retries: 0, body: () => made } }),
+    );
     expect(made.destroyed).toBe(true);
   });
 
@@ -159,7 +161,11 @@ test('a transformRequest that edits the body and the headers in place does so on
     headers.set('trail', `${headers.get('trail')}+`);
     return String((data.cents *= 100));
   };
-  for (const transforms of [transformRequest, [transformRequest], [transformRequest, ...axios.defaults.transformRequest]]) {
+  for (const transforms of [
+    transformRequest,
+    [transformRequest],
+    [transformRequest, ...axios.defaults.transformRequest],
+  ]) {
     const { api, sent } = scripted([503, 503, 200], { delay: 0 });
     await api.put('/', { cents: 3 }, { transformRequest: transforms, headers: { trail: 'a' } });
     expect(sent.map(({ data, headers }) => data + headers.trail)).toEqual(['300a+', '300a+', '300a+']);
@@ -168,9 +174,21 @@ test('a transformRequest that edits the body and the headers in place does so on
 
 test.each([
   ['an object in an array', () => ({ data: { rows: [{ n: 1 }] } }), ({ data }) => (data.rows[0].n = 2)],
-  ['the same, form-encoded', () => ({ data: { rows: [{ n: 1 }] }, headers: { 'content-type': 'application/x-www-form-urlencoded' } }), ({ data }) => (data.rows[0].n = 2)],
-  ['URLSearchParams as the body', () => ({ data: new URLSearchParams('n=1') }), ({ data }) => data.set('n', 2)],
-  ['URLSearchParams as the query', () => ({ params: new URLSearchParams('n=1') }), ({ params }) => params.set('n', 2)],
+  [
+    'the same, form-encoded',
+    () => ({ data: { rows: [{ n: 1 }] }, headers: { 'content-type': 'application/x-www-form-urlencoded' } }),
+    ({ data }) => (data.rows[0].n = 2),
+  ],
+  [
+    'URLSearchParams as the body',
+    () => ({ data: new URLSearchParams('n=1') }),
+    ({ data }) => data.set('n', 2),
+  ],
+  [
+    'URLSearchParams as the query',
+    () => ({ params: new URLSearchParams('n=1') }),
+    ({ params }) => params.set('n', 2),
+  ],
 ])('a retry does not see what the caller has since done to %s', async (_, make, edit) => {
   const { api, requests } = await setUp([503, 200]);
   const config = make();
@@ -195,7 +213,11 @@ test('a model that serialises itself is resent, whatever it holds, and reaches o
 });
 
 test('a hook that rethrows the error delivers a readable stream', async () => {
-  const { api } = await setUp([503], { onRetry: ({ error }) => Promise.reject(error) }, { responseType: 'stream' });
+  const { api } = await setUp(
+    [503],
+    { onRetry: ({ error }) => Promise.reject(error) },
+    { responseType: 'stream' },
+  );
   expect(await text((await rejection(api.get('/'))).response.data)).toBe('answer 1');
 });
 

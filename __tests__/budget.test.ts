@@ -12,7 +12,8 @@ function setUp(settings, options) {
   };
   const budget = createBudget({ ratio: 0, ...settings });
   const client = scripted([answer], { budget, delay: 0, retries: 1, ...options });
-  const retries = () => client.sent.filter((request, index, all) => all.findIndex(({ url }) => url === request.url) < index);
+  const retries = () =>
+    client.sent.filter((request, index, all) => all.findIndex(({ url }) => url === request.url) < index);
   let calls = 0;
   return {
     ...client,
@@ -22,7 +23,9 @@ function setUp(settings, options) {
     async drain(origin = '') {
       const start = client.sent.length;
       const controller = new AbortController();
-      const pending = Array.from({ length: 30 }, () => rejection(client.api.get(`${origin}/drain${(calls += 1)}`, { signal: controller.signal })));
+      const pending = Array.from({ length: 30 }, () =>
+        rejection(client.api.get(`${origin}/drain${(calls += 1)}`, { signal: controller.signal })),
+      );
       await advance(0);
       await advance(0);
       controller.abort();
@@ -41,7 +44,10 @@ test('retries without a token queue in order, get one a second, and fail with th
   const { api, retryTimes } = setUp({ capacity: 1, maxWait: 2500 }, { onGiveUp });
   const errors = await finish(Promise.all(['/a', '/b', '/c', '/d'].map((url) => rejection(api.get(url)))));
   expect(retryTimes()).toEqual(['/a@0', '/b@1000', '/c@2000']);
-  expect([errors[3].status, errors[3].config.retryState]).toEqual([503, { attempts: 1, history: [], stopReason: 'budget' }]);
+  expect([errors[3].status, errors[3].config.retryState]).toEqual([
+    503,
+    { attempts: 1, history: [], stopReason: 'budget' },
+  ]);
   expect(onGiveUp.mock.calls[3][0]).toMatchObject({ reason: 'budget' });
   expect([performance.now(), jest.getTimerCount()]).toEqual([2500, 0]);
 });
@@ -86,7 +92,11 @@ describe('tokens come', () => {
 
   test.each([
     ['from first attempts that succeed', ({ api }) => times(30, () => api.get('/ok')), 3],
-    ['from first attempts that fail', ({ api }) => times(20, () => rejection(api.get('/a', { retry: false }))), 2],
+    [
+      'from first attempts that fail',
+      ({ api }) => times(20, () => rejection(api.get('/a', { retry: false }))),
+      2,
+    ],
     ['from time', () => advance(4000), 4],
     ['never beyond the capacity', () => advance(60_000), 20],
   ])('%s', async (_, earn, tokens) => {
@@ -105,14 +115,16 @@ describe('tokens come', () => {
     ['10 each after a second with none', 1000, 20],
   ])('from successful retries: %s', async (_, delay, tokens) => {
     const { api, drain } = setUp({ capacity: 20 }, { jitter: 0 });
-    const calls = Promise.all([1, 2, 3, 4].map((n) => api.get(`/once${n}`, { retry: { delay: delay || 1 } })));
+    const calls = Promise.all(
+      [1, 2, 3, 4].map((n) => api.get(`/once${n}`, { retry: { delay: delay || 1 } })),
+    );
     await flush();
     await drain();
     await finish(calls);
     expect(await drain()).toBe(tokens);
   });
 
-  test("to the origin that paid, when the retry goes elsewhere", async () => {
+  test('to the origin that paid, when the retry goes elsewhere', async () => {
     const { api, drain } = setUp({ capacity: 2 });
     const onRetry = ({ config }) => (config.url = 'https://mirror.test/ok');
     await finish(api.get('/a', { retry: { onRetry } }));
@@ -149,7 +161,12 @@ test('each Unix socket is an origin', async () => {
 test('only the 1,000 origins used last are remembered', async () => {
   const budget = createBudget({ capacity: 1 });
   for (let origin = 0; origin <= 1000; origin += 1) budget.take(`${origin}`);
-  expect(['1', '0', '1', '2'].map((origin) => budget.take(origin))).toEqual(['later', 'granted', 'later', 'granted']);
+  expect(['1', '0', '1', '2'].map((origin) => budget.take(origin))).toEqual([
+    'later',
+    'granted',
+    'later',
+    'granted',
+  ]);
 });
 
 test('an origin that has recovered is forgotten', async () => {
@@ -164,7 +181,9 @@ test('a queued call obeys abort and its deadline, and strands nobody', async () 
   const ended = {};
   const configs = { a: {}, b: { signal: controller.signal }, c: { retry: { deadline: 400 } }, d: {} };
   const calls = Object.entries(configs).map(([name, config]) =>
-    flush().then(() => api.get(`/${name}`, config)).catch((error) => (ended[name] = `${stopReason(error)}@${performance.now()}`)),
+    flush()
+      .then(() => api.get(`/${name}`, config))
+      .catch((error) => (ended[name] = `${stopReason(error)}@${performance.now()}`)),
   );
   await advance(200);
   controller.abort();
@@ -175,7 +194,10 @@ test('a queued call obeys abort and its deadline, and strands nobody', async () 
 });
 
 test('a retry that never answers holds nobody up', async () => {
-  const { api, sent } = scripted([503, 503, () => sleep(1e6).then(() => 200), 200], { budget: createBudget({ capacity: 1, ratio: 0 }), delay: 0 });
+  const { api, sent } = scripted([503, 503, () => sleep(1e6).then(() => 200), 200], {
+    budget: createBudget({ capacity: 1, ratio: 0 }),
+    delay: 0,
+  });
   api.get('/a');
   await finish(api.get('/b'));
   expect(sent.at(-1).at).toBe(1000);
@@ -193,7 +215,9 @@ test('one budget can be shared by several clients, and a request can opt out', a
 test('retry has a budget only if it is given one', async () => {
   const failing = (count, options) => {
     const fn = jest.fn(() => Promise.reject(errorWith({})));
-    const calls = Array.from({ length: count }, () => rejection(retry(fn, { delay: 0, retries: 1, ...options })));
+    const calls = Array.from({ length: count }, () =>
+      rejection(retry(fn, { delay: 0, retries: 1, ...options })),
+    );
     return finish(Promise.all(calls)).then(() => fn.mock.calls.length - count);
   };
   expect(await failing(150)).toBe(150);

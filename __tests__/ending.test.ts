@@ -114,6 +114,12 @@ describe('on a fake clock', () => {
     ]);
   });
 
+  test('the time that a later interceptor takes counts towards the deadline', async () => {
+    const { api } = scripted([never], { deadline: 100 });
+    api.interceptors.request.use((config) => sleep(60).then(() => config));
+    expect([(await fail(api.get('/'))).code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
+  });
+
   test('the deadline cuts an onGiveUp that hangs', async () => {
     const error = await fail(scripted([404], { deadline: 100, onGiveUp: never }).api.get('/'));
     expect([error.code, performance.now()]).toEqual(['ETIMEDOUT', 100]);

@@ -35,7 +35,9 @@ test.each([
 
 test('a key does not count on a no-cors request, from which a browser strips it', async () => {
   const { api } = scripted([503], { idempotencyKey: true });
-  expect(stopReason(await fail(api.post('/', {}, { fetchOptions: { mode: 'no-cors' } })))).toBe('not-idempotent');
+  expect(stopReason(await fail(api.post('/', {}, { fetchOptions: { mode: 'no-cors' } })))).toBe(
+    'not-idempotent',
+  );
 });
 
 test('no key is added to a safe method, or over an existing one', async () => {

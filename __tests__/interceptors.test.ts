@@ -223,7 +223,11 @@ test("a later pair finds its own objects on the config after a retry, and an ear
   onRequest((config) => Object.assign(config, { ticket }))(api);
   expect((await finish(api.get('/'))).config.ticket).toBe(ticket);
 
-  const counted = scripted([503, 200], {}, onRequest((config) => ((config.meta.count += 1), config)));
+  const counted = scripted(
+    [503, 200],
+    {},
+    onRequest((config) => ((config.meta.count += 1), config)),
+  );
   expect((await finish(counted.api.get('/', { meta: { count: 0 } }))).config.meta.count).toBe(1);
 });
 

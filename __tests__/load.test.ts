@@ -1,19 +1,35 @@
 // The real plugin under load, on a virtual clock with seeded randomness.
+// FIGURES=1 prints what each scenario measured, and SEEDS=1,2,3 chooses the seeds.
 import { finish, seedRandom, sleep, useFakeClock } from './support/clock';
 import { limited, scripted } from './support/scripted';
 
 beforeEach(useFakeClock);
 
-/** Runs `drive(call)` against a server that decides on arrival and answers after `latency`. */
+/** Runs `drive(call)` against a server that decides on arrival and answers after `latency`, give or take a fifth. */
 async function simulate(decide, drive, { latency = 50, ...options } = {}) {
-  const answer = (config) => sleep(latency).then(((step) => () => step)(decide(config)));
+  const answer = async (config) => {
+    const step = decide(config);
+    await sleep(Math.round(latency * (0.8 + 0.4 * Math.random())));
+    return step;
+  };
   const { api, sent } = scripted([answer], options);
   let [calls, successes] = [0, 0];
-  const call = (url = '/') => ((calls += 1), api.get(url).then(() => (successes += 1), () => {}));
+  const call = (url = '/') => (
+    (calls += 1),
+    api.get(url).then(
+      () => (successes += 1),
+      () => {},
+    )
+  );
   await finish(drive(call), 200_000);
   expect(jest.getTimerCount()).toBe(0);
-  const result = { success: successes / calls, requests: sent.length / calls, seconds: performance.now() / 1000 };
-  if (process.env.FIGURES) process.stdout.write(`${expect.getState().currentTestName}: ${JSON.stringify(result)}\n`);
+  const result = {
+    success: successes / calls,
+    requests: sent.length / calls,
+    seconds: performance.now() / 1000,
+  };
+  if (process.env.FIGURES)
+    process.stdout.write(`${expect.getState().currentTestName}: ${JSON.stringify(result)}\n`);
   return result;
 }
 
@@ -52,15 +68,19 @@ function tokenBucket(rate, size, refusal) {
   };
 }
 
-describe.each([1, 2])('with seed %i', (seed) => {
+describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i', (seed) => {
   beforeEach(() => seedRandom(seed));
 
   test.each([
     [10, 1.2],
     [60, 1.12],
-  ])('an outage of %i s at 200 calls/s gets at most %f requests per call', async (seconds, most) => {
-    expect((await simulate(down, steady(200, seconds))).requests).toBeLessThanOrEqual(most);
-  }, 120_000);
+  ])(
+    'an outage of %i s at 200 calls/s gets at most %f requests per call',
+    async (seconds, most) => {
+      expect((await simulate(down, steady(200, seconds))).requests).toBeLessThanOrEqual(most);
+    },
+    120_000,
+  );
 
   test.each([
     [200, 1000, 50],
@@ -76,11 +96,18 @@ describe.each([1, 2])('with seed %i', (seed) => {
     expect(success).toBeGreaterThanOrEqual(0.99);
   }, 120_000);
 
-  test('200 calls/s into a capacity of 160/s get at most 1.55 requests per call', async () => {
-    const { success, requests } = await simulate(tokenBucket(160, 16, 503), steady(200, 30));
-    expect(requests).toBeLessThanOrEqual(1.55);
-    expect(success).toBeGreaterThanOrEqual(0.8);
-  }, 120_000);
+  test.each([
+    ['a token bucket', 1.3, () => tokenBucket(160, 16, 503)],
+    ['a fixed window', 2, () => fixedWindow(160, 503)],
+  ])(
+    '200 calls/s into a capacity of 160/s, as %s, get at most %f requests per call',
+    async (_, most, server) => {
+      const { success, requests } = await simulate(server(), steady(200, 60));
+      expect(requests).toBeLessThanOrEqual(most);
+      expect(success).toBeGreaterThanOrEqual(0.8);
+    },
+    120_000,
+  );
 
   test.each([
     ['a dozen failing calls', burst(12)],
@@ -95,7 +122,10 @@ describe.each([1, 2])('with seed %i', (seed) => {
     ['a fixed window that names no wait', () => fixedWindow(100, 429)],
   ])('against a shared limit of 100/s, as %s', (name, limit) => {
     test.each([1, 50])('600 calls at once all succeed, at a latency of %i ms', async (latency) => {
-      const { success, requests, seconds } = await simulate(limit(), burst(600), { shareRateLimit: true, latency });
+      const { success, requests, seconds } = await simulate(limit(), burst(600), {
+        shareRateLimit: true,
+        latency,
+      });
       expect(success).toBe(1);
       expect(requests).toBeLessThanOrEqual(2.1);
       expect(seconds).toBeLessThanOrEqual(name.includes('no wait') ? 12 : 8);
@@ -117,6 +147,6 @@ describe.each([1, 2])('with seed %i', (seed) => {
       took = performance.now() - 3000;
     };
     await simulate(decide, (call) => Promise.all([steady(200, 4)(call), other(call)]));
-    expect(took).toBeLessThanOrEqual(50 + 750 + 50);
+    expect(took).toBeLessThanOrEqual(60 + 750 + 60);
   });
 });

@@ -27,7 +27,12 @@ function setUp(faults = {}, internals = {}) {
   };
   const pool = Object.assign(new EventEmitter(), { connect });
   const work = (client) => client.query('work').then(() => 'done');
-  return { pool, clients, run: (options, callback = work) => retryPostgres(pool, callback, options), story: () => log.join(' ') };
+  return {
+    pool,
+    clients,
+    run: (options, callback = work) => retryPostgres(pool, callback, options),
+    story: () => log.join(' '),
+  };
 }
 
 const code = (value) => errorWith({ code: value });
@@ -50,19 +55,27 @@ test.each([
   expect(story()).toContain(`BEGIN ISOLATION LEVEL ${level} work`);
 });
 
-test.each(['serializable; DROP TABLE a', 'not serializable', ['serializable']])('the isolation %j is refused', async (isolation) => {
-  await expect(setUp().run({ isolation })).rejects.toThrow("isolation must be 'serializable', ");
-});
+test.each(['serializable; DROP TABLE a', 'not serializable', ['serializable']])(
+  'the isolation %j is refused',
+  async (isolation) => {
+    await expect(setUp().run({ isolation })).rejects.toThrow("isolation must be 'serializable', ");
+  },
+);
 
 test('a client in place of a pool is refused', async () => {
-  await expect(retryPostgres({ connect: async () => {} }, jest.fn())).rejects.toThrow('pool must be a connection pool, not a client');
+  await expect(retryPostgres({ connect: async () => {} }, jest.fn())).rejects.toThrow(
+    'pool must be a connection pool, not a client',
+  );
 });
 
-test.each([code('40001'), code('40P01'), code('55P03'), errorWith({ cause: code('40001') })])('a conflict is rolled back and rerun: case %#', async (error) => {
-  const { run, story } = setUp({ work: error });
-  await finish(run());
-  expect(story()).toBe(`connect BEGIN work ROLLBACK release ${CLEAN}`);
-});
+test.each([code('40001'), code('40P01'), code('55P03'), errorWith({ cause: code('40001') })])(
+  'a conflict is rolled back and rerun: case %#',
+  async (error) => {
+    const { run, story } = setUp({ work: error });
+    await finish(run());
+    expect(story()).toBe(`connect BEGIN work ROLLBACK release ${CLEAN}`);
+  },
+);
 
 test.each([
   ...['53300', '57P03', '08001', '08004', 'ECONNREFUSED'].map(code),
@@ -132,7 +145,10 @@ test('a client whose ROLLBACK fails is destroyed, and the first error is kept', 
 const breakClient = (client) => void client.emit('error', code('57P01'));
 test.each([
   ['the callback goes on', breakClient],
-  ['the callback throws an error of its own', (client) => (breakClient(client), Promise.reject(new Error('ours')))],
+  [
+    'the callback throws an error of its own',
+    (client) => (breakClient(client), Promise.reject(new Error('ours'))),
+  ],
 ])('a client that breaks while %s is destroyed without a COMMIT', async (_, work) => {
   const { run, story, clients } = setUp({ work });
   await finish(run());
@@ -183,7 +199,14 @@ test.each([
 });
 
 describe.each([
-  ['an abort', () => { const controller = new AbortController(); setTimeout(() => controller.abort(), 100); return { signal: controller.signal }; }],
+  [
+    'an abort',
+    () => {
+      const controller = new AbortController();
+      setTimeout(() => controller.abort(), 100);
+      return { signal: controller.signal };
+    },
+  ],
   ['the deadline', () => ({ deadline: 100 })],
 ])('%s', (_, limit) => {
   test.each([
@@ -210,7 +233,9 @@ describe.each([
 
   test('during COMMIT lets no further attempt start', async () => {
     const { run, story } = setUp({ COMMIT: () => sleep(500) });
-    await finish(run({ ...limit(), idempotent: true, delay: 0, shouldRetryResult: () => true }).catch(() => {}));
+    await finish(
+      run({ ...limit(), idempotent: true, delay: 0, shouldRetryResult: () => true }).catch(() => {}),
+    );
     expect(story()).toBe(CLEAN);
   });
 });
@@ -236,7 +261,10 @@ test.each([
       this.emit('error', new Error());
     }
   }
-  const { run } = setUp({ work: never }, { connection: new Connection(), readyForQuery, host, port: 7, processID: 1, secretKey: 2 });
+  const { run } = setUp(
+    { work: never },
+    { connection: new Connection(), readyForQuery, host, port: 7, processID: 1, secretKey: 2 },
+  );
   await fail(run({ deadline: 100 }));
   expect([connect.mock.calls, cancel.mock.calls]).toEqual([connections, connections.map(() => [1, 2])]);
   expect(unref).toHaveBeenCalledTimes(connections.length);

@@ -4,7 +4,8 @@ import { limited, never, scripted, stopReason } from './support/scripted';
 
 beforeEach(useFakeClock);
 
-const shared = (steps, options, before) => scripted(steps, { shareRateLimit: true, jitter: 0, ...options }, before);
+const shared = (steps, options, before) =>
+  scripted(steps, { shareRateLimit: true, jitter: 0, ...options }, before);
 const slow = (step) => () => sleep(10).then(() => step);
 const times = (sent) => sent.map(({ at }) => at);
 const many = (count, call) => finish(Promise.all(Array.from({ length: count }, (_, index) => call(index))));
@@ -16,7 +17,12 @@ test.each([
   ["the server's wait", limited(3), {}, 3000],
   ['the backoff, if it names none', 429, {}, 500],
   ['the backoff, if it names zero', limited(0), {}, 500],
-  ['the reset of a 403', { status: 403, headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 2 } }, {}, 2000],
+  [
+    'the reset of a 403',
+    { status: 403, headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 2 } },
+    {},
+    2000,
+  ],
   ['as long as maxRetryAfter', limited(60), {}, 60_000],
   ['no time, if the wait is over maxRetryAfter', limited(61), {}, 0],
   ['no time, if the answer is not a rate limit', { ...limited(3), status: 503 }, {}, 0],
@@ -37,7 +43,10 @@ test('a 429 that validateStatus accepts pauses the others too', async () => {
 });
 
 test('a paced retry is an attempt, waits once, and needs no token', async () => {
-  const { api, sent } = shared([limited(2)], { jitter: 1, budget: createBudget({ capacity: 0, maxWait: 0 }) });
+  const { api, sent } = shared([limited(2)], {
+    jitter: 1,
+    budget: createBudget({ capacity: 0, maxWait: 0 }),
+  });
   const error = await fail(api.get('/'));
   expect([stopReason(error), times(sent)]).toEqual(['retries-exhausted', [0, 2000, 4000, 6000]]);
   expect(error.config.retryState.history[0]).toEqual({ status: 429, delay: 2000 });
@@ -57,8 +66,18 @@ describe('keys', () => {
   test.each([
     ['origin', {}, (name) => ({ baseURL: `https://${name}.test` })],
     ['tenant', byTenant, tenant],
-    ['tenant that an earlier interceptor names', byTenant, (name) => ({ name }), earlier((config) => config.headers.set('tenant', config.name))],
-    ['origin that an earlier interceptor sets', {}, (name) => ({ name }), earlier((config) => (config.baseURL = `https://${config.name}.test`))],
+    [
+      'tenant that an earlier interceptor names',
+      byTenant,
+      (name) => ({ name }),
+      earlier((config) => config.headers.set('tenant', config.name)),
+    ],
+    [
+      'origin that an earlier interceptor sets',
+      {},
+      (name) => ({ name }),
+      earlier((config) => (config.baseURL = `https://${config.name}.test`)),
+    ],
   ])('one %s does not slow another', async (...row) => {
     const [, options, configFor, before] = row;
     const { api, sent } = shared([limited(3), 200], options, before);
@@ -68,52 +87,71 @@ describe('keys', () => {
   });
 
   test('a paused call is signed after its pause', async () => {
-    const { api, sent } = shared([limited(3), 200], {}, earlier((config) => config.headers.set('time', performance.now())));
+    const { api, sent } = shared(
+      [limited(3), 200],
+      {},
+      earlier((config) => config.headers.set('time', performance.now())),
+    );
     await trip(api);
     await finish(api.get('/'));
     expect(sent[1].headers.time).toBe('3000');
   });
 
   test('the deadline ends a call that learns its key late', async () => {
-    const { api, sent } = shared([limited(3)], byTenant, earlier((config) => config.headers.set('tenant', 'a')));
+    const { api, sent } = shared(
+      [limited(3)],
+      byTenant,
+      earlier((config) => config.headers.set('tenant', 'a')),
+    );
     await trip(api);
     expect((await fail(api.get('/', { retry: { deadline: 50 } }))).code).toBe('ETIMEDOUT');
     expect([performance.now(), sent.length, jest.getTimerCount()]).toEqual([50, 1, 0]);
   });
 
-  test("a 429 that a request interceptor meets elsewhere pauses nobody", async () => {
+  test('a 429 that a request interceptor meets elsewhere pauses nobody', async () => {
     const tokens = scripted([limited(9), 200], { retries: 0 }).api;
-    const { api } = shared([200], {}, (api) => api.interceptors.request.use((config) => tokens.get('/').then(() => config)));
+    const { api } = shared([200], {}, (api) =>
+      api.interceptors.request.use((config) => tokens.get('/').then(() => config)),
+    );
     await trip(api);
     await finish(api.get('/'));
     expect(performance.now()).toBe(0);
   });
 
   test.each([[['a']], [Promise.resolve('a')]])('the key %p is refused', async (key) => {
-    await expect(shared([200], { shareRateLimit: () => key }).api.get('/')).rejects.toThrow('shareRateLimit() must be a string or a number');
+    await expect(shared([200], { shareRateLimit: () => key }).api.get('/')).rejects.toThrow(
+      'shareRateLimit() must be a string or a number',
+    );
   });
 
   test('a retry still waits when a thousand other keys have pushed its own out of memory', async () => {
     const { api, sent } = shared([limited(3)], byTenant);
-    const onRetry = () => Promise.all(Array.from({ length: 1000 }, (_, name) => rejection(api.get('/', { ...tenant(name), retry: 0 }))));
+    const onRetry = () =>
+      Promise.all(
+        Array.from({ length: 1000 }, (_, name) => rejection(api.get('/', { ...tenant(name), retry: 0 }))),
+      );
     await fail(api.get('/', { ...tenant('a'), retry: { retries: 1, onRetry } }));
     expect(sent.at(-1).at).toBe(3000);
   });
 
-  test.each([true, ({ url, method, headers }) => `${url} ${method} ${headers.get('tenant')}`])('wrapFetch shares them too: %p', async (shareRateLimit) => {
-    const fetch = jest.fn(async () => new Response('', limited(3)));
-    const wrapped = wrapFetch(fetch, { shareRateLimit, retries: 0 });
-    await finish(wrapped('https://a.test/', tenant('a')));
-    await finish(wrapped('https://b.test/', tenant('b')));
-    expect(performance.now()).toBe(0);
-    await finish(wrapped(new Request('https://a.test/', tenant('a'))));
-    expect(performance.now()).toBe(3000);
-  });
+  test.each([true, ({ url, method, headers }) => `${url} ${method} ${headers.get('tenant')}`])(
+    'wrapFetch shares them too: %p',
+    async (shareRateLimit) => {
+      const fetch = jest.fn(async () => new Response('', limited(3)));
+      const wrapped = wrapFetch(fetch, { shareRateLimit, retries: 0 });
+      await finish(wrapped('https://a.test/', tenant('a')));
+      await finish(wrapped('https://b.test/', tenant('b')));
+      expect(performance.now()).toBe(0);
+      await finish(wrapped(new Request('https://a.test/', tenant('a'))));
+      expect(performance.now()).toBe(3000);
+    },
+  );
 });
 
 describe('resuming', () => {
   /** How many requests left at each moment. */
-  const sizes = (sent) => [...new Set(times(sent))].map((moment) => times(sent).filter((at) => at === moment).length);
+  const sizes = (sent) =>
+    [...new Set(times(sent))].map((moment) => times(sent).filter((at) => at === moment).length);
 
   test('one request goes first, and one more for every four answers', async () => {
     const { api, sent } = shared([limited(1), slow(200)]);
@@ -161,7 +199,10 @@ describe('resuming', () => {
     ['has a hook that throws', 503, { shouldRetry: () => Promise.reject(new Error()) }, 1000],
     ['meets its deadline in the queue', 200, { deadline: 400 }, 1000],
   ])('the call behind one that %s goes on', async (_, step, retry, at) => {
-    const { api, detach, sent } = shared([limited(1), ({ url }) => (url === '/ahead' ? (step.call?.() ?? step) : 200)]);
+    const { api, detach, sent } = shared([
+      limited(1),
+      ({ url }) => (url === '/ahead' ? (step.call?.() ?? step) : 200),
+    ]);
     await trip(api);
     const ahead = rejection(api.get('/ahead', { retry }));
     const behind = api.get('/behind');

@@ -76,21 +76,29 @@ test.each([
   [404, 1, 'not-retryable'],
   [400, 1, 'not-retryable'],
   [304, 1, undefined],
-])('a Response with status %i resolves after %i attempts, giving up as %s', async (status, attempts, reason) => {
-  const fn = jest.fn(() => new Response(null, { status }));
-  const onGiveUp = jest.fn();
-  expect(await finish(retry(fn, { onGiveUp }))).toBe(fn.mock.results[attempts - 1].value);
-  expect([fn.mock.calls.length, onGiveUp.mock.calls[0]?.[0].reason]).toEqual([attempts, reason]);
-});
+])(
+  'a Response with status %i resolves after %i attempts, giving up as %s',
+  async (status, attempts, reason) => {
+    const fn = jest.fn(() => new Response(null, { status }));
+    const onGiveUp = jest.fn();
+    expect(await finish(retry(fn, { onGiveUp }))).toBe(fn.mock.results[attempts - 1].value);
+    expect([fn.mock.calls.length, onGiveUp.mock.calls[0]?.[0].reason]).toEqual([attempts, reason]);
+  },
+);
 
-test.each([{ ok: false, status: 503 }, { clone() {}, status: 503 }, null])('the result %j is no Response', async (result) => {
-  const fn = jest.fn(() => result);
-  expect(await finish(retry(fn, { deadline: 9000 }))).toBe(result);
-  expect(fn).toHaveBeenCalledTimes(1);
-});
+test.each([{ ok: false, status: 503 }, { clone() {}, status: 503 }, null])(
+  'the result %j is no Response',
+  async (result) => {
+    const fn = jest.fn(() => result);
+    expect(await finish(retry(fn, { deadline: 9000 }))).toBe(result);
+    expect(fn).toHaveBeenCalledTimes(1);
+  },
+);
 
 test('a result can be polled, and a predicate can widen or narrow the retries', async () => {
-  expect(await finish(retry(({ attempt }) => attempt, { shouldRetryResult: (attempt) => attempt < 3 }))).toBe(3);
+  expect(await finish(retry(({ attempt }) => attempt, { shouldRetryResult: (attempt) => attempt < 3 }))).toBe(
+    3,
+  );
   expect(await finish(retry(flaky(new SyntaxError()), { shouldRetry: () => true }))).toBe('done');
   expect(await fail(retry(flaky(down), { shouldRetry: () => false }))).toBe(down);
 });
@@ -140,25 +148,37 @@ test('the deadline ends an attempt that ignores its signal, and takes the timeou
   expect(fn.mock.calls[0][0].signal.reason).toBe(error);
 });
 
-test.each([{}, { timeout: 9000 }])("an abort rejects with the signal's reason, and reaches fn: %j", async (options) => {
-  const controller = new AbortController();
-  const { signal } = controller;
-  const fn = jest.fn(never);
-  setTimeout(() => controller.abort('stop'), 50);
-  expect(await fail(retry(fn, { signal, ...options }))).toBe('stop');
-  expect([fn.mock.calls[0][0].signal.reason, jest.getTimerCount(), getEventListeners(signal, 'abort')]).toEqual(['stop', 0, []]);
-  expect(await rejection(retry(fn, { signal }))).toBe('stop');
-  expect(fn).toHaveBeenCalledTimes(1);
-});
+test.each([{}, { timeout: 9000 }])(
+  "an abort rejects with the signal's reason, and reaches fn: %j",
+  async (options) => {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const fn = jest.fn(never);
+    setTimeout(() => controller.abort('stop'), 50);
+    expect(await fail(retry(fn, { signal, ...options }))).toBe('stop');
+    expect([
+      fn.mock.calls[0][0].signal.reason,
+      jest.getTimerCount(),
+      getEventListeners(signal, 'abort'),
+    ]).toEqual(['stop', 0, []]);
+    expect(await rejection(retry(fn, { signal }))).toBe('stop');
+    expect(fn).toHaveBeenCalledTimes(1);
+  },
+);
 
 test('a signal without a reason, as in React Native, gives an AbortError', async () => {
-  expect(await rejection(retry(flaky(), { signal: { aborted: true } }))).toMatchObject({ name: 'AbortError', message: 'The call was aborted' });
+  expect(await rejection(retry(flaky(), { signal: { aborted: true } }))).toMatchObject({
+    name: 'AbortError',
+    message: 'The call was aborted',
+  });
 });
 
 test('a hook that aborts the call lets no further attempt out', async () => {
   const controller = new AbortController();
   const fn = flaky(down);
-  expect(await fail(retry(fn, { signal: controller.signal, onRetry: () => controller.abort('stop') }))).toBe('stop');
+  expect(await fail(retry(fn, { signal: controller.signal, onRetry: () => controller.abort('stop') }))).toBe(
+    'stop',
+  );
   expect([fn.mock.calls.length, performance.now()]).toEqual([1, 0]);
 });
 

@@ -17,7 +17,11 @@ describe('against a ws server', () => {
 
   test('it rides out a refusal, a drop and a restart, and resolves on a normal close', async () => {
     const port = await freePort();
-    const steps = [(socket) => socket.terminate(), () => server.stop(), (socket) => socket.close(1000, 'bye')];
+    const steps = [
+      (socket) => socket.terminate(),
+      () => server.stop(),
+      (socket) => socket.close(1000, 'bye'),
+    ];
     let server;
     const onRetry = async ({ attempt }) => {
       if (attempt % 2) server = await serve((socket) => steps.shift()(socket), port);
@@ -30,15 +34,28 @@ describe('against a ws server', () => {
   test('a server that accepts and closes at once gets a bounded number of tries', async () => {
     const open = opener((await serve((socket) => socket.close(1013, 'busy'))).port);
     const error = await rejection(reconnectWebSocket(open, { delay: 1 }));
-    expect(error).toMatchObject({ name: 'WebSocketCloseError', message: 'WebSocket closed with code 1013', code: 1013, reason: 'busy' });
+    expect(error).toMatchObject({
+      name: 'WebSocketCloseError',
+      message: 'WebSocket closed with code 1013',
+      code: 1013,
+      reason: 'busy',
+    });
     expect(open).toHaveBeenCalledTimes(4);
   });
 
   test('a handshake that is refused or never answered fails, and names its cause', async () => {
     const refused = await rejection(reconnectWebSocket(opener(await freePort()), { retries: 0 }));
-    expect(refused).toMatchObject({ message: 'WebSocket failed to connect with code 1006', reason: '', cause: { code: 'ECONNREFUSED' } });
-    const silent = await listen(http.createServer().on('upgrade', (_, socket) => socket.resume().on('end', () => socket.end())));
-    const timedOut = await rejection(reconnectWebSocket(opener(silent.port), { retries: 1, delay: 0, timeout: 100 }));
+    expect(refused).toMatchObject({
+      message: 'WebSocket failed to connect with code 1006',
+      reason: '',
+      cause: { code: 'ECONNREFUSED' },
+    });
+    const silent = await listen(
+      http.createServer().on('upgrade', (_, socket) => socket.resume().on('end', () => socket.end())),
+    );
+    const timedOut = await rejection(
+      reconnectWebSocket(opener(silent.port), { retries: 1, delay: 0, timeout: 100 }),
+    );
     expect(timedOut.cause.name).toBe('TimeoutError');
     await until(() => !silent.sockets.size);
   });
@@ -47,7 +64,9 @@ describe('against a ws server', () => {
     const controller = new AbortController();
     let closed;
     const open = opener((await serve((socket) => (closed = once(socket, 'close')))).port);
-    const call = reconnectWebSocket(() => open().on('open', () => controller.abort('stop')), { signal: controller.signal });
+    const call = reconnectWebSocket(() => open().on('open', () => controller.abort('stop')), {
+      signal: controller.signal,
+    });
     expect(await rejection(call)).toBe('stop');
     expect((await closed)[0]).toBe(1000);
   });
@@ -76,18 +95,26 @@ describe('on a fake clock', () => {
     });
 
   test.each([1001, 1006, 1011, 1012, 1013, 1014])('it reconnects after %i', async (code) => {
-    expect(await finish(reconnectWebSocket(sockets([code, 1], [1005, 1])))).toEqual({ code: 1005, reason: '' });
+    expect(await finish(reconnectWebSocket(sockets([code, 1], [1005, 1])))).toEqual({
+      code: 1005,
+      reason: '',
+    });
   });
 
-  test.each([[1002, 1], [1003, 1], [1007, 1], [1008, 1], [1009, 1], [1010, 1], [1015], [4001, 1]])('it gives up after %i', async (...life) => {
-    const onGiveUp = jest.fn();
-    expect((await fail(reconnectWebSocket(sockets(life), { onGiveUp }))).code).toBe(life[0]);
-    expect(onGiveUp.mock.calls[0][0].message).toBe(`attempt 1 got ${life[0]}; giving up: not-retryable`);
-  });
+  test.each([[1002, 1], [1003, 1], [1007, 1], [1008, 1], [1009, 1], [1010, 1], [1015], [4001, 1]])(
+    'it gives up after %i',
+    async (...life) => {
+      const onGiveUp = jest.fn();
+      expect((await fail(reconnectWebSocket(sockets(life), { onGiveUp }))).code).toBe(life[0]);
+      expect(onGiveUp.mock.calls[0][0].message).toBe(`attempt 1 got ${life[0]}; giving up: not-retryable`);
+    },
+  );
 
   test("a failed handshake is transient whatever its code, and shouldRetry can add the application's codes", async () => {
     const shouldRetry = ({ error }) => (error.code === 4000 ? true : undefined);
-    expect((await finish(reconnectWebSocket(sockets([1002], [4000, 1], [1000, 1]), { shouldRetry }))).code).toBe(1000);
+    expect(
+      (await finish(reconnectWebSocket(sockets([1002], [4000, 1], [1000, 1]), { shouldRetry }))).code,
+    ).toBe(1000);
   });
 
   test.each([
@@ -98,7 +125,9 @@ describe('on a fake clock', () => {
     const waits = [];
     await advance(60_000);
     const open = sockets([1006], [1006, 1], [1006, uptime], [1006]);
-    await fail(reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }));
+    await fail(
+      reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }),
+    );
     expect(waits).toEqual(expected);
   });
 
@@ -136,13 +165,16 @@ describe('on a fake clock', () => {
     expect((await finish(reconnectWebSocket(open))).code).toBe(1000);
   });
 
-  test.each([{ timeout: 100, retries: 0 }, { deadline: 100 }])('a socket that arrives too late is closed: %j', async (options) => {
-    const late = new FakeSocket();
-    await fail(reconnectWebSocket(() => sleep(500).then(() => late), options));
-    expect(performance.now()).toBe(100);
-    await advance(500);
-    expect([late.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
-  });
+  test.each([{ timeout: 100, retries: 0 }, { deadline: 100 }])(
+    'a socket that arrives too late is closed: %j',
+    async (options) => {
+      const late = new FakeSocket();
+      await fail(reconnectWebSocket(() => sleep(500).then(() => late), options));
+      expect(performance.now()).toBe(100);
+      await advance(500);
+      expect([late.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+    },
+  );
 
   test('an open that aborts the call has its socket closed', async () => {
     const controller = new AbortController();

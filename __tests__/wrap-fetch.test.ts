@@ -7,7 +7,11 @@ import { endless, freePort, reply, reset, stall, startServer } from './support/s
 async function setUp(steps, options) {
   const reasons = [];
   const onGiveUp = ({ reason }) => reasons.push(reason);
-  return { ...(await startServer(steps)), reasons, send: wrapFetch(fetch, { delay: 0, onGiveUp, ...options }) };
+  return {
+    ...(await startServer(steps)),
+    reasons,
+    send: wrapFetch(fetch, { delay: 0, onGiveUp, ...options }),
+  };
 }
 
 const put = (body) => ({ method: 'PUT', body, duplex: 'half' });
@@ -25,7 +29,12 @@ test.each([
 ])('%s is retried through a reset and a 503', async (_, input) => {
   const { send, url, reasons } = await setUp([reset, 503, 200]);
   const response = await send(input(url));
-  expect([await response.text(), response.url, reasons, Object.keys(response)]).toEqual(['answer 3', `${url}/`, [], []]);
+  expect([await response.text(), response.url, reasons, Object.keys(response)]).toEqual([
+    'answer 3',
+    `${url}/`,
+    [],
+    [],
+  ]);
 });
 
 test('the last response resolves, and the last network failure rejects', async () => {
@@ -38,7 +47,11 @@ test('the last response resolves, and the last network failure rejects', async (
 test.each([
   ['a string', () => 'payload'],
   ['a typed array', () => new TextEncoder().encode('..payload').subarray(2), (body) => body.fill(0)],
-  ['an ArrayBuffer', () => new TextEncoder().encode('payload').buffer, (body) => new Uint8Array(body).fill(0)],
+  [
+    'an ArrayBuffer',
+    () => new TextEncoder().encode('payload').buffer,
+    (body) => new Uint8Array(body).fill(0),
+  ],
   ['a Blob', () => new Blob(['payload'])],
   ['URLSearchParams', () => new URLSearchParams('name=payload'), (body) => body.delete('name')],
   ['FormData', () => formWith('payload'), (body) => body.delete('name')],
@@ -56,7 +69,12 @@ test.each([
 test.each([
   ['a web stream', webStream],
   ['a Node stream', () => Readable.from(['payload'])],
-  ['an async generator', async function* () { yield 'payload'; }],
+  [
+    'an async generator',
+    async function* () {
+      yield 'payload';
+    },
+  ],
 ])('%s is sent once, unless body() makes it', async (_, make) => {
   const { send, url, bodies, reasons } = await setUp([503, 503, 200]);
   expect((await send(url, put(make()))).status).toBe(503);
@@ -78,7 +96,9 @@ test('a body() that returns the same stream again, or returns after the deadline
   const { send, url, requests } = await setUp([503]);
   const same = Readable.from(['payload']);
   await expect(send(url, { method: 'PUT', retry: { body: () => same } })).rejects.toThrow('sent already');
-  await rejection(send(url, { method: 'PUT', retry: { body: () => sleep(30).then(() => 'late'), deadline: 5 } }));
+  await rejection(
+    send(url, { method: 'PUT', retry: { body: () => sleep(30).then(() => 'late'), deadline: 5 } }),
+  );
   await sleep(100);
   expect(requests).toHaveLength(1);
 });
@@ -97,7 +117,12 @@ describe('a Request', () => {
 
   test('keeps its length, type, referrer and headers, through a collection and later edits', async () => {
     const { send, url, requests } = await setUp([503, 503, 200], { onRetry: collectGarbage });
-    const request = new Request(url, { ...put('payload'), headers: { version: '1' }, referrer: `${url}/page`, referrerPolicy: 'origin' });
+    const request = new Request(url, {
+      ...put('payload'),
+      headers: { version: '1' },
+      referrer: `${url}/page`,
+      referrerPolicy: 'origin',
+    });
     const call = send(request);
     request.headers.set('version', '2');
     await call;
@@ -114,7 +139,9 @@ describe('a Request', () => {
   test('can serve as the init', async () => {
     const { send, url, requests } = await setUp([200]);
     await send(`${url}/new`, new Request(url, { method: 'POST', body: 'payload', headers: { token: 't' } }));
-    expect(requests).toMatchObject([{ method: 'POST', url: '/new', body: 'payload', headers: { token: 't' } }]);
+    expect(requests).toMatchObject([
+      { method: 'POST', url: '/new', body: 'payload', headers: { token: 't' } },
+    ]);
   });
 
   test.each([
@@ -139,7 +166,11 @@ describe('a Request', () => {
     ['PUT', TEN_MB + 1, [undefined]],
     ['get', 0, [undefined, undefined]],
   ])('that hides its body, as in Firefox, is handled too: %s of %i bytes', async (method, size, sizes) => {
-    const request = { url: '/', method, clone: () => ({ blob: async () => new Blob([new Uint8Array(size)]) }) };
+    const request = {
+      url: '/',
+      method,
+      clone: () => ({ blob: async () => new Blob([new Uint8Array(size)]) }),
+    };
     const fetch = jest.fn(async () => new Response('', { status: 503 }));
     await wrapFetch(fetch, { delay: 0, retries: 1 })(request);
     expect(fetch.mock.calls.map(([, init]) => init.body?.size)).toEqual(sizes);
@@ -157,7 +188,10 @@ describe('a POST', () => {
     ['a 503, with a key that no-cors strips', 503, { mode: 'no-cors', retry: { idempotencyKey: true } }, 1],
     ['a 503, declared idempotent', 503, { retry: { idempotent: true } }, 2],
   ])('after %s is sent as often as is safe', async (_, step, init, attempts) => {
-    for (const call of [(send, url) => send(url, post(init)), (send, url) => send(new Request(url, post(init)), { retry: init.retry })]) {
+    for (const call of [
+      (send, url) => send(url, post(init)),
+      (send, url) => send(new Request(url, post(init)), { retry: init.retry }),
+    ]) {
       const { send, url, requests } = await setUp([step, 201]);
       await call(send, url).catch(stall);
       expect(requests).toHaveLength(attempts);
@@ -182,13 +216,18 @@ describe('a POST', () => {
     expect(reasons).toEqual([reason, reason]);
   });
 
-  test.each([undefined, { token: 't' }, { 'idempotency-key': '' }, new Headers({ token: 't' })])('gets one key, beside the headers %p', async (headers) => {
-    const { send, url, requests } = await setUp([503, 409, 201], { idempotencyKey: () => 'k' });
-    const before = [...new Headers(headers)];
-    await send(url, post({ headers }));
-    expect(requests).toMatchObject(Array(3).fill({ headers: { ...Object.fromEntries(before), 'idempotency-key': 'k' } }));
-    expect([...new Headers(headers)]).toEqual(before);
-  });
+  test.each([undefined, { token: 't' }, { 'idempotency-key': '' }, new Headers({ token: 't' })])(
+    'gets one key, beside the headers %p',
+    async (headers) => {
+      const { send, url, requests } = await setUp([503, 409, 201], { idempotencyKey: () => 'k' });
+      const before = [...new Headers(headers)];
+      await send(url, post({ headers }));
+      expect(requests).toMatchObject(
+        Array(3).fill({ headers: { ...Object.fromEntries(before), 'idempotency-key': 'k' } }),
+      );
+      expect([...new Headers(headers)]).toEqual(before);
+    },
+  );
 });
 
 test.each([
@@ -200,7 +239,7 @@ test.each([
   expect(reasons).toEqual(['not-retryable']);
 });
 
-test("an abort by the fetch underneath is not retried", async () => {
+test('an abort by the fetch underneath is not retried', async () => {
   const fetch = jest.fn(() => Promise.reject(new DOMException('', 'AbortError')));
   await rejection(wrapFetch(fetch)('/'));
   expect(fetch).toHaveBeenCalledTimes(1);
@@ -211,7 +250,10 @@ test('the fetch underneath gets what it was given, without retry', async () => {
   const fetch = jest.fn(async () => response);
   expect(await wrapFetch(fetch)('/a', { headers: { a: '1' }, next: { tags: [] }, retry: 2 })).toBe(response);
   await wrapFetch(fetch)('/b');
-  expect(fetch.mock.calls).toStrictEqual([['/a', { headers: { a: '1' }, next: { tags: [] } }], ['/b', {}]]);
+  expect(fetch.mock.calls).toStrictEqual([
+    ['/a', { headers: { a: '1' }, next: { tags: [] } }],
+    ['/b', {}],
+  ]);
   expect([response.json(), fetch.mock.contexts[0]]).toEqual([1, undefined]);
 });
 
@@ -220,7 +262,10 @@ test.each([
   ['the Request', (url, signal) => [new Request(url, { signal })]],
 ])('the signal of %s ends a wait', async (_, parameters) => {
   const controller = new AbortController();
-  const { send, url } = await setUp([503], { delay: 60_000, onRetry: () => void setTimeout(() => controller.abort('stop')) });
+  const { send, url } = await setUp([503], {
+    delay: 60_000,
+    onRetry: () => void setTimeout(() => controller.abort('stop')),
+  });
   expect(await rejection(send(...parameters(url, controller.signal)))).toBe('stop');
 });
 
@@ -230,7 +275,9 @@ test("a null signal in the init switches off the Request's", async () => {
 });
 
 test('a discarded response is closed, with any clone that a hook made of it', async () => {
-  const { send, url, requests } = await setUp([endless(503), endless(503), 200], { onRetry: ({ attempt, result }) => attempt > 1 && result.clone() });
+  const { send, url, requests } = await setUp([endless(503), endless(503), 200], {
+    onRetry: ({ attempt, result }) => attempt > 1 && result.clone(),
+  });
   await send(url);
   await until(() => requests[0].closed && requests[1].closed);
 });
@@ -239,7 +286,13 @@ test('every hook can read the body, and the caller still can', async () => {
   const read = [];
   const hook = async ({ result }) => void read.push(await sleep(5).then(() => result.text()));
   const shouldRetryResult = async (response) => !!read.push(await response.clone().text());
-  const { send, url } = await setUp([503, 200], { retries: 1, shouldRetry: hook, onRetry: hook, onGiveUp: hook, shouldRetryResult });
+  const { send, url } = await setUp([503, 200], {
+    retries: 1,
+    shouldRetry: hook,
+    onRetry: hook,
+    onGiveUp: hook,
+    shouldRetryResult,
+  });
   const response = await send(url);
   await collectGarbage();
   expect([...read, await response.text()]).toEqual([1, 1, 2, 2, 2].map((number) => `answer ${number}`));

@@ -32,7 +32,17 @@ export async function startMongo(steps, port = 0) {
     if (/^(hello|ismaster)$/i.test(name)) {
       const me = `127.0.0.1:${server.port}`;
       const limits = { maxBsonObjectSize: 2 ** 24, maxWriteBatchSize: 2, logicalSessionTimeoutMinutes: 30 };
-      return { ok: 1, ismaster: true, isWritablePrimary: true, setName: 'set', hosts: [me], me, minWireVersion: 0, maxWireVersion: 21, ...limits };
+      return {
+        ok: 1,
+        ismaster: true,
+        isWritablePrimary: true,
+        setName: 'set',
+        hosts: [me],
+        me,
+        minWireVersion: 0,
+        maxWireVersion: 21,
+        ...limits,
+      };
     }
     if (name === 'endSessions' || name === 'abortTransaction') return { ok: 1 };
     const step = steps[commands.push(name) - 1] ?? { ok: 1, n: command.documents?.length ?? 1 };
@@ -40,16 +50,18 @@ export async function startMongo(steps, port = 0) {
   };
   const accept = (socket) => {
     let pending = Buffer.alloc(0);
-    socket.on('error', () => {}).on('data', (chunk) => {
-      pending = Buffer.concat([pending, chunk]);
-      while (pending.length >= 4 && pending.length >= pending.readInt32LE(0)) {
-        const message = pending.subarray(0, pending.readInt32LE(0));
-        pending = pending.subarray(message.length);
-        const { legacy, command } = readCommand(message);
-        const document = answer(command, socket);
-        if (document) socket.write(encodeAnswer(message, legacy, document));
-      }
-    });
+    socket
+      .on('error', () => {})
+      .on('data', (chunk) => {
+        pending = Buffer.concat([pending, chunk]);
+        while (pending.length >= 4 && pending.length >= pending.readInt32LE(0)) {
+          const message = pending.subarray(0, pending.readInt32LE(0));
+          pending = pending.subarray(message.length);
+          const { legacy, command } = readCommand(message);
+          const document = answer(command, socket);
+          if (document) socket.write(encodeAnswer(message, legacy, document));
+        }
+      });
   };
   const server = await listen(net.createServer(accept), port);
   return { ...server, commands };

@@ -42,6 +42,8 @@ export class CallPair implements Pair, CallSetup {
     this.gates = client.gates;
     this.policy = client.policy;
     this.interceptors = interceptors;
+    // The time that the later interceptors take is part of the call.
+    if (interceptors.hasLater) this.#started = now();
     const { request } = interceptors;
     this.chosen = request.length ? request.filter((handler) => applies(handler, config)) : request;
   }
@@ -64,7 +66,8 @@ export class CallPair implements Pair, CallSetup {
   #onRequest(config: Config): Config {
     try {
       this.#begin(config);
-      if (!this.#canGoDirect(config)) return this.#takeOver(new AxiosTask(this, config).run());
+      if (!this.#canGoDirect(config))
+        return this.#takeOver(new AxiosTask(this, config).run(undefined, this.#started));
     } catch (error) {
       return this.#takeOver(rethrow(error));
     }
@@ -73,7 +76,7 @@ export class CallPair implements Pair, CallSetup {
     this.state.attempts = 1;
     // Only hooks are told the time, and the clock is slow enough to show in the benchmark.
     const { onRetry, onGiveUp, shouldRetry, delay } = this.policy;
-    if (onRetry ?? onGiveUp ?? shouldRetry ?? typeof delay === 'function') this.#started = now();
+    if (onRetry ?? onGiveUp ?? shouldRetry ?? typeof delay === 'function') this.#started ??= now();
     return config;
   }
 

@@ -67,7 +67,6 @@ export function noteSuffices({ data, headers, transformRequest }: Config): boole
 
 /** axios doesn't copy the objects inside arrays. If the caller has edited one since, the body is what was sent. */
 export function withSentBody(note: Note, sent: unknown): Note {
-  const edited =
-    typeof sent === 'string' && isObject(note.data) && JSON.stringify(note.data) !== sent;
+  const edited = typeof sent === 'string' && isObject(note.data) && JSON.stringify(note.data) !== sent;
   return edited ? { ...note, data: JSON.parse(sent) } : note;
 }

@@ -1,0 +1,182 @@
+import http from 'node:http';
+import { buildSync } from 'esbuild';
+import { chromium } from 'playwright-core';
+import { WebSocketServer } from 'ws';
+import { afterTest } from '../support/cleanup';
+import { until } from '../support/clock';
+import { findProgram } from '../support/programs';
+import { freePort, listen, reply, reset, stall, startServer } from '../support/server';
+
+// The page has `axios`, the package as `lib`, and `send(client, options, request)`, which tells how a call ended.
+const PAGE_SOURCE = `
+  import axios from 'axios';
+  import * as lib from 'axios-attach-retry';
+  async function send(client, options, { url, method, body, signal }) {
+    const ending = { delays: [] };
+    const onRetry = (event) => (ending.delays.push(event.delay), options.onRetry?.(event));
+    const policy = { delay: 1, jitter: 0, ...options, onRetry, onGiveUp: ({ reason }) => (ending.reason = reason) };
+    const api = axios.create({ adapter: client });
+    lib.attachRetry(api, policy);
+    const call = client === 'wrapFetch'
+      ? lib.wrapFetch(fetch, policy)(new Request(url, { method, body, signal }))
+      : api.request({ url, method, data: body, signal });
+    const { status } = await call.catch((error) => error);
+    return { status, ...ending };
+  }
+  Object.assign(window, { axios, lib, send });`;
+
+let browser, script;
+
+beforeAll(async () => {
+  [{ text: script }] = buildSync({
+    stdin: { contents: PAGE_SOURCE, resolveDir: __dirname },
+    bundle: true,
+    write: false,
+  }).outputFiles;
+  // The name gives the page a plain-http origin that is not a secure context. No other name resolves.
+  const args = [
+    '--host-resolver-rules=MAP app.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+    '--no-proxy-server',
+    '--disable-quic',
+  ];
+  browser = await chromium.launch({ executablePath: findProgram('chromium', 'chromium'), args });
+});
+
+afterAll(() => browser?.close());
+
+/** A page whose own origin plays the steps. Each answer closes its connection, so Chromium resends nothing by itself. */
+async function open(steps) {
+  const html = reply(200, { 'content-type': 'text/html' }, '<link rel="icon" href="data:,">');
+  const closing = (step) => (response) =>
+    (typeof step === 'number' ? reply(step) : step)(response.setHeader('connection', 'close'));
+  const server = await startServer([html, ...steps].map(closing));
+  const context = await browser.newContext();
+  afterTest(() => context.close());
+  const page = await context.newPage();
+  await page.goto(`http://app.test:${server.port}/`);
+  await page.addScriptTag({ content: script });
+  const send = (...parameters) => page.evaluate((given) => window.send(...given), parameters);
+  return { page, context, send, requests: () => server.requests.slice(1) };
+}
+
+describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
+  test('a GET recovers from a 503 and a reset', async () => {
+    const { send } = await open([503, reset, 200]);
+    expect(await send(client, {}, { url: '/' })).toEqual({ status: 200, delays: [1, 2] });
+  });
+
+  test('a POST that was reset is not repeated, unless it has a key', async () => {
+    const { send, page, requests } = await open([reset, reset, 201]);
+    const post = { url: '/', method: 'POST', body: 'order' };
+    expect(await send(client, {}, post)).toMatchObject({ reason: 'not-idempotent' });
+    expect(await send(client, { idempotencyKey: true }, post)).toMatchObject({ status: 201 });
+    const keys = requests().map(({ headers }) => headers['idempotency-key']);
+    expect([keys, await page.evaluate('isSecureContext')]).toEqual([
+      [undefined, expect.any(String), keys[1]],
+      false,
+    ]);
+  });
+
+  test('a 429 to a POST is evidence only where a redirect would show', async () => {
+    const { send } = await open([reply(303, { location: '/receipt' }), 429, 429, 201]);
+    const post = { url: '/orders', method: 'POST' };
+    expect(await send(client, {}, post)).toMatchObject({ reason: 'not-idempotent' });
+    expect((await send(client, {}, post)).status).toBe(client === 'fetch' ? 429 : 201);
+  });
+
+  test('a FormData upload is resent whole', async () => {
+    const { page, requests } = await open([503, 200]);
+    await page.evaluate((client) => {
+      const body = new FormData();
+      body.append('file', new File(['x'.repeat(50_000)], 'a.txt'));
+      return window.send(client, {}, { url: '/', method: 'PUT', body });
+    }, client);
+    const [first, second] = requests();
+    expect([second.body.length, second.body.includes('x'.repeat(50_000))]).toEqual([first.body.length, true]);
+    expect(second.body).toContain(second.headers['content-type'].split('boundary=')[1]);
+  });
+
+  test.each([
+    ['a wait', 503],
+    ['an attempt', stall],
+  ])('an abort ends %s', async (_, step) => {
+    const { page, requests } = await open([step]);
+    const abortSoon = (client) =>
+      window.send(client, { delay: 600_000 }, { url: '/', signal: AbortSignal.timeout(500) });
+    expect(await page.evaluate(abortSoon, client)).toMatchObject({ reason: 'aborted' });
+    await until(() => requests()[0].closed);
+  });
+
+  test('a wait of ten minutes ends when the browser comes back online', async () => {
+    const { page, context } = await open([200]);
+    await context.setOffline(true);
+    await page.exposeFunction('reconnect', () => context.setOffline(false));
+    const call = (client) =>
+      window.send(
+        client,
+        { delay: 600_000, onRetry: () => void setTimeout(window.reconnect, 100) },
+        { url: '/' },
+      );
+    expect(await page.evaluate(call, client)).toEqual({ status: 200, delays: [600_000] });
+  });
+
+  test('waitForOnline holds a POST with no retries until then', async () => {
+    const { send, context, page, requests } = await open([201]);
+    await context.setOffline(true);
+    await page.waitForFunction('!navigator.onLine');
+    const call = send(client, { waitForOnline: 600_000, retries: 0 }, { url: '/', method: 'POST' });
+    await page.waitForTimeout(300);
+    await context.setOffline(false);
+    expect([await call, requests().length]).toEqual([{ status: 201, delays: [] }, 1]);
+  });
+
+  test.each([
+    ['obeyed if it is exposed', { 'access-control-expose-headers': 'retry-after' }, 300],
+    ['invisible if it is not', {}, 1],
+  ])('a cross-origin Retry-After is %s', async (_, exposure, wait) => {
+    const allow = { 'access-control-allow-origin': '*' };
+    const { url } = await startServer([
+      reply(503, { ...allow, ...exposure, 'retry-after': '0.3' }),
+      reply(200, allow),
+    ]);
+    expect(await (await open([])).send(client, {}, { url })).toEqual({ status: 200, delays: [wait] });
+  });
+});
+
+describe("the browser's WebSocket", () => {
+  const serve = (onConnection, port) => {
+    const server = http.createServer();
+    new WebSocketServer({ server }).on('connection', onConnection);
+    return listen(server, port);
+  };
+
+  test('rides out a refusal, a drop and a restart', async () => {
+    const [port, { page }] = [await freePort(), await open([])];
+    const steps = [
+      (socket) => socket.terminate(),
+      () => server.stop(),
+      (socket) => socket.close(1000, 'bye'),
+    ];
+    let server;
+    await page.exposeFunction(
+      'restart',
+      async () => void (server = await serve((socket) => steps.shift()(socket), port)),
+    );
+    const connect = (url) =>
+      window.lib.reconnectWebSocket(() => new WebSocket(url), {
+        delay: 1,
+        onRetry: ({ attempt }) => attempt % 2 && window.restart(),
+      });
+    expect(await page.evaluate(connect, `ws://127.0.0.1:${port}`)).toEqual({ code: 1000, reason: 'bye' });
+  });
+
+  test('gives up on a server that accepts and closes at once', async () => {
+    const onConnection = jest.fn((socket) => socket.close(1012));
+    const [{ port }, { page }] = [await serve(onConnection), await open([])];
+    const connect = (url) =>
+      window.lib.reconnectWebSocket(() => new WebSocket(url), { delay: 1 }).catch(({ code }) => code);
+    expect([await page.evaluate(connect, `ws://127.0.0.1:${port}`), onConnection.mock.calls.length]).toEqual([
+      1012, 4,
+    ]);
+  });
+});

@@ -1,0 +1,50 @@
+// The far side of the soak test, in a process of its own: a server that records writes, behind a faulty proxy.
+import { once } from 'node:events';
+import http from 'node:http';
+import net from 'node:net';
+import { text } from 'node:stream/consumers';
+
+const tally = { writes: 0, duplicates: 0, damaged: 0, reset: 0, stall: 0, truncate: 0 };
+const written = new Set();
+const keys = new Set();
+
+const server = http.createServer(async (request, response) => {
+  const body = await text(request).catch(() => undefined);
+  if (body === undefined) return;
+  if (request.method !== 'GET' && !body.endsWith('"end":true}')) tally.damaged += 1;
+  const key = request.headers['idempotency-key'];
+  if (request.method === 'POST' && !keys.has(key)) {
+    if (key) keys.add(key);
+    tally[written.has(request.url) ? 'duplicates' : 'writes'] += 1;
+    written.add(request.url);
+  }
+  response.end(JSON.stringify({ url: request.url, padding: 'x'.repeat(200) }));
+});
+await once(server.listen(0, '127.0.0.1'), 'listening');
+
+const faults = {
+  reset: (client) => client.resetAndDestroy(),
+  stall: () => {},
+  truncate: (client, answer) => client.end(answer.subarray(0, -50)),
+};
+
+// Every fault strikes the answer, when the write has been made: the case in which a careless retry duplicates it.
+const proxy = net.createServer({ noDelay: true }, (client) => {
+  const upstream = net.connect({ port: server.address().port, host: '127.0.0.1', noDelay: true });
+  for (const [socket, other] of [
+    [client, upstream],
+    [upstream, client],
+  ]) {
+    socket.on('error', () => {}).on('close', () => other.destroy());
+  }
+  client.pipe(upstream).on('data', (answer) => {
+    const name = Object.keys(faults)[Math.floor(Math.random() * 100)];
+    if (!name) return client.write(answer);
+    tally[name] += 1;
+    return faults[name](client, answer);
+  });
+});
+await once(proxy.listen(0, '127.0.0.1'), 'listening');
+
+process.send(proxy.address().port);
+process.on('message', () => process.send(tally)).on('disconnect', () => process.exit());
