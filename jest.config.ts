@@ -1,7 +1,11 @@
 import type { Config } from 'jest';
 
-const shared = {
-  testEnvironment: 'node',
+export default {
+  // `npm run test:integration` gives a pattern of its own.
+  testMatch: ['**/__tests__/*.test.ts'],
+  roots: ['<rootDir>/src', '<rootDir>/__tests__'],
+  testTimeout: 30_000,
+  setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],
   // The tests carry no annotations, so they are transpiled and not type-checked.
   transform: {
     '\\.ts$': [
@@ -19,16 +23,4 @@ const shared = {
     ],
   },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/.stryker-tmp'],
-  setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],
-} satisfies Config;
-
-export default {
-  // Stryker runs without projects, on these.
-  ...shared,
-  testTimeout: 30_000,
-  projects: [
-    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/__tests__/*.test.ts'] },
-    { ...shared, displayName: 'integration', testMatch: ['<rootDir>/__tests__/integration/*.test.ts'] },
-  ],
 } satisfies Config;

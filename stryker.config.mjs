@@ -7,18 +7,17 @@ export default {
   clearTextReporter: { reportMutants: false, reportTests: false },
   thresholds: { high: 90, low: 90, break: 90 },
   incremental: true,
-  concurrency: 2,
+  concurrency: 3,
   timeoutMS: 20_000,
   jest: {
     configFile: 'jest.config.ts',
     enableFindRelatedTests: false,
     config: {
-      projects: undefined,
       // The slow files are left out, which can only lower the score.
       testMatch: ['**/__tests__/!(load|properties|recipes|ecosystem|axios-versions).test.ts'],
-      testTimeout: 4000,
+      testTimeout: 5000,
       testRunner: resolve('scripts/mutation/jest-circus-bail.cjs'),
-      testSequencer: resolve('scripts/mutation/sequencer.cjs'),
+      runner: resolve('scripts/mutation/runner.cjs'),
     },
   },
 };

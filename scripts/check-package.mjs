@@ -1,0 +1,90 @@
+// Uses the package as its users do: packed, installed outside the checkout, and compiled against.
+import { execFileSync } from 'node:child_process';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+
+const root = dirname(import.meta.dirname);
+const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json')));
+const scratch = mkdtempSync(join(tmpdir(), 'axios-attach-retry-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
+
+const tool = (name) => join(root, 'node_modules/.bin', name);
+function run(cwd, program, parameters, timeout = 600_000) {
+  console.log(`> ${[program, ...parameters].join(' ').replaceAll(`${root}/`, '')}`.slice(0, 160));
+  const env = { ...process.env, DENO_NO_UPDATE_CHECK: '1' };
+  execFileSync(program, parameters, { cwd, env, timeout, stdio: 'inherit' });
+}
+
+/** An empty project with the package and axios installed. */
+function install(name, source) {
+  const project = join(scratch, name);
+  cpSync(join(root, 'scripts/consumer'), project, { recursive: true });
+  writeFileSync(join(project, 'package.json'), '{ "private": true, "type": "module" }');
+  run(project, 'npm', ['install', '--silent', '--no-audit', source, `axios@${devDependencies.axios}`]);
+  return project;
+}
+
+/** Borrows one of the checkout's packages. */
+function borrow(project, name, as = name) {
+  const link = join(project, 'node_modules', as);
+  rmSync(link, { recursive: true, force: true });
+  mkdirSync(dirname(link), { recursive: true });
+  symlinkSync(join(root, 'node_modules', name), link);
+}
+
+const compile = (project, ...parameters) =>
+  run(project, tool('tsc'), ['--noEmit', '--strict', '--module', 'nodenext', ...parameters]);
+
+/** The smoke test pauses an origin for 50 s. A runtime that is still there after 30 s is holding a timer. */
+const smoke = (project, runtime, ...flags) => run(project, runtime, [...flags, 'smoke.mjs'], 30_000);
+
+run(root, 'npm', ['pack', '--silent', '--pack-destination', scratch]);
+const tarball = join(scratch, readdirSync(scratch)[0]);
+run(root, tool('publint'), ['--strict', tarball]);
+run(root, tool('attw'), [tarball]);
+
+const project = install('tarball', tarball);
+smoke(project, process.execPath);
+smoke(project, tool('bun'));
+smoke(project, tool('deno'), 'run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys');
+smoke(install('git', `git+${pathToFileURL(root)}`), process.execPath);
+
+cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
+for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {
+  console.log(`Types with ${name}`);
+  borrow(project, name, 'axios');
+  // The typings of axios 1.1 can't be imported from CJS, with or without this package.
+  compile(project, 'types.ts', ...(name === 'axios-1.1' ? [] : ['types.cts']));
+}
+
+const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((page) => `docs/${page}`)];
+const examples = pages.flatMap((page) =>
+  [...readFileSync(join(root, page), 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => {
+    const file = `${page.replace(/\W/g, '-')}-${index + 1}.ts`;
+    writeFileSync(join(project, file), `${code}\nexport {};\n`);
+    return file;
+  }),
+);
+for (const name of ['@nestjs', '@opentelemetry', '@types', 'axios-mock-adapter', 'mongodb', 'pg'])
+  borrow(project, name);
+compile(
+  project,
+  '--skipLibCheck',
+  '--experimentalDecorators',
+  '--types',
+  'node',
+  'examples.d.ts',
+  ...examples,
+);
+console.log(`The package installs and runs, and ${examples.length} examples compile.`);

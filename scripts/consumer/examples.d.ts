@@ -1,0 +1,23 @@
+// The names that the docs' short examples take for granted.
+import type * as library from 'axios-attach-retry';
+
+declare global {
+  const attachRetry: typeof library.attachRetry;
+  const createBudget: typeof library.createBudget;
+  const reconnectWebSocket: typeof library.reconnectWebSocket;
+  const retry: typeof library.retry;
+  const retryMongo: typeof library.retryMongo;
+  const retryPostgres: typeof library.retryPostgres;
+  const wrapFetch: typeof library.wrapFetch;
+
+  const axios: typeof import('axios').default;
+  const api: import('axios').AxiosInstance;
+  const mongo: import('mongodb').MongoClient;
+  const orders: import('mongodb').Collection;
+  const pool: import('pg').Pool;
+  const signal: AbortSignal;
+  const url: string;
+  function addToken<Config>(config: Config): Config;
+  function loadReport(): Promise<string>;
+  function showToast(error: unknown): never;
+}
