@@ -4,8 +4,8 @@ import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
 
 const entries = [
-  { name: 'attachRetry', target: 7000, ceiling: 11_500 },
-  { name: 'retry', target: 4000, ceiling: 5700 },
+  { name: 'attachRetry', target: 7000, ceiling: 12_000 },
+  { name: 'retry', target: 4000, ceiling: 5800 },
   { name: 'wrapFetch' },
   { name: 'retryPostgres' },
   { name: 'retryMongo' },

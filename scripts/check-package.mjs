@@ -64,8 +64,11 @@ cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
 for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {
   console.log(`Types with ${name}`);
   borrow(project, name, 'axios');
-  // The typings of axios 1.1 can't be imported from CJS, with or without this package.
-  compile(project, 'types.ts', ...(name === 'axios-1.1' ? [] : ['types.cts']));
+  // With or without this package, the typings of axios 0.x fail from ESM, and those of 1.1 from CJS.
+  compile(
+    project,
+    ...({ 'axios-0': ['types.cts'], 'axios-1.1': ['types.ts'] }[name] ?? ['types.ts', 'types.cts']),
+  );
 }
 
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((page) => `docs/${page}`)];

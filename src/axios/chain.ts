@@ -213,13 +213,15 @@ export const divert = (instead: () => Promise<unknown>): Config =>
 export const rethrow = (error: unknown): Promise<never> => Promise.reject(error);
 
 /** Makes an interceptor's throw reject the request unsent, on every axios. */
-export const orDivert = (interceptor: (config: Config) => Config) => (config: Config) => {
-  try {
-    return interceptor(config);
-  } catch (error) {
-    return divert(() => rethrow(error));
-  }
-};
+export const orDivert =
+  (interceptor: (config: Config) => Config) =>
+  (config: Config): Config => {
+    try {
+      return interceptor(config);
+    } catch (error) {
+      return divert(() => rethrow(error));
+    }
+  };
 
 /**
  * Issues a request on the instance with no interceptors but these, which are in the order of running. The first
