@@ -2,7 +2,7 @@ import type { AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
 import { intercept } from './chain.js';
 import { CallPair } from './pair.js';
-import type { Attachment, AttachRetryOptions, Client } from './types.js';
+import type { Attachment, AttachRetryOptions, AxiosLike, Client } from './types.js';
 
 /**
  * Makes an axios instance retry transient failures. Interceptors added before this call run on every attempt,
@@ -12,7 +12,9 @@ import type { Attachment, AttachRetryOptions, Client } from './types.js';
  * attachRetry(api, { retries: 3 });
  * await api.get('/report', { retry: { deadline: 10_000 } });
  */
-export function attachRetry(instance: AxiosInstance, options?: AttachRetryOptions): Attachment {
+export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment {
+  // `intercept` checks that it is one.
+  const instance = api as AxiosInstance;
   const client: Client = { instance, policy: readClientOptions(options), gates: new Map() };
   return {
     detach: intercept(instance, (config, interceptors) => new CallPair(client, config, interceptors)),

@@ -46,6 +46,15 @@ export interface AttachRetryOptions
 export interface RequestRetryOptions
   extends AttachRetryOptions, BodyOption<AxiosRequestConfig<unknown>['data']> {}
 
+/**
+ * An axios instance. It is described by shape, since TypeScript holds axios's ESM and CJS typings to be unrelated,
+ * and an ESM application may get its instance from a CJS library.
+ */
+export interface AxiosLike {
+  interceptors: Record<'request' | 'response', object>;
+  request(config: never): unknown;
+}
+
 /** What `attachRetry` returns. */
 export interface Attachment {
   /** Restores the instance. Calls that are under way finish, retries included. */
