@@ -3,8 +3,8 @@ import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import NodeForm from 'form-data';
-import { attachRetry } from '../src';
-import { rejection, sleep, until } from './support/clock';
+import { attachRetry, createBudget } from '../src';
+import { finish, rejection, sleep, until, useFakeClock } from './support/clock';
 import { scripted, stopReason } from './support/scripted';
 import { endless, startServer } from './support/server';
 
@@ -256,6 +256,24 @@ test('a stream stays readable when a slow onRetry leaves no time for the wait', 
   const { api } = await setUp([503], options, { responseType: 'stream' });
   const error = await rejection(api.get('/'));
   expect([stopReason(error), await text(error.response.data)]).toEqual(['deadline', 'answer 1']);
+});
+
+test.each([
+  ['closed if it is unread', {}, false, true],
+  ['left alone if it is being read', {}, true, false],
+  ['left alone under a deadline', { deadline: 60_000 }, false, false],
+  ['left alone without a token', { budget: createBudget({ capacity: 0 }) }, false, false],
+])('a second into a slow onRetry, a stream is %s', async (_, options, reads, closed) => {
+  useFakeClock();
+  const data = new PassThrough();
+  let destroyed;
+  const onRetry = () => (reads && data.resume(), sleep(1500).then(() => (destroyed = data.destroyed)));
+  await finish(
+    scripted([{ status: 503, data }, 200], { onRetry, ...options })
+      .api.get('/')
+      .catch(() => {}),
+  );
+  expect(destroyed).toBe(closed);
 });
 
 test('a stream that arrives after the call was cut is closed', async () => {

@@ -120,6 +120,11 @@ describe('on a fake clock', () => {
     expect([(await fail(api.get('/'))).code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
   });
 
+  test('onGiveUp cannot hold up or replace the last error when no time is left for a wait', async () => {
+    const { api } = scripted([503], { deadline: 100, onGiveUp: never });
+    expect([(await fail(api.get('/'))).status, performance.now()]).toEqual([503, 0]);
+  });
+
   test('the deadline cuts an onGiveUp that hangs', async () => {
     const error = await fail(scripted([404], { deadline: 100, onGiveUp: never }).api.get('/'));
     expect([error.code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
@@ -173,7 +178,6 @@ describe('on a fake clock', () => {
     );
     setTimeout(cancel, 100);
     expect(axios.isCancel(await fail(api.get('/')))).toBe(true);
-    await finish(scripted([200], { deadline: 5000 }).api.get('/'));
     expect([sent[1].config.signal.aborted, listeners()]).toEqual([true, 1]);
   });
 

@@ -297,6 +297,7 @@ describe('what the earlier response interceptors make of an attempt', () => {
       4,
     ],
     ['the error as JSON', (error) => Promise.reject(error.toJSON()), 4],
+    ['a copy of the error', (error) => Promise.reject({ ...error }), 4],
     ['a swallowed error', () => ({ ok: false, status: 503 }), 4],
     ['nothing', () => {}, 4],
     ['a status below 200', () => ({ status: 0 }), 4],
@@ -326,6 +327,16 @@ describe('what the earlier response interceptors make of an attempt', () => {
     );
     await finish(api.get('/', { validateStatus: null }));
     expect(sent).toHaveLength(1);
+  });
+
+  test('a 2xx in place of an error is a success, and is not given up on', async () => {
+    const onGiveUp = jest.fn();
+    const { api } = scripted(
+      ['ECONNRESET'],
+      { onGiveUp },
+      onResponse(null, () => ({ status: 200 })),
+    );
+    expect([await finish(api.get('/')), onGiveUp.mock.calls]).toEqual([{ status: 200 }, []]);
   });
 
   test('an error thrown after a success is permanent', async () => {

@@ -1,4 +1,6 @@
 import { createBudget, wrapFetch } from '../src';
+import { Cutoff } from '../src/core/cutoff';
+import { Pacer } from '../src/core/rate-limit';
 import { advance, fail, finish, flush, rejection, sleep, useFakeClock } from './support/clock';
 import { limited, never, scripted, stopReason } from './support/scripted';
 
@@ -125,13 +127,18 @@ describe('keys', () => {
   });
 
   test('a retry still waits when a thousand other keys have pushed its own out of memory', async () => {
-    const { api, sent } = shared([limited(3)], byTenant);
-    const onRetry = () =>
-      Promise.all(
-        Array.from({ length: 1000 }, (_, name) => rejection(api.get('/', { ...tenant(name), retry: 0 }))),
-      );
-    await fail(api.get('/', { ...tenant('a'), retry: { retries: 1, onRetry } }));
-    expect(sent.at(-1).at).toBe(3000);
+    const gates = new Map();
+    const pacers = Array.from({ length: 1001 }, (_, key) => new Pacer(gates, key, 9000));
+    for (const pacer of pacers) pacer.answered({ rateLimited: true, serverWait: 3000 });
+    expect(gates.has(0)).toBe(false);
+    await finish(pacers[0].admit(new Cutoff(Infinity)));
+    expect(performance.now()).toBe(3000);
+  });
+
+  test("wrapFetch asks the function for a request's key", async () => {
+    const wrapped = wrapFetch(async () => new Response('', limited(3)), { ...byTenant, retries: 0 });
+    for (const name of ['a', 'b']) await finish(wrapped('https://api.test', tenant(name)));
+    expect(performance.now()).toBe(0);
   });
 
   test.each([true, ({ url, method, headers }) => `${url} ${method} ${headers.get('tenant')}`])(

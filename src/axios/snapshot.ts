@@ -49,7 +49,7 @@ export type Note = Record<'adapter' | 'data' | 'params' | 'headers', unknown>;
 export const takeNote = ({ adapter, data, params, headers }: Config): Note => ({
   adapter,
   data,
-  params: copy<unknown>(params),
+  params: isObject(params) ? copy(params) : params,
   headers: shallowCopy(headers),
 });
 
