@@ -13,7 +13,7 @@ import type { Attachment, AttachRetryOptions, AxiosLike, Client } from './types.
  * await api.get('/report', { retry: { deadline: 10_000 } });
  */
 export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment {
-  // `intercept` checks that it is one.
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- `intercept` checks it
   const instance = api as AxiosInstance;
   const client: Client = { instance, policy: readClientOptions(options), gates: new Map() };
   return {
