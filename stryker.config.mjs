@@ -15,7 +15,7 @@ export default {
     config: {
       // The slow files are left out, which can only lower the score.
       testMatch: ['**/__tests__/!(load|properties|recipes|ecosystem|axios-versions).test.ts'],
-      testTimeout: 5000,
+      testTimeout: 10_000,
       testRunner: resolve('scripts/mutation/jest-circus-bail.cjs'),
       runner: resolve('scripts/mutation/runner.cjs'),
     },
