@@ -1,6 +1,6 @@
 import { field } from '../core/options.js';
-import { findHeader, readHeader } from '../http/headers.js';
-import { KEY_HEADER } from '../http/idempotency.js';
+import { readHeader } from '../http/headers.js';
+import { KEY_HEADER, setKey } from '../http/idempotency.js';
 import type { HttpPolicy } from '../http/options.js';
 import { originOf } from '../http/url.js';
 import type { Config } from './types.js';
@@ -22,7 +22,5 @@ export const readKey = ({ headers }: Config): string => readHeader(headers, KEY_
 
 /** Sets the key. An interceptor may have left plain headers, or none, in place of `AxiosHeaders`. */
 export function writeKey(config: Config, key: string): Config {
-  const headers = field(config, 'headers') ?? {};
-  const name = findHeader(headers, KEY_HEADER) ?? 'Idempotency-Key';
-  return Object.assign(config, { headers: Object.assign(headers, { [name]: key }) });
+  return Object.assign(config, { headers: setKey(field(config, 'headers') ?? {}, key) });
 }

@@ -42,6 +42,7 @@ export const field = (value: unknown, name: PropertyKey): unknown =>
   // Any value but null and undefined can be indexed.
   (value as Record<PropertyKey, unknown> | null | undefined)?.[name];
 
+export const flag: Rule = [(value) => typeof value === 'boolean', 'a boolean'];
 export const callback: Rule = [isFunction, 'a function'];
 export const duration: Rule = [between(0, Infinity), 'milliseconds from 0'];
 export const timeLimit: Rule = [between(Number.MIN_VALUE, Infinity), 'milliseconds above 0'];
@@ -74,6 +75,10 @@ export const networkRules: Rules = {
 export function badValue(name: string, expected: string, value: unknown): TypeError {
   const got = typeof value === 'number' || value === null ? value : typeof value;
   return new TypeError(`${name} must be ${expected}; got ${got}`);
+}
+
+export function assertFunction(name: string, value: unknown): void {
+  if (typeof value !== 'function') throw badValue(name, 'a function', value);
 }
 
 /** Checks `options` against `rules`, and lays those that are set over `base`. */

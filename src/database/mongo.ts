@@ -1,7 +1,7 @@
 import { text } from '../core/errors.js';
-import { field } from '../core/options.js';
+import { assertFunction, field } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
-import { assertFunction, runOperation, type AttemptContext } from '../function/task.js';
+import { runOperation, type AttemptContext } from '../function/task.js';
 import { readDatabaseOptions, type DatabaseOptions } from './options.js';
 
 /** From the driver specifications for retryable reads and writes. */

@@ -1,4 +1,4 @@
-import { defaults, readOptions, type Rules } from '../core/options.js';
+import { defaults, flag, readOptions, type Rules } from '../core/options.js';
 import type { CommonOptions, RetryEvent } from '../core/types.js';
 import { functionRules, type FunctionOptions, type FunctionPolicy } from '../function/task.js';
 
@@ -20,6 +20,6 @@ export interface DatabasePolicy extends FunctionPolicy {
 export const readDatabaseOptions = (options: unknown, more?: Rules): DatabasePolicy =>
   readOptions<DatabasePolicy>(defaults, options, {
     ...functionRules,
-    idempotent: [(value) => typeof value === 'boolean', 'a boolean'],
+    idempotent: flag,
     ...more,
   });

@@ -1,9 +1,9 @@
 import { ignore, type Cutoff } from '../core/cutoff.js';
 import { codeOf } from '../core/errors.js';
 import { sharedListener } from '../core/listen.js';
-import { badValue, field, isFunction, type Rule } from '../core/options.js';
+import { assertFunction, badValue, field, isFunction, type Rule } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
-import { assertFunction, runOperation, type AttemptContext } from '../function/task.js';
+import { runOperation, type AttemptContext } from '../function/task.js';
 import { readDatabaseOptions, type DatabaseOptions } from './options.js';
 import { isTransient } from './postgres-errors.js';
 import { Transaction, type PostgresClient } from './transaction.js';

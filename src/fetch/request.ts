@@ -1,7 +1,7 @@
 import { field } from '../core/options.js';
 import { copy } from '../http/body.js';
-import { findHeader, readHeader } from '../http/headers.js';
-import { KEY_HEADER, newKey } from '../http/idempotency.js';
+import { readHeader } from '../http/headers.js';
+import { KEY_HEADER, newKey, setKey } from '../http/idempotency.js';
 import type { HttpPolicy } from '../http/options.js';
 
 /** What fetch makes of its two arguments. */
@@ -45,7 +45,7 @@ export function readRequest(
   const headers = copyHeaders(init.headers ?? request?.headers ?? {});
   const key = !readHeader(headers, KEY_HEADER) && newKey(policy, method);
   if (key && headers instanceof Headers) headers.set(KEY_HEADER, key);
-  else if (key) Object.assign(headers, { [findHeader(headers, KEY_HEADER) ?? 'Idempotency-Key']: key });
+  else if (key) setKey(headers, key);
   if (init.headers ?? request ?? key) init.headers = headers;
 
   // An init that has anything in it resets these two.

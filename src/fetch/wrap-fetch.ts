@@ -1,6 +1,6 @@
 import { Cutoff } from '../core/cutoff.js';
 import { Call } from '../core/loop.js';
-import { assertBounded, badValue } from '../core/options.js';
+import { assertBounded, assertFunction } from '../core/options.js';
 import { Pacer, type Gates } from '../core/rate-limit.js';
 import type { CommonOptions, RetryEvent } from '../core/types.js';
 import { readClientOptions, readRequestOptions, type BodyOption, type HttpOptions } from '../http/options.js';
@@ -44,7 +44,7 @@ export function wrapFetch<Input, Init, Result>(
   options?: WrapFetchOptions,
 ): (input: Input, init?: Init & Pick<RetryRequestInit, 'retry'>) => Promise<Result>;
 export function wrapFetch(fetch: Fetch, options?: WrapFetchOptions): RetryingFetch {
-  if (typeof fetch !== 'function') throw badValue('fetch', 'a function', fetch);
+  assertFunction('fetch', fetch);
   const client = readClientOptions(options);
   const gates: Gates = new Map();
 

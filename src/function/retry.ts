@@ -1,5 +1,13 @@
 import { codeOf, isAbort, isProgrammingError } from '../core/errors.js';
-import { between, defaults, field, networkRules, readOptions, type Rules } from '../core/options.js';
+import {
+  assertFunction,
+  between,
+  defaults,
+  field,
+  networkRules,
+  readOptions,
+  type Rules,
+} from '../core/options.js';
 import { outlive } from '../core/outlive.js';
 import type { Outcome, Report } from '../core/report.js';
 import { now } from '../core/time.js';
@@ -8,7 +16,6 @@ import { isStream, release } from '../http/release.js';
 import { isResponse, judgeResponse } from '../http/response.js';
 import { judgeStatus } from '../http/status.js';
 import {
-  assertFunction,
   Context,
   functionRules,
   runOperation,

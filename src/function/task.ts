@@ -1,14 +1,6 @@
 import { Cutoff, namedError } from '../core/cutoff.js';
 import { Call } from '../core/loop.js';
-import {
-  assertBounded,
-  badValue,
-  commonRules,
-  field,
-  timeLimit,
-  type Policy,
-  type Rules,
-} from '../core/options.js';
+import { assertBounded, commonRules, field, timeLimit, type Policy, type Rules } from '../core/options.js';
 import { settle, type Outcome, type Report } from '../core/report.js';
 import { after } from '../core/time.js';
 
@@ -52,10 +44,6 @@ export class Context implements AttemptContext {
   get signal(): AbortSignal {
     return (this.#signal ??= new AbortController().signal);
   }
-}
-
-export function assertFunction(name: string, value: unknown): void {
-  if (typeof value !== 'function') throw badValue(name, 'a function', value);
 }
 
 export const timeoutError = (timeout: number): Error =>

@@ -1,5 +1,6 @@
 import { badValue } from '../core/options.js';
 import type { Report } from '../core/report.js';
+import { findHeader } from './headers.js';
 import type { HttpPolicy } from './options.js';
 
 export const KEY_HEADER = 'idempotency-key';
@@ -24,6 +25,10 @@ export function newKey(policy: HttpPolicy, method: string): string | undefined {
   if (typeof key === 'string' && /^[ -~]+$/.test(key) && key.trim()) return key;
   throw badValue('idempotencyKey()', 'a string of printable ASCII', key);
 }
+
+/** Puts a key on plain headers or `AxiosHeaders`, under the spelling that they already have. */
+export const setKey = (headers: object, key: string): object =>
+  Object.assign(headers, { [findHeader(headers, KEY_HEADER) ?? 'Idempotency-Key']: key });
 
 /** What is known about a request that was sent. */
 export interface Sent {

@@ -1,3 +1,4 @@
+import { ignore } from '../core/cutoff.js';
 import { field, isFunction } from '../core/options.js';
 import type { Report } from '../core/report.js';
 import { release } from './release.js';
@@ -28,7 +29,7 @@ function lend(response: Response): () => void {
     Object.keys(response).some((name) => /^(clone|json)$/.test(name)) ||
     field(response.body, 'pipe')
   ) {
-    return () => undefined;
+    return ignore;
   }
   const clone = response.clone.bind(response);
   const lent: Record<string, () => unknown> = { clone: () => keep(response, clone()) };

@@ -1,9 +1,8 @@
-import { defaults, duration, readOptions } from '../core/options.js';
+import { assertFunction, defaults, duration, readOptions } from '../core/options.js';
 import type { Outcome, Report } from '../core/report.js';
 import type { CommonOptions, NetworkOptions, RetryEvent } from '../core/types.js';
 import { judgeThrown } from '../function/retry.js';
 import {
-  assertFunction,
   functionRules,
   runOperation,
   type AttemptContext,
