@@ -2,7 +2,7 @@ import type { Config } from 'jest';
 
 export default {
   // `npm run test:integration` gives a pattern of its own.
-  testMatch: ['**/__tests__/*.test.ts'],
+  testMatch: ['**/__tests__/!(integration)/*.test.ts'],
   roots: ['<rootDir>/src', '<rootDir>/__tests__'],
   testTimeout: 30_000,
   setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],

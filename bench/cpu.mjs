@@ -1,10 +1,12 @@
 // CPU time per call, as ratios to the first contender. Rounds are interleaved, and the median ratio counts.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import axios from 'axios';
 import { retry } from 'axios-attach-retry';
 import * as cockatiel from 'cockatiel';
 import pRetry from 'p-retry';
-import { createClient, median } from './clients.mjs';
+import { createClient, median, plugins } from './clients.mjs';
 
-const ROUNDS = 61;
 const WARM_UP = 5;
 
 async function cpuTime(call, count, together) {
@@ -16,49 +18,80 @@ async function cpuTime(call, count, together) {
   return user + system;
 }
 
-async function compare(title, calls, count, together = 1) {
+async function compare(title, calls, { count, together = 1, rounds = 61 }) {
   const names = Object.keys(calls);
-  const rounds = [];
-  for (let round = -WARM_UP; round < ROUNDS; round += 1) {
+  const results = [];
+  for (let round = -Math.min(WARM_UP, rounds); round < rounds; round += 1) {
     const times = {};
     // Each round starts with another contender, so that none always inherits the same one's garbage.
     for (const offset of names.keys()) {
       const name = names.at((round + offset) % names.length);
       times[name] = await cpuTime(calls[name], count, together);
     }
-    if (round >= 0) rounds.push(times);
+    if (round >= 0) results.push(times);
   }
-  const ratios = names.map((name) => [name, median(rounds.map((times) => times[name] / times[names[0]]))]);
-  console.log(`${title}\n  ${ratios.map(([name, ratio]) => `${name} ${ratio.toFixed(3)}x`).join(', ')}`);
-}
-
-function callsOn(options, answer, call, before) {
-  const clients = Object.entries(options).map(([name, set]) => [
-    name,
-    createClient(name, set, answer, before),
-  ]);
-  return Object.fromEntries(clients.map(([name, api]) => [name, () => call(api)]));
+  const ratios = names.map((name) => [name, median(results.map((times) => times[name] / times[names[0]]))]);
+  console.log(`${title}\n  ${ratios.map(([name, ratio]) => `${name} ${ratio.toFixed(2)}x`).join(', ')}`);
 }
 
 const defaults = { bare: {}, ours: {}, 'axios-retry': {}, 'retry-axios': {} };
+
+/** A function for each contender that makes one call. */
+function callsOn(options, makeClient, call) {
+  const clients = Object.entries(options).map(([name, set]) => [name, makeClient(name, set)]);
+  return Object.fromEntries(clients.map(([name, api]) => [name, () => call(api)]));
+}
+
+const answering = (answer, before) => (name, options) => createClient(name, options, answer, before);
 const ok = () => ({ status: 200, data: '{"id":1}' });
 const get = (api) => api.get('/items');
-const sign = (api) =>
+const addToken = (api) =>
   api.interceptors.request.use((config) => (config.headers.set('authorization', 't'), config));
-const rows = Array.from({ length: 1000 }, (_, id) => ({
-  id,
-  name: `row ${id}`,
-  tags: ['a', 'b'],
-  size: { w: 1, h: 2 },
-}));
+const spreadConfig = (api) => api.interceptors.request.use((config) => ({ ...config }));
+const makeRows = (length) =>
+  Array.from({ length }, (_, id) => ({ id, name: `row ${id}`, tags: ['a', 'b'], size: { w: 1, h: 2 } }));
 
-await compare('A GET that succeeds (target: ours at most 1.05x)', callsOn(defaults, ok, get), 3000);
-await compare('The same with an earlier interceptor', callsOn(defaults, ok, get, sign), 1500);
+// The server has a process of its own, so that only the client's time counts.
+const server = fork(new URL('servers/ok.mjs', import.meta.url));
+const [port] = await once(server, 'message');
+function overSocket(name, options) {
+  const api = axios.create({ baseURL: `http://127.0.0.1:${port}`, proxy: false });
+  addToken(api);
+  plugins[name](api, options);
+  return api;
+}
+await compare('A GET with a token interceptor, over a socket', callsOn(defaults, overSocket, get), {
+  count: 300,
+});
+server.disconnect();
+
+await compare('The same with no I/O', callsOn(defaults, answering(ok, addToken), get), { count: 2000 });
+await compare('The same with no interceptor', callsOn(defaults, answering(ok), get), { count: 2000 });
+
+const rows = makeRows(1000);
+const put = (api) => api.put('/items', { rows });
 await compare(
-  'A PUT of 1,000 rows with an earlier interceptor',
-  callsOn(defaults, ok, (api) => api.put('/items', { rows }), sign),
-  30,
+  'A PUT of 1,000 rows, with a token interceptor',
+  callsOn(defaults, answering(ok, addToken), put),
+  { count: 30 },
 );
+await compare(
+  'The same, with an interceptor that reads the body',
+  callsOn(defaults, answering(ok, spreadConfig), put),
+  { count: 30 },
+);
+
+const manyRows = makeRows(1_000_000);
+await compare(
+  'A PUT of a million rows that gets a 400',
+  callsOn(
+    { bare: {}, ours: {} },
+    answering(() => ({ status: 400 }), addToken),
+    (api) => api.put('/items', { rows: manyRows }).catch(() => {}),
+  ),
+  { count: 1, rounds: 5 },
+);
+manyRows.length = 0;
 
 const noWait = {
   ours: { delay: 0, budget: false },
@@ -74,10 +107,9 @@ const failThrice = ({ url }) => {
   return { status: count === 3 ? 200 : 503 };
 };
 await compare(
-  'A GET with three retries and no wait (target: both plugins above 1x)',
-  callsOn(noWait, failThrice, (api) => api.get(`/items/${(lastId += 1)}`)),
-  200,
-  50,
+  'A GET with three retries and no wait',
+  callsOn(noWait, answering(failThrice), (api) => api.get(`/items/${(lastId += 1)}`)),
+  { count: 200, together: 50 },
 );
 
 const work = async () => 1;
@@ -86,11 +118,11 @@ const policy = cockatiel.retry(cockatiel.handleAll, {
   backoff: new cockatiel.ExponentialBackoff(),
 });
 await compare(
-  'A function that succeeds (target: ours at most 1x)',
+  'A function that succeeds',
   {
     'p-retry': () => pRetry(work, { retries: 3 }),
     ours: () => retry(work, { retries: 3 }),
     cockatiel: () => policy.execute(work),
   },
-  50_000,
+  { count: 20_000 },
 );

@@ -10,7 +10,7 @@ import { attachRetry } from 'axios-attach-retry';
 const CALLS = Number(process.argv[2] ?? 100_000);
 const [BATCHES, WORKERS, LONGEST_BATCH, MOST_GROWTH] = [10, 50, 120_000, 1e6];
 
-const servers = fork(new URL('soak-servers.mjs', import.meta.url));
+const servers = fork(new URL('servers/soak.mjs', import.meta.url));
 const [port] = await once(servers, 'message');
 
 const api = axios.create({ baseURL: `http://127.0.0.1:${port}`, proxy: false, timeout: 500 });

@@ -1,4 +1,5 @@
 export { attachRetry } from './axios/attach-retry.js';
+export { perAttempt, perCall } from './axios/markers.js';
 export type {
   Attachment,
   AttachRetryOptions,
@@ -6,19 +7,22 @@ export type {
   AxiosRetryEvent,
   RequestRetryOptions,
 } from './axios/types.js';
-export { createBudget, type Budget, type BudgetOptions } from './core/budget.js';
+export { createBudget } from './core/budget/create-budget.js';
+export type { Budget, BudgetOptions } from './core/budget/types.js';
 export type { OnGiveUpEvent, OnRetryEvent, RetryEvent, RetryState, StopReason } from './core/types.js';
 export { retryMongo } from './database/mongo.js';
-export type { DatabaseOptions } from './database/options.js';
-export { retryPostgres, type PostgresOptions, type PostgresPool } from './database/postgres.js';
-export type { PostgresClient } from './database/transaction.js';
-export {
-  wrapFetch,
-  type RetryingFetch,
-  type RetryRequestInit,
-  type WrapFetchOptions,
-} from './fetch/wrap-fetch.js';
-export { retry, type RetryOptions } from './function/retry.js';
-export type { AttemptContext } from './function/task.js';
-export { reconnectWebSocket, type WebSocketError, type WebSocketOptions } from './websocket/reconnect.js';
-export type { WebSocketClose, WebSocketLike } from './websocket/watch.js';
+export { retryPostgres } from './database/postgres/retry-postgres.js';
+export type { DatabaseOptions, PostgresClient, PostgresOptions, PostgresPool } from './database/types.js';
+export type { FetchRequestInfo, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './fetch/types.js';
+export { wrapFetch } from './fetch/wrap-fetch.js';
+export { retry } from './function/retry.js';
+export type { AttemptContext, RetryOptions } from './function/types.js';
+export type { AddOn } from './http/types.js';
+export { reconnectWebSocket } from './websocket/reconnect.js';
+export type {
+  WebSocketClose,
+  WebSocketError,
+  WebSocketLike,
+  WebSocketOptions,
+  WebSocketRetryEvent,
+} from './websocket/types.js';

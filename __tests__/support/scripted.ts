@@ -23,6 +23,8 @@ export function scriptedAdapter(steps) {
       data: { number },
       ...(typeof step === 'number' ? { status: step } : step),
       config,
+      // As axios-mock-adapter does, it shows that no redirect was followed.
+      request: { responseURL: url },
     };
     if (!config.validateStatus || config.validateStatus(response.status)) return response;
     throw new axios.AxiosError(`Status ${response.status}`, 'ERR_BAD_RESPONSE', config, undefined, response);

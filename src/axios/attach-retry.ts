@@ -1,9 +1,36 @@
-import type { AxiosInstance } from 'axios';
+import type { AxiosError } from 'axios';
 import { readClientOptions } from '../http/options.js';
-import { intercept } from './chain.js';
-import { CallPair } from './pair.js';
-import type { Attachment, AttachRetryOptions, AxiosLike, Client } from './types.js';
+import { sharedRateLimit } from '../http/rate-limit/share.js';
+import { createPair } from './call.js';
+import type { Client } from './host.js';
+import { assertInstance, intercept } from './internals.js';
+import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
 
+/** The options of the other axios plugins, and what to use in their place. */
+const FOREIGN_OPTIONS = {
+  // axios-retry
+  retryCondition: 'shouldRetry',
+  retryDelay: 'delay',
+  shouldResetTimeout: 'deadline: each attempt has the whole timeout',
+  onMaxRetryTimesExceeded: 'onGiveUp',
+  validateResponse: 'shouldRetryResult',
+  // retry-axios
+  retry: 'retries',
+  noResponseRetries: 'retries',
+  httpMethodsToRetry: 'methods',
+  statusCodesToRetry: 'statusCodes',
+  onError: 'onRetry',
+  onRetryAttempt: 'onRetry',
+  backoffType: 'factor or delay',
+  checkRetryAfter: 'maxRetryAfter',
+  maxRetryDelay: 'maxDelay',
+};
+
+/** The same with `shouldRetryResult`. An event may then be about a response, and have no `error`. */
+export function attachRetry(
+  api: AxiosLike,
+  options: AttachRetryOptions<AxiosError | undefined> & { shouldRetryResult: unknown },
+): Attachment;
 /**
  * Makes an axios instance retry transient failures. Interceptors added before this call run on every attempt,
  * and those added after it run once per call. Attaching again replaces the earlier attachment.
@@ -12,11 +39,10 @@ import type { Attachment, AttachRetryOptions, AxiosLike, Client } from './types.
  * attachRetry(api, { retries: 3 });
  * await api.get('/report', { retry: { deadline: 10_000 } });
  */
-export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment {
-  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- `intercept` checks it
-  const instance = api as AxiosInstance;
-  const client: Client = { instance, policy: readClientOptions(options), gates: new Map() };
-  return {
-    detach: intercept(instance, (config, interceptors) => new CallPair(client, config, interceptors)),
-  };
+export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment;
+export function attachRetry(instance: unknown, options?: unknown): Attachment {
+  const policyFor = readClientOptions(options, FOREIGN_OPTIONS);
+  assertInstance(instance);
+  const client: Client = { instance, policyFor, sharedRateLimit: sharedRateLimit() };
+  return { detach: intercept(instance, (interceptors) => createPair(client, interceptors)) };
 }

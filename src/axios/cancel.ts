@@ -1,6 +1,8 @@
-import axios, { type CancelToken } from 'axios';
-import type { Cutoff } from '../core/cutoff.js';
-import { sharedListener } from '../core/listen.js';
+// The two ways to cancel an axios request, and how an attempt's own signal bears on its call.
+import type { CancelToken } from 'axios';
+import { readError } from '../core/errors.js';
+import { onAbort, sharedListener } from '../core/listen.js';
+import type { Scope, Signal } from '../core/scope.js';
 import type { Config } from './types.js';
 
 /** Older typings leave these out. */
@@ -18,18 +20,35 @@ const onCancel = sharedListener<Subscribable>(
   },
 );
 
-/** Cuts the call if the token is cancelled. */
-export function followToken(cutoff: Cutoff, token: CancelToken): void {
+export function followToken(scope: Scope, token: CancelToken): void {
   const cancel = () => {
-    cutoff.cut('aborted', token.reason);
+    scope.abort(token.reason);
   };
   if (token.reason) cancel();
-  else cutoff.stops.push(onCancel(token, cancel));
+  else scope.onClose(onCancel(token, cancel));
 }
 
-/** axios's usual error for a call that was cancelled, or its timeout error for one that met the deadline. */
-export function cutError(cutoff: Cutoff, config: Config): unknown {
-  if (cutoff.reason === 'aborted')
-    return config.cancelToken?.reason ?? Object.assign(new axios.CanceledError(), { config });
-  return new axios.AxiosError(cutoff.error instanceof Error ? cutoff.error.message : '', 'ETIMEDOUT', config);
+/** Whether a signal has aborted as one from `AbortSignal.timeout` does. */
+const hasTimedOut = (signal: Signal) => readError(signal.reason).name === 'TimeoutError';
+
+/**
+ * Follows a signal or a token that a per-attempt interceptor has set, until `attempt` is closed. It can end the
+ * call. A signal that times out ends only the attempt.
+ */
+export function followInterceptor(
+  call: Scope,
+  attempt: Scope,
+  { signal, cancelToken }: { signal: Signal | undefined; cancelToken: Config['cancelToken'] },
+): void {
+  attempt.onCancel((cancellation) => {
+    if (cancellation.reason !== 'timeout') call.cancel(cancellation);
+  });
+  if (cancelToken) followToken(attempt, cancelToken);
+  if (!signal) return;
+  const abort = () => {
+    if (hasTimedOut(signal)) attempt.cancel({ reason: 'timeout', error: signal.reason });
+    else attempt.abort(signal.reason);
+  };
+  if (signal.aborted) abort();
+  else attempt.onClose(onAbort(signal, abort));
 }

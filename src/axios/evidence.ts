@@ -1,52 +1,65 @@
+// Whether the server certainly did not apply a request. Only what the transport positively shows counts, and a
+// failure after a redirect proves nothing about the request before it.
 import type { AxiosInstance } from 'axios';
-import { text } from '../core/errors.js';
-import { field } from '../core/options.js';
-import type { Report } from '../core/report.js';
-import { isRefusal, neverConnected } from '../http/transport.js';
+import type { Outcome } from '../core/outcome.js';
+import { isFunction, shapeOf, textOf } from '../core/values.js';
+import { isConnectionHistoryKnown, isRefusal, neverConnected } from '../http/transport.js';
+import type { Transport } from './transport.js';
 import type { Config } from './types.js';
 
-/** axios 1.1 names its adapter `httpAdapter`; later ones set `adapterName`. */
-const isCustom = (adapter: unknown): boolean =>
-  Array.isArray(adapter)
-    ? adapter.some(isCustom)
-    : typeof adapter === 'function' && !/^http(Adapter)?$/.test(text(adapter, 'adapterName') || adapter.name);
+export interface Exchange {
+  readonly instance: AxiosInstance;
+  readonly config: Config;
+  /** The adapter as it was at dispatch. A mock deletes it from the config. */
+  readonly adapter: unknown;
+  readonly transport: Transport;
+  readonly response: unknown;
+  readonly status: number | undefined;
+  readonly outcome: Outcome;
+}
 
-function isOwnUrl(responseUrl: unknown, instance: AxiosInstance, config: Config): boolean {
+const UNAUTHORIZED = 401;
+
+function isCustom(adapter: unknown): boolean {
+  if (Array.isArray(adapter)) return adapter.some(isCustom);
+  if (!isFunction(adapter)) return false;
+  // axios 1.1 names its adapter `httpAdapter`; later ones set `adapterName`.
+  return !/^http(Adapter)?$/.test(textOf(shapeOf<'adapterName'>(adapter).adapterName) || adapter.name);
+}
+
+function isOwnUrl(responseUrl: string, { instance, config }: Exchange): boolean {
   try {
     const url = instance.getUri(config).replace(/#.*/s, '');
     // A worker has a location but no document, and React Native has neither.
-    const base =
-      text(field(globalThis, 'document'), 'baseURI') || text(field(globalThis, 'location'), 'href');
-    return responseUrl === url || responseUrl === new URL(url, base || undefined).href;
+    const { document, location } = globalThis as Partial<typeof globalThis>;
+    return responseUrl === url || responseUrl === new URL(url, document?.baseURI ?? location?.href).href;
   } catch {
     return false;
   }
 }
 
-/**
- * Whether the server certainly did not apply a request. A failure after a redirect proves nothing about the
- * request before it, so this depends on what the transport's own request object reveals.
- */
-export function wasNotApplied(
-  instance: AxiosInstance,
-  config: Config,
-  adapter: unknown,
-  request: unknown,
-  { status, outcome }: Report,
-): boolean {
-  const custom = isCustom(adapter);
-  if (!(status ? isRefusal(status) : !custom && neverConnected(outcome.error))) return false;
+/** axios-mock-adapter has no transport, and says so with a response whose request is only the URL that was asked for. */
+function isMockAnswer({ config, response, transport }: Exchange): boolean {
+  const request = shapeOf<'responseURL'>(shapeOf<'request'>(response).request);
+  return (
+    transport.kind === 'unknown' && Object.keys(request).length === 1 && request.responseURL === config.url
+  );
+}
 
-  const responseUrl = field(request, 'responseURL');
-  if (responseUrl !== undefined) return !!status && isOwnUrl(responseUrl, instance, config);
-
-  const redirectMode = text(request, 'redirect');
-  if (redirectMode) return redirectMode !== 'follow';
-
-  // follow-redirects keeps its count on the request of a connection error, and under that of a response.
-  const redirects = field(field(request, '_redirectable') ?? request, '_redirectCount');
-  if (redirects !== undefined) return redirects === 0;
+export function wasNotApplied(exchange: Exchange): boolean {
+  const { transport, status, outcome, config, adapter } = exchange;
+  // XHR hides a redirect back to the request's own URL. Credentials that passed once don't fail a moment later.
+  if (transport.kind === 'xhr') return status === UNAUTHORIZED && isOwnUrl(transport.responseUrl, exchange);
+  if (transport.kind === 'unknown')
+    return status !== undefined && isRefusal(status) && isMockAnswer(exchange);
 
   // Node's own request follows no redirects, but a custom transport might.
-  return custom || (!!request && !config.transport);
+  const wasDirect =
+    transport.mayHaveRedirected === undefined ? !config.transport : !transport.mayHaveRedirected;
+  if (!wasDirect) return false;
+  if (status !== undefined && isRefusal(status)) return true;
+  // A custom adapter may have tried somewhere else first.
+  if (isCustom(adapter)) return false;
+  if (transport.kind === 'node' && transport.neverReachedServer) return isConnectionHistoryKnown();
+  return status === undefined && neverConnected(outcome.error);
 }

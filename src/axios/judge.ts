@@ -1,66 +1,66 @@
-import { codeOf, isNetworkFailure, text } from '../core/errors.js';
-import { field } from '../core/options.js';
-import type { Outcome, Report } from '../core/report.js';
-import { judgeStatus } from '../http/status.js';
-import { isTransientTransport } from '../http/transport.js';
+// Whether an attempt's failure is transient, by the shape of what axios gave us.
+import axios from 'axios';
+import { codeOf, readError } from '../core/errors.js';
+import type { Outcome } from '../core/outcome.js';
+import { shapeOf } from '../core/values.js';
+import type { HttpPolicy } from '../http/layer.js';
+import { judgeStatus, type Judgement } from '../http/status.js';
+import { isNetworkFailure, isTransientTransport } from '../http/transport.js';
+import { responseOf } from './config.js';
+import type { ResponseHead } from './overrides.js';
 
-/** The response of an attempt, whether axios resolved with it or not. */
-export const responseOf = (outcome: Outcome): unknown =>
-  'error' in outcome ? field(outcome.error, 'response') : outcome.result;
+const BODY_CUT_SHORT = /^(stream has been aborted|unexpected end of file)/;
 
-/** The response or error itself, which carries the attempt's `config` and `request`. */
-export const valueOf = (outcome: Outcome): unknown => ('error' in outcome ? outcome.error : outcome.result);
-
-function judgeError(error: unknown, status: unknown): Report['verdict'] {
-  if (field(error, '__CANCEL__')) return 'aborted';
-  let transient;
+function isTransientError(error: unknown, hasStatus: boolean): boolean {
+  const { isAxiosError, config } = shapeOf<'isAxiosError' | 'config'>(error);
+  if (!isTransientTransport(error)) return false;
   // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
-  if (!field(error, 'isAxiosError') || !field(error, 'config')) transient = isNetworkFailure(error);
+  if (!isAxiosError || !config) return isNetworkFailure(error);
   // A good status with an error: either the body was cut short, or it was whole and not accepted.
-  else if (status)
-    transient =
-      isNetworkFailure(error) ||
-      /^stream has been aborted|^unexpected end of file/.test(text(error, 'message'));
-  else transient = true;
-  return transient && isTransientTransport(error) ? 'transient' : 'permanent';
+  if (hasStatus) return isNetworkFailure(error) || BODY_CUT_SHORT.test(readError(error).message);
+  return true;
 }
 
 /** Judges what an attempt itself got, before any interceptor can change it. */
-export function judgeOutcome(outcome: Outcome, statusCodes: readonly number[]): Report {
-  const response = responseOf(outcome);
-  const status = field(response, 'status');
-  const report: Report =
-    typeof status === 'number' && status
-      ? judgeStatus(outcome, status, field(response, 'headers'), statusCodes)
-      : { outcome, verdict: 'permanent' };
+export function judgeOutcome(outcome: Outcome, response: ResponseHead, policy: HttpPolicy): Judgement {
+  const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
+  const judgeHead = () => (status ? judgeStatus(status, response.headers, policy.statusCodes) : undefined);
   if (!('error' in outcome)) {
-    report.verdict = 'success';
-  } else if (report.verdict === 'permanent' && (report.status ?? 0) < 400) {
-    report.verdict = judgeError(outcome.error, report.status);
+    // Reading the headers takes time, and only a call that polls or that is refused has a use for them.
+    const needsHeaders = policy.shouldRetryResult !== undefined || (status ?? 0) >= 400;
+    return { ...(needsHeaders && judgeHead()), status, verdict: 'success' };
   }
-  if ((report.status ?? 0) < 400) report.code = codeOf(outcome.error);
-  return report;
+
+  const head = judgeHead();
+  if (head && (status ?? 0) >= 400) return head;
+  const isTransient = head?.verdict === 'transient' || isTransientError(outcome.error, status !== undefined);
+  return { ...head, verdict: isTransient ? 'transient' : 'permanent', code: codeOf(outcome.error) };
 }
 
-/** Limits a report by what the earlier response interceptors made of the attempt. `state` identifies the call. */
-export function judgeDelivery(report: Report, outcome: Outcome, delivered: Outcome, state: unknown): void {
-  report.delivered = delivered;
+/** What the per-attempt response interceptors have done with an attempt. */
+export type Handling =
+  /** They passed it on, in whatever form. */
+  | 'passed-on'
+  /** They turned a failure into a 2xx response. */
+  | 'recovered'
+  /** They threw on a success. */
+  | 'rejected'
+  /** They threw the error of another request, which may have been applied. */
+  | 'sent-elsewhere';
+
+/** `state` identifies the call. */
+export function judgeHandling(outcome: Outcome, delivered: Outcome, status = 0, state?: unknown): Handling {
+  if (delivered === outcome) return 'passed-on';
   if ('error' in delivered) {
-    const config = field(delivered.error, 'isAxiosError') && field(delivered.error, 'config');
-    if (delivered.error !== outcome.error && config && field(config, 'retryState') !== state) {
-      // Another request's error: that request may have been applied.
-      report.verdict = 'final';
-    } else if (!('error' in outcome)) {
-      report.verdict = 'permanent';
-      report.outcome = { ...report.outcome, ...delivered };
-    }
-  } else if (delivered.result !== responseOf(outcome) && report.verdict !== 'aborted') {
-    const status = field(delivered.result, 'status');
-    const failed = 'error' in outcome || (report.status ?? 0) >= 300;
-    if (failed && typeof status === 'number' && status >= 200 && status < 300) {
-      // They have recovered by themselves. With no result in the outcome, no hook can reopen the call.
-      report.verdict = 'success';
-      report.outcome = {};
-    }
+    const { isAxiosError, config } = shapeOf<'isAxiosError' | 'config'>(delivered.error);
+    const isAnothers = isAxiosError && config && shapeOf<'retryState'>(config).retryState !== state;
+    if (isAnothers && delivered.error !== outcome.error) return 'sent-elsewhere';
+    return 'error' in outcome ? 'passed-on' : 'rejected';
   }
+  if (delivered.result === responseOf(outcome) || axios.isCancel(outcome.error)) return 'passed-on';
+  const hadFailed = 'error' in outcome || status >= 300;
+  const newStatus = shapeOf<'status'>(delivered.result).status;
+  return hadFailed && typeof newStatus === 'number' && newStatus >= 200 && newStatus < 300
+    ? 'recovered'
+    : 'passed-on';
 }

@@ -1,45 +1,33 @@
-import type { AxiosError, AxiosInstance, AxiosRequestConfig, AxiosResponse } from 'axios';
-import type { Gates } from '../core/rate-limit.js';
+import type { AxiosError, AxiosRequestConfig, AxiosResponse } from 'axios';
 import type { CommonOptions, RetryEvent, RetryState } from '../core/types.js';
-import type { BodyOption, HttpOptions, HttpPolicy } from '../http/options.js';
-import type { Handler, Interceptors } from './chain.js';
+import type { BodyOption, HttpOptions } from '../http/types.js';
 
 /** A request as interceptors see it. Older axios has no name for this type. */
 export type Config = AxiosResponse['config'];
 
-/** An instance with retries attached. */
-export interface Client {
-  instance: AxiosInstance;
-  gates: Gates;
-  policy: HttpPolicy;
-}
-
-/** What one call starts from. */
-export interface CallSetup extends Client {
-  interceptors: Interceptors;
-  /** The earlier request interceptors whose `runWhen` accepted the call. */
-  chosen: Handler[];
-  state: RetryState;
-}
-
-/**
- * What a hook of `attachRetry` is told. `error` is the attempt's own, whatever an interceptor made of it.
- * It is something other than an `AxiosError` only if the application's code threw it.
- */
-export interface AxiosRetryEvent extends RetryEvent<AxiosResponse, AxiosError> {
-  /** The next attempt, before the earlier interceptors and `transformRequest`. `onRetry` may edit it. */
+/** What a hook of `attachRetry` is told. */
+export interface AxiosRetryEvent<Failure = AxiosError> extends Omit<
+  RetryEvent<AxiosResponse, never, AxiosResponse>,
+  'error'
+> {
+  /**
+   * The attempt's own error, whatever an interceptor made of it. It is something other than an `AxiosError` only if
+   * the application's code threw it, and it is missing only for a response that `shouldRetryResult` retries.
+   */
+  readonly error: Failure;
+  /** The next attempt, before the per-attempt interceptors and `transformRequest`. `onRetry` may edit it. */
   readonly config: Config;
 }
 
-/** The options of `attachRetry`. */
-export interface AttachRetryOptions
-  extends Omit<CommonOptions<AxiosRetryEvent, AxiosResponse>, 'shouldRetry'>, HttpOptions<Config> {
+/** The options of `attachRetry`. `Failure` is the type of an event's `error`. */
+export interface AttachRetryOptions<Failure = AxiosError>
+  extends Omit<CommonOptions<AxiosRetryEvent<Failure>, AxiosResponse>, 'shouldRetry'>, HttpOptions<Config> {
   /**
    * Overrides whether a failure is transient; `undefined` keeps the verdict. It can't make a write safe to repeat.
    * @default none
-   * @example shouldRetry: ({ error }) => (error.response?.status === 423 ? true : undefined)
+   * @example shouldRetry: ({ status }) => (status === 423 ? true : undefined)
    */
-  shouldRetry?: CommonOptions<AxiosRetryEvent & { readonly error: AxiosError }>['shouldRetry'];
+  shouldRetry?: CommonOptions<AxiosRetryEvent>['shouldRetry'];
 }
 
 /** The options of one axios request, laid over those of its instance. */
@@ -65,10 +53,10 @@ declare module 'axios' {
   // No type parameters: their number differs between axios versions.
   interface AxiosRequestConfig {
     /**
-     * Options for this request, a number of retries, `false` for none, or `true` for no change.
+     * Options for this request, a number of retries, `false` for none, or `true` or `null` for no change.
      * @default true
      */
-    retry?: RequestRetryOptions | number | boolean | undefined;
+    retry?: RequestRetryOptions | number | boolean | null | undefined;
     /** What the call has done so far. Read it from a response's or an error's `config`. */
     retryState?: RetryState;
   }

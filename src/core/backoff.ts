@@ -1,20 +1,24 @@
-import { badValue, between, type Policy } from './options.js';
+import { badValue } from './options.js';
+import { DEFAULT_DELAY, type Policy } from './policy.js';
 import type { RetryEvent } from './types.js';
 
-/** The wait that the schedule gives after the event's attempt. `random` is in [0, 1). */
-export function backoff(
-  { delay, factor, jitter, maxDelay }: Policy,
-  event: RetryEvent,
-  random: number,
-): number {
-  if (typeof delay === 'function') {
-    const wait = delay(event);
-    if (!between(0)(wait)) throw badValue('delay()', 'milliseconds from 0', wait);
-    return wait;
-  }
-  const cap = maxDelay ?? Math.max(30_000, delay);
+const DEFAULT_MAX_DELAY = 30_000;
+
+/** The wait before a retry, which is numbered from 1. `random` is in [0, 1). */
+export function backoff(policy: Policy, retry: number, event: RetryEvent, random: number): number {
+  const { delay } = policy;
+  if (typeof delay === 'number') return exponential(policy, delay, retry, random);
+
+  const answer: unknown = delay(event) ?? NaN;
+  if (typeof answer !== 'number' || answer === Infinity) throw badValue('delay()', 'milliseconds', answer);
+  return Number.isNaN(answer) ? exponential(policy, DEFAULT_DELAY, retry, random) : Math.max(0, answer);
+}
+
+function exponential({ factor, jitter, maxDelay }: Policy, first: number, retry: number, random: number) {
   // Zero times an overflowed power would be NaN.
-  const nominal = delay && Math.min(delay * factor ** (event.attempt - 1), cap);
+  if (first === 0) return 0;
+  const cap = maxDelay ?? Math.max(DEFAULT_MAX_DELAY, first);
+  const nominal = Math.min(first * factor ** (retry - 1), cap);
   const low = nominal * (1 - jitter);
   // Capping the range, not the draw, keeps waits at the cap spread.
   const high = Math.min(nominal * (1 + jitter), cap);

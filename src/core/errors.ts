@@ -1,36 +1,61 @@
-import { field } from './options.js';
+import { isObject, shapeOf, textOf } from './values.js';
 
-const NETWORK_CODE =
-  /^(E(CONN|NET|HOST|AI_|PIPE|TIMEDOUT|NOTFOUND|ADDRNOTAVAIL)|UND_ERR_(SOCKET|.*TIMEOUT)|ERR_NETWORK|Connection)/;
-
-/** How fetch words a network failure in Node, the browsers, React Native, Deno and Bun. It gives no code. */
-const NETWORK_MESSAGE =
-  /^(fetch failed|terminated|failed to fetch|load failed|network ?(error|request|connection)|the (internet|network) connection|error (sending|reading)|unable to connect)/i;
-
-/** A property if it is a string, and otherwise the empty string. */
-export function text(value: unknown, name: string): string {
-  const found = field(value, name);
-  return typeof found === 'string' ? found : '';
+/** What we read from an error. A property that is missing, or isn't text, is the empty string. */
+export interface ErrorFacts {
+  readonly name: string;
+  readonly code: string;
+  readonly message: string;
+  /** The system call that failed, on an error from Node. */
+  readonly syscall: string;
+  readonly cause: unknown;
+  /** The members of an `AggregateError`. */
+  readonly errors: readonly unknown[] | undefined;
 }
 
-/** Whether an error or one of its causes passes a test. The depth is limited because causes can form a cycle. */
-export const someCause = (error: unknown, test: (cause: unknown) => boolean, depth = 5): boolean =>
-  !!error && depth > 0 && (test(error) || someCause(field(error, 'cause'), test, depth - 1));
-
-export const hasNetworkCode = (error: unknown): boolean => NETWORK_CODE.test(text(error, 'code'));
-
-export const isNetworkFailure = (error: unknown): boolean =>
-  someCause(error, (cause) => hasNetworkCode(cause) || NETWORK_MESSAGE.test(text(cause, 'message')));
-
-/** Goes by name, since `instanceof` fails across realms. */
-export function isProgrammingError(error: unknown): boolean {
-  const name = text(error, 'name');
-  return name === 'TypeError' ? !isNetworkFailure(error) : /^(Reference|Syntax|Range)Error$/.test(name);
+export function readError(error: unknown): ErrorFacts {
+  const { name, code, message, syscall, cause, errors } = shapeOf<keyof ErrorFacts>(error);
+  return {
+    name: textOf(name),
+    code: textOf(code),
+    message: textOf(message),
+    syscall: textOf(syscall),
+    cause,
+    errors: Array.isArray(errors) ? errors : undefined,
+  };
 }
 
-export const isAbort = (error: unknown): boolean =>
-  text(error, 'name') === 'AbortError' || !!field(error, '__CANCEL__');
+/** Causes can form a cycle, so only this many are followed. */
+const MOST_CAUSES = 5;
+
+/** An error and its causes, the outermost first. */
+export function readCauses(error: unknown): ErrorFacts[] {
+  const chain: ErrorFacts[] = [];
+  for (let link = error; link && chain.length < MOST_CAUSES; link = chain.at(-1)?.cause) {
+    chain.push(readError(link));
+  }
+  return chain;
+}
 
 /** A short name for a failure. Unlike its message, this can't quote a URL or a query. */
-export const codeOf = (error: unknown): string | undefined =>
-  text(error, 'code') || text(field(error, 'cause'), 'code') || text(error, 'name') || undefined;
+export function codeOf(error: unknown): string | undefined {
+  const { code, cause, name } = readError(error);
+  return code || readError(cause).code || name || undefined;
+}
+
+/** Sets `cause` as the Error constructor does: not enumerable, so that a logger doesn't walk into it. */
+export function addCause(error: unknown, cause: unknown): void {
+  if (cause === undefined || !isObject(error)) return;
+  Reflect.defineProperty(error, 'cause', { value: cause, writable: true, configurable: true });
+}
+
+/**
+ * Adds the frames of whoever is awaiting the call to an error's stack. An error that was made after a wait,
+ * or in a callback, doesn't have them.
+ */
+export function addCallerStack(error: unknown): void {
+  const { stack } = shapeOf<'stack'>(error);
+  if (typeof stack !== 'string' || !isObject(error)) return;
+  const frames = textOf(new Error().stack).split('\n');
+  const missing = frames.filter((frame) => /^\s*(at async |async\*)/.test(frame) && !stack.includes(frame));
+  if (missing.length > 0) Reflect.set(error, 'stack', [stack, ...missing].join('\n'));
+}

@@ -1,34 +1,39 @@
 import type { Stop } from './time.js';
 
-class Link {
-  previous: Link = this;
-  next: Link = this;
+class Link<Member> {
+  previous: Link<Member> = this;
+  next: Link<Member> = this;
 
-  constructor(readonly wake?: () => void) {}
+  constructor(readonly member?: Member) {}
 }
 
 /** Waiting calls, in order. It is a linked ring, so that any of them can leave in constant time. */
-export class Queue {
-  readonly #end = new Link();
+export class Queue<Member> {
+  /** The link between the last member and the first. */
+  private readonly end = new Link<Member>();
 
-  get isEmpty(): boolean {
-    return this.#end.next === this.#end;
+  get first(): Member | undefined {
+    return this.end.next.member;
   }
 
-  /** Adds a call, which must leave by the returned function when it is woken or gives up. */
-  join(wake: () => void, atFront?: boolean): Stop {
-    const link = new Link(wake);
-    link.next = atFront ? this.#end.next : this.#end;
+  /** Adds a member, which stays until the returned function is called. */
+  join(member: Member, place: 'front' | 'back'): Stop {
+    const link = new Link(member);
+    link.next = place === 'front' ? this.end.next : this.end;
     link.previous = link.next.previous;
-    link.previous.next = link.next.previous = link;
+    link.previous.next = link;
+    link.next.previous = link;
     return () => {
       link.previous.next = link.next;
       link.next.previous = link.previous;
-      link.previous = link.next = link;
+      link.previous = link;
+      link.next = link;
     };
   }
 
-  wakeFirst(): void {
-    this.#end.next.wake?.();
+  toArray(): Member[] {
+    const members = [];
+    for (let link = this.end.next; link.member !== undefined; link = link.next) members.push(link.member);
+    return members;
   }
 }

@@ -1,12 +1,31 @@
 const MOST_KEYS = 1000;
 
-/** Stores a value as the most recent, and forgets the least recent once there are too many. */
-export function remember<Key, Value>(map: Map<Key, Value>, key: Key, value: Value): Value {
-  map.delete(key);
-  map.set(key, value);
-  for (const oldest of map.keys()) {
-    if (map.size <= MOST_KEYS) break;
-    map.delete(oldest);
+/** A map that forgets its least recently used key once it has too many, so that a crawler can't fill the heap. */
+export class RecentMap<Key, Value> {
+  private readonly entries = new Map<Key, Value>();
+
+  get size(): number {
+    return this.entries.size;
   }
-  return value;
+
+  /** Reads a value without counting that as a use. */
+  get(key: Key): Value | undefined {
+    return this.entries.get(key);
+  }
+
+  /** The value of a key, which is made if there is none. */
+  use(key: Key, create: () => Value): Value {
+    const value = this.entries.get(key) ?? create();
+    this.entries.delete(key);
+    this.entries.set(key, value);
+    if (this.entries.size > MOST_KEYS) {
+      // The map isn't empty, so there is a first key.
+      this.entries.delete(this.entries.keys().next().value as Key);
+    }
+    return value;
+  }
+
+  delete(key: Key): void {
+    this.entries.delete(key);
+  }
 }

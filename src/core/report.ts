@@ -1,58 +1,69 @@
-/** How something ended. It failed if it has an `error`, even an undefined one. */
-export interface Outcome {
-  error?: unknown;
-  result?: unknown;
+import type { Outcome } from './outcome.js';
+import type { Scope } from './scope.js';
+import type { StopReason } from './types.js';
+import { ignore } from './values.js';
+
+/** Where an attempt went. */
+export interface Target {
+  /** The server. Each has a retry budget of its own. */
+  readonly origin: string;
+  /** One endpoint of that server, which may be down while the others work. */
+  readonly route: string;
+  /** Its name in a log line. */
+  readonly label: string;
 }
 
-/** An entry point's judgement of one attempt: all that the loop knows about it. */
+/** The facts about one attempt, and all that the loop knows of it. A layer that disagrees returns a new report. */
 export interface Report {
-  /** What the attempt got. */
-  outcome: Outcome;
-  /** What the caller gets if the call ends here, where that differs. */
-  delivered?: Outcome;
-  /** Hooks can overrule the first three. `final` and `aborted` end the call whatever they say. */
-  verdict: 'success' | 'transient' | 'permanent' | 'final' | 'aborted';
-  /** Repeating the attempt might apply it twice. */
-  unsafe?: boolean;
+  /** What the attempt got. The hooks see this. */
+  readonly outcome: Outcome;
+  /** What the caller gets if the call ends here, where that differs from `outcome`. */
+  readonly delivered?: Outcome | undefined;
+  /**
+   * The answer to "is it transient?". Hooks can overrule all but `outdated`, which means that the attempt
+   * carried something that has since been renewed, such as an access token.
+   */
+  readonly verdict: 'success' | 'transient' | 'permanent' | 'outdated';
+  /** Repeating the attempt can't apply it twice. */
+  readonly safeToRepeat: boolean;
   /** Whether the body can be sent again; yes, if absent. */
-  replayable?: () => boolean | Promise<boolean>;
-  status?: number | undefined;
-  code?: string | undefined;
+  readonly canResendBody?: (() => boolean | Promise<boolean>) | undefined;
+
+  /** The call ends here for this reason, whatever the hooks say. */
+  readonly stopReason?: StopReason | undefined;
+  /** The next attempt needs no wait, and uses neither a retry nor the budget. */
+  readonly repeatAtOnce?: boolean | undefined;
+  /** A layer will hold the next attempt back for this long, in place of the backoff and the budget. */
+  readonly pause?: number | undefined;
   /** The wait that the server asked for. */
-  serverWait?: number | undefined;
-  rateLimited?: boolean;
-  /** The attempt did its job for a good while before failing, so the count starts again. */
-  stayedUp?: boolean;
-  /** Which of the budget's buckets the attempt belongs to. */
-  origin?: string;
-  /** What was attempted, for the log line. */
-  label?: string;
+  readonly serverWait?: number | undefined;
+  /** The server did its job, so another attempt, such as a poll, costs the budget nothing. */
+  readonly healthy?: boolean | undefined;
+
+  readonly target?: Target | undefined;
+  /** The server's answer, if there was one, for events and log lines. */
+  readonly response?: unknown;
+  readonly status?: number | undefined;
+  /** A short name for a failure that no status explains. */
+  readonly code?: string | undefined;
+
+  /** Frees what a discarded outcome holds, such as a socket. */
+  readonly release?: ((options?: { readonly unlessBeingRead: boolean }) => void) | undefined;
+  /** Frees the same, but keeps enough of the outcome to deliver it later. The result takes this report's place. */
+  readonly shelve?: ((scope: Scope) => Promise<Report>) | undefined;
   /** Undoes whatever protected the outcome from the hooks, before it is delivered. */
-  restore?: () => void;
-  /** Frees what a discarded outcome holds. With `ifUnread`, it spares a body that is being read. */
-  release?: (ifUnread?: boolean) => void;
+  readonly beforeDelivery?: (() => void) | undefined;
 }
 
-export function unwrap(outcome: Outcome): unknown {
-  if ('error' in outcome) throw outcome.error;
-  return outcome.result;
-}
-
-export const asError = (error: unknown): Outcome => ({ error });
-
-/** Runs a function that may throw, reject or return. */
-export async function settle(run: () => unknown): Promise<Outcome> {
+/** Awaits an attempt until its scope is cancelled. An attempt that ends after that has its outcome released. */
+export async function awaitReport<Judged extends Report>(
+  attempt: Promise<Judged>,
+  scope: Scope,
+): Promise<Judged> {
   try {
-    return { result: await run() };
+    return await scope.race(attempt);
   } catch (error) {
-    return { error };
+    attempt.then((late) => late.release?.(), ignore);
+    throw error;
   }
-}
-
-/** Parts of the line come from users and servers, so only printable ASCII is let through. */
-export function logLine(attempt: number, report: Partial<Report>, next: string): string {
-  const { label, status, code, verdict } = report;
-  const cause = (verdict === 'success' ? 'a result to retry' : undefined) ?? code ?? status ?? 'an error';
-  const what = `${label ? `${label.slice(0, 200)}: ` : ''}attempt ${attempt} got ${String(cause).slice(0, 60)}`;
-  return `${what}; ${next}`.replace(/[^ -~]/g, '_');
 }

@@ -1,14 +1,16 @@
 /** Undoes a timer or a listener. Calling it twice is harmless. */
 export type Stop = () => void;
 
+export const SECOND = 1000;
+
 /** `setTimeout` fires at once if it is given more than this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
-
-export const now = (): number => performance.now();
 
 /** Calls back after a wait of any length; never, if it is infinite. */
 export function after(wait: number, callback: () => void): Stop {
   let timer: ReturnType<typeof setTimeout> | undefined;
+  // A test may have swapped the clock by then, and another clock's ids mean other timers.
+  const clear = clearTimeout;
   const arm = (left: number) => {
     timer =
       left > LONGEST_TIMER
@@ -17,6 +19,45 @@ export function after(wait: number, callback: () => void): Stop {
   };
   if (wait < Infinity) arm(wait);
   return () => {
-    clearTimeout(timer);
+    clear(timer);
   };
+}
+
+/**
+ * Milliseconds since the clock was made. It never runs backwards, and it agrees with its own timers.
+ * `performance.now()` does neither in a test that fakes the timers alone, or that switches between clocks.
+ */
+export class Clock {
+  private lastReading = performance.now();
+  private time = 0;
+
+  now(): number {
+    const reading = performance.now();
+    this.time += Math.max(0, reading - this.lastReading);
+    this.lastReading = reading;
+    return this.time;
+  }
+
+  after(wait: number, callback: () => void): Stop {
+    const due = this.now() + wait;
+    return after(wait, () => {
+      this.time = Math.max(this.now(), due);
+      callback();
+    });
+  }
+}
+
+/** A timer that is set again and again. Only the latest setting counts, and `Infinity` switches it off. */
+export class Alarm {
+  private stop: Stop | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly ring: () => void,
+  ) {}
+
+  set(wait: number): void {
+    this.stop?.();
+    this.stop = wait < Infinity ? this.clock.after(wait, this.ring) : undefined;
+  }
 }

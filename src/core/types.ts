@@ -1,4 +1,4 @@
-import type { Budget } from './budget.js';
+import type { Budget } from './budget/types.js';
 
 /** Why a call ended without success. */
 export type StopReason =
@@ -9,6 +9,7 @@ export type StopReason =
   | 'retry-after-too-long'
   | 'deadline'
   | 'budget'
+  | 'circuit-open'
   | 'aborted';
 
 /** What a call has done so far. It serialises to JSON and holds no response, socket or secret. */
@@ -22,13 +23,19 @@ export interface RetryState {
 }
 
 /** What a hook is told about the attempt that just ended. */
-export interface RetryEvent<Result = unknown, Failure = unknown> {
+export interface RetryEvent<Result = unknown, Failure = unknown, Response = unknown> {
   /** The attempt's number, from 1. It is 0 if the call ended before its first attempt. */
   readonly attempt: number;
   /** What the attempt threw, if it threw. */
   readonly error?: Failure;
   /** What the attempt returned, if it returned. */
   readonly result?: Result;
+  /** The server's response, if there was one, whether the attempt threw or returned. */
+  readonly response?: Response;
+  /** That response's status. */
+  readonly status?: number;
+  /** A short name for a failure that no status explains, such as `ECONNRESET`. */
+  readonly code?: string;
   /** Milliseconds since the call began. */
   readonly elapsed: number;
 }
@@ -57,11 +64,12 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
    */
   retries?: number | undefined;
   /**
-   * The first wait, or a function that replaces the whole schedule, `maxDelay` and `jitter` included.
+   * The first wait, or a function that replaces the whole schedule, `maxDelay` and `jitter` included. If the
+   * function answers `undefined` or `NaN`, the default backoff applies. A negative answer means no wait.
    * @default 500
    * @example delay: ({ attempt }) => attempt * 1000
    */
-  delay?: number | ((event: Event) => number) | undefined;
+  delay?: number | ((event: Event) => number | undefined) | undefined;
   /**
    * How much the wait grows with each retry; 1 is no growth.
    * @default 2
@@ -118,7 +126,7 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
 export interface NetworkOptions {
   /**
    * The statuses that are transient.
-   * @default [408, 429, 500, 502, 503, 504]
+   * @default [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]
    */
   statusCodes?: readonly number[] | undefined;
   /**

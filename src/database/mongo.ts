@@ -1,60 +1,89 @@
-import { text } from '../core/errors.js';
-import { assertFunction, field } from '../core/options.js';
-import type { Outcome, Report } from '../core/report.js';
-import { runOperation, type AttemptContext } from '../function/task.js';
-import { readDatabaseOptions, type DatabaseOptions } from './options.js';
+import { assertFunction } from '../core/options.js';
+import type { Outcome } from '../core/outcome.js';
+import type { Report } from '../core/report.js';
+import { shapeOf, textOf } from '../core/values.js';
+import { attemptFunction, runAttempts } from '../function/run.js';
+import type { AttemptContext } from '../function/types.js';
+import { readDatabaseOptions } from './options.js';
+import type { DatabaseOptions } from './types.js';
 
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
-const TRANSIENT_NAME =
-  /^(Mongo(Network|NetworkTimeout|ServerSelection|PoolCleared|WaitQueueTimeout|OperationTimeout)|PoolClearedOnNetwork|Timeout)Error$/;
 
-function hasLabel(error: unknown, ...labels: string[]): boolean {
-  const found = field(error, 'errorLabels');
-  return Array.isArray(found) && labels.some((label) => found.includes(label));
+const TRANSIENT_NAMES = [
+  // The connection failed.
+  ...['MongoNetworkError', 'MongoNetworkTimeoutError', 'MongoPoolClearedError', 'PoolClearedOnNetworkError'],
+  // No server or connection was to be had in time.
+  ...['MongoServerSelectionError', 'MongoWaitQueueTimeoutError'],
+  // The driver's time limit, or ours.
+  ...['MongoOperationTimeoutError', 'TimeoutError'],
+];
+
+const TRANSIENT_LABELS = [
+  ...['TransientTransactionError', 'UnknownTransactionCommitResult'],
+  ...['RetryableError', 'RetryableWriteError', 'NoWritesPerformed'],
+];
+
+/** What we read from the driver's errors. */
+function readMongoError(error: unknown) {
+  const { name, code, codeName, errorLabels, stack, reason, result, partialResult, errorResponse, cause } =
+    shapeOf<
+      | ('name' | 'code' | 'codeName' | 'errorLabels' | 'stack' | 'reason')
+      | ('result' | 'partialResult' | 'errorResponse' | 'cause')
+    >(error);
+  const labels: readonly unknown[] = Array.isArray(errorLabels) ? errorLabels : [];
+  const counts = shapeOf<`${'inserted' | 'upserted' | 'modified' | 'deleted'}Count`>(result ?? partialResult);
+  const topology = textOf(shapeOf<'type'>(reason).type) || 'Unknown';
+  return {
+    name: textOf(name),
+    code,
+    codeName: textOf(codeName),
+    labels,
+    /** A bulk write wraps the error that stopped it. */
+    wrapped: [errorResponse, cause],
+    /** A bulk write goes out in batches, and its error's labels speak of the last one alone. */
+    isAppliedInPart: [
+      counts.insertedCount,
+      counts.upsertedCount,
+      counts.modifiedCount,
+      counts.deletedCount,
+    ].some(Boolean),
+    isBeforeFirstContact: topology === 'Unknown' || /\bTopology\._?connect\b/.test(textOf(stack)),
+  };
 }
 
-/** A bulk write goes out in batches, and its error's labels speak of the last one alone. */
-function appliedInPart(error: unknown): boolean {
-  const result = field(error, 'result') ?? field(error, 'partialResult');
-  return ['inserted', 'upserted', 'modified', 'deleted'].some((kind) => field(result, `${kind}Count`));
+type MongoError = ReturnType<typeof readMongoError>;
+
+/**
+ * The driver retries by itself and throws its last error, so even "no server" or `RetryableError` can hide a first
+ * try that was applied. It throws `NoWritesPerformed` only if no earlier try had another error.
+ */
+function wasNotApplied({ name, code, labels, isAppliedInPart, isBeforeFirstContact }: MongoError): boolean {
+  if (labels.includes('UnknownTransactionCommitResult')) return false;
+  // From the server, which gives a code, this label means that the transaction was aborted. The driver also puts it
+  // on a lost connection. The transaction then lives on, and `fn` may be just one of its statements.
+  if (labels.includes('TransientTransactionError')) return typeof code === 'number';
+  if (labels.includes('NoWritesPerformed')) return !isAppliedInPart;
+  return name === 'MongoServerSelectionError' && isBeforeFirstContact;
 }
 
-function wasNotApplied(error: unknown): boolean {
-  if (hasLabel(error, 'UnknownTransactionCommitResult')) return false;
-  if (hasLabel(error, 'TransientTransactionError')) return true;
-  if (hasLabel(error, 'NoWritesPerformed', 'RetryableError')) return !appliedInPart(error);
-  // The driver retries once by itself and throws the second error, so even "no server" can hide a first try that
-  // was applied. Only a client that has never reached a server has certainly sent nothing.
-  const topology = text(field(error, 'reason'), 'type') || 'Unknown';
-  const neverConnected = topology === 'Unknown' || /\bTopology\._?connect\b/.test(text(error, 'stack'));
-  return text(error, 'name') === 'MongoServerSelectionError' && neverConnected;
-}
-
-function isTransient(error: unknown): boolean {
-  // A bulk write wraps the error that stopped it.
-  const causes = [error, field(error, 'errorResponse'), field(error, 'cause')];
-  return causes.some(
-    (cause) =>
-      hasLabel(
-        cause,
-        'TransientTransactionError',
-        'UnknownTransactionCommitResult',
-        'RetryableError',
-        'RetryableWriteError',
-        'NoWritesPerformed',
-      ) ||
-      TRANSIENT_CODES.includes(field(cause, 'code')) ||
-      TRANSIENT_NAME.test(text(cause, 'name')),
+const isTransient = (error: MongoError): boolean =>
+  [error, ...error.wrapped.map(readMongoError)].some(
+    ({ labels, code, name }) =>
+      TRANSIENT_LABELS.some((label) => labels.includes(label)) ||
+      TRANSIENT_CODES.includes(code) ||
+      TRANSIENT_NAMES.includes(name),
   );
-}
 
 function judge(outcome: Outcome, idempotent = false): Report {
-  const { error } = outcome;
-  const unsafe = !idempotent && !wasNotApplied(error);
-  if (!('error' in outcome)) return { outcome, verdict: 'success', unsafe };
-  const code = text(error, 'codeName') || text(error, 'name') || undefined;
-  return { outcome, verdict: isTransient(error) ? 'transient' : 'permanent', unsafe, code };
+  if (!('error' in outcome)) return { outcome, verdict: 'success', safeToRepeat: idempotent, healthy: true };
+  const error = readMongoError(outcome.error);
+  return {
+    outcome,
+    verdict: isTransient(error) ? 'transient' : 'permanent',
+    safeToRepeat: idempotent || wasNotApplied(error),
+    code: error.codeName || error.name || undefined,
+  };
 }
 
 /**
@@ -69,10 +98,9 @@ export async function retryMongo<Result>(
 ): Promise<Result> {
   assertFunction('fn', fn);
   const policy = readDatabaseOptions(options);
-  const operation = {
-    run: (context: AttemptContext) => fn(context),
-    judge: (outcome: Outcome) => judge(outcome, policy.idempotent),
-  };
+  const result = await runAttempts(policy, (call) =>
+    attemptFunction(call, fn, (outcome) => judge(outcome, policy.idempotent)),
+  );
   // The loop resolves with what an attempt resolved with.
-  return runOperation(operation, policy) as Promise<Result>;
+  return result as Result;
 }

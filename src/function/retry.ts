@@ -1,37 +1,27 @@
-import { codeOf, isAbort, isProgrammingError } from '../core/errors.js';
-import {
-  assertFunction,
-  between,
-  defaults,
-  field,
-  networkRules,
-  readOptions,
-  type Rules,
-} from '../core/options.js';
-import { outlive } from '../core/outlive.js';
-import type { Outcome, Report } from '../core/report.js';
-import { now } from '../core/time.js';
-import type { CommonOptions, NetworkOptions, RetryEvent } from '../core/types.js';
-import { isStream, release } from '../http/release.js';
-import { isResponse, judgeResponse } from '../http/response.js';
-import { judgeStatus } from '../http/status.js';
-import {
-  Context,
-  functionRules,
-  runOperation,
-  type AttemptContext,
-  type FunctionOptions,
-  type FunctionPolicy,
-} from './task.js';
+import { assertFunction, duration, readOptions, type Rules } from '../core/options.js';
+import type { Outcome } from '../core/outcome.js';
+import { defaults, hasHooks } from '../core/policy.js';
+import type { Report } from '../core/report.js';
+import type { Scope } from '../core/scope.js';
+import { outlive } from '../http/outlive.js';
+import { isResponse, judgeResponse, withResponse } from '../http/response.js';
+import { statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
+import { judgeThrown, streamIn } from './judge.js';
+import { attemptFunction, functionRules, runAttempts, type FunctionPolicy } from './run.js';
+import type { AttemptContext, RetryOptions } from './types.js';
 
-/** The options of `retry`. */
-export interface RetryOptions<Result = unknown>
-  extends CommonOptions<RetryEvent<Result>, Result>, NetworkOptions, FunctionOptions {}
+interface RetryPolicy extends FunctionPolicy {
+  readonly statusCodes: readonly number[];
+}
+
+const retryDefaults: RetryPolicy = { ...defaults, statusCodes: TRANSIENT_STATUSES };
 
 const rules: Rules = {
   ...functionRules,
-  ...networkRules,
-  // p-retry
+  statusCodes: statusCodesRule,
+  maxRetryAfter: duration,
+  waitForOnline: duration,
+  // The options of p-retry, and what to use in their place.
   minTimeout: 'delay',
   maxTimeout: 'maxDelay',
   randomize: 'jitter',
@@ -41,30 +31,14 @@ const rules: Rules = {
   unref: 'signal',
 };
 
-/** The stream that a value is, or has as a response's body. */
-const streamIn = (value: unknown) => [value, field(value, 'body'), field(value, 'data')].find(isStream);
-
-/** Judges an error from code that we know nothing about. */
-export function judgeThrown(error: unknown, statusCodes: readonly number[]): Report {
-  const response = field(error, 'response');
-  // A lower number is an exit code, or the good status of a body that was cut short.
-  const status = [response, error]
-    .flatMap((holder) => [field(holder, 'status'), field(holder, 'statusCode')])
-    .find(between(300, 599));
-  const permanent = isAbort(error) || isProgrammingError(error);
-  const report: Report =
-    status && !permanent
-      ? judgeStatus({ error }, status, field(response ?? error, 'headers'), statusCodes)
-      : { outcome: { error }, verdict: permanent ? 'permanent' : 'transient', code: codeOf(error) };
-  report.release = (ifUnread) => release(streamIn(response), ifUnread);
-  return report;
-}
-
-function judge(policy: FunctionPolicy, outcome: Outcome, controller?: AbortController): Report {
+function judge(policy: RetryPolicy, outcome: Outcome, scope: Scope | undefined): Report {
   if ('error' in outcome) return judgeThrown(outcome.error, policy.statusCodes);
   const { result } = outcome;
-  if (controller) outlive(streamIn(result), controller, policy.signal);
-  return isResponse(result) ? judgeResponse(result, policy.statusCodes) : { outcome, verdict: 'success' };
+  const stream = scope && streamIn(result);
+  if (stream) outlive(stream, scope, policy.signal);
+  if (!isResponse(result)) return { outcome, verdict: 'success', safeToRepeat: true, healthy: true };
+  const facts = { ...judgeResponse(result, policy), safeToRepeat: true, healthy: result.status < 300 };
+  return withResponse(facts, result, hasHooks(policy));
 }
 
 /**
@@ -96,21 +70,8 @@ export async function retry(
   assertFunction('fn', fn);
   if (delay !== undefined) options = { retries: options, delay, factor: 1, jitter: 0 };
   else if (typeof options === 'number') options = { retries: options };
-  const policy = readOptions<FunctionPolicy>(defaults, options, rules);
-  const started = now();
-
-  // Most calls succeed at once. Unless something has to watch the first attempt, the loop starts after it.
-  let first: Outcome | undefined;
-  const watched = policy.signal ?? policy.timeout ?? policy.shouldRetryResult ?? policy.budget;
-  if (!watched && !policy.waitForOnline && policy.deadline === Infinity && policy.retries < Infinity) {
-    try {
-      const result = await fn(new Context(1));
-      if (!isResponse(result)) return result;
-      first = { result };
-    } catch (error) {
-      first = { error };
-    }
-  }
-  const operation = { run: (context: AttemptContext) => fn(context), judge: judge.bind(undefined, policy) };
-  return runOperation(operation, policy, first && judge(policy, first), started);
+  const policy = readOptions(retryDefaults, options, rules);
+  return await runAttempts(policy, (call) =>
+    attemptFunction(call, fn, (outcome, scope) => judge(policy, outcome, scope)),
+  );
 }

@@ -1,16 +1,36 @@
-import { field } from '../core/options.js';
+import { isFunction, isObject, shapeOf } from '../core/values.js';
 
-/** The key under which a plain object holds a header. `name` is in lower case. */
+/** Gives a header's trimmed value, or the empty string. `name` is in lower case. */
+export type HeaderReader = (name: string) => string;
+
+/** The key under which a plain object, or `AxiosHeaders`, holds a header. `name` is in lower case. */
 export const findHeader = (headers: object, name: string): string | undefined =>
   Object.keys(headers).find((key) => key.trim().toLowerCase() === name);
 
 /** Reads a header from `Headers`, `AxiosHeaders` or a plain object. An absent one is the empty string. */
 export function readHeader(headers: unknown, name: string): string {
-  if (!headers) return '';
-  const get = field(headers, 'get');
-  const value: unknown =
-    typeof get === 'function' ? get.call(headers, name) : field(headers, findHeader(headers, name) ?? name);
-  return typeof value === 'string' || typeof value === 'number' || Array.isArray(value)
-    ? String(value).trim()
-    : '';
+  if (!isObject(headers)) return '';
+  const { get } = shapeOf<'get'>(headers);
+  const value: unknown = isFunction(get)
+    ? get.call(headers, name)
+    : Reflect.get(headers, findHeader(headers, name) ?? name);
+  const isText = typeof value === 'string' || typeof value === 'number' || Array.isArray(value);
+  return isText ? String(value).trim() : '';
 }
+
+/** Sets a header on any of those three, under the spelling that it already has. Without a value, removes it. */
+export function writeHeader(headers: object, name: string, value: string | undefined): void {
+  const { append, set, delete: remove } = shapeOf<'append' | 'set' | 'delete'>(headers);
+  if (isFunction(append) && isFunction(set) && isFunction(remove)) {
+    if (value === undefined) remove.call(headers, name);
+    else set.call(headers, name, value);
+    return;
+  }
+  const key = findHeader(headers, name.toLowerCase()) ?? name;
+  if (value === undefined) Reflect.deleteProperty(headers, key);
+  else Reflect.set(headers, key, value);
+}
+
+/** Whether text can be a header's value without adding another header, or being refused by the transport. */
+export const isHeaderText = (value: unknown): value is string =>
+  typeof value === 'string' && /^[ -~]+$/.test(value) && value.trim() !== '';

@@ -1,11 +1,14 @@
 import { badValue } from '../core/options.js';
-import type { Report } from '../core/report.js';
-import { findHeader } from './headers.js';
-import type { HttpPolicy } from './options.js';
+import { isHeaderText, readHeader, writeHeader } from './headers.js';
+import type { HttpPolicy } from './layer.js';
 
-export const KEY_HEADER = 'idempotency-key';
+export const readKey = (headers: unknown): string => readHeader(headers, 'idempotency-key');
 
-const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
+export function writeKey(headers: object, key: string): void {
+  writeHeader(headers, 'Idempotency-Key', key);
+}
+
+export const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
   methods.some((safe) => safe.trim().toUpperCase() === method.toUpperCase());
 
 /** A version 4 UUID. A plain-http page has no `randomUUID`, and React Native has no `crypto` at all. */
@@ -17,36 +20,18 @@ function randomKey(): string {
   });
 }
 
-/** The key to add to a request that has none, if the policy asks for one. */
-export function newKey(policy: HttpPolicy, method: string): string | undefined {
+/** The key to add to a request, if the policy asks for one and the request has none. */
+export function newKey(policy: HttpPolicy, method: string, headers: unknown): string | undefined {
   const { idempotencyKey } = policy;
-  if (!idempotencyKey || isSafeMethod(policy, method)) return undefined;
+  if (!idempotencyKey || isSafeMethod(policy, method) || readKey(headers)) return undefined;
   const key: unknown = idempotencyKey === true ? randomKey() : idempotencyKey();
-  if (typeof key === 'string' && /^[ -~]+$/.test(key) && key.trim()) return key;
+  if (isHeaderText(key)) return key;
   throw badValue('idempotencyKey()', 'a string of printable ASCII', key);
 }
 
-/** Puts a key on plain headers or `AxiosHeaders`, under the spelling that they already have. */
-export const setKey = (headers: object, key: string): object =>
-  Object.assign(headers, { [findHeader(headers, KEY_HEADER) ?? 'Idempotency-Key']: key });
-
-/** What is known about a request that was sent. */
-export interface Sent {
-  attempt: number;
-  method: string;
-  hasKey: boolean;
-  /** There is evidence that the server did not apply it. */
-  notApplied: boolean;
-}
-
-/** Adds to a report what follows from the request: whether it is safe to repeat, and what a 409 means. */
-export function judgeRequest(report: Report, sent: Sent, policy: HttpPolicy): void {
-  report.unsafe = !(
-    (policy.idempotent ?? (sent.hasKey || isSafeMethod(policy, sent.method))) ||
-    sent.notApplied
-  );
-  // The server is still working on the attempt before this one.
-  if (report.verdict === 'permanent' && report.status === 409 && sent.hasKey && sent.attempt > 1) {
-    report.verdict = 'transient';
-  }
+/** What the `idempotent` option says of a request that is about to be sent. */
+export function askIdempotent({ idempotent }: HttpPolicy, request: () => unknown): boolean | undefined {
+  const answer = typeof idempotent === 'function' ? (idempotent(request()) ?? undefined) : idempotent;
+  if (answer === undefined || typeof answer === 'boolean') return answer;
+  throw badValue('idempotent()', 'true, false or undefined', answer);
 }

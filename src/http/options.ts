@@ -1,113 +1,57 @@
-import { newBuckets } from '../core/budget.js';
-import {
-  badValue,
-  callback,
-  commonRules,
-  defaults,
-  flag,
-  isFunction,
-  networkRules,
-  readOptions,
-  type Policy,
-  type Rule,
-  type Rules,
-} from '../core/options.js';
-import type { NetworkOptions } from '../core/types.js';
+import { newBudget } from '../core/budget/budget.js';
+import { badValue, callback, duration, readOptions, type Rule, type Rules } from '../core/options.js';
+import { commonRules, defaults } from '../core/policy.js';
+import { isFunction, isObject, shapeOf } from '../core/values.js';
+import type { HttpPolicy, LayerAddOn } from './layer.js';
+import { statusCodesRule, TRANSIENT_STATUSES } from './status.js';
 
-/** The options that `attachRetry` and `wrapFetch` add to the common ones. */
-export interface HttpOptions<Request> extends NetworkOptions {
-  /**
-   * The methods that are safe to repeat, in any letter case.
-   * @default ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY']
-   */
-  methods?: readonly string[] | undefined;
-  /**
-   * Declares the request safe, or unsafe, to repeat. It outranks the method and the key.
-   * @default by method or `Idempotency-Key`
-   * @example api.post('/search', query, { retry: { idempotent: true } })
-   */
-  idempotent?: boolean | undefined;
-  /**
-   * Adds an `Idempotency-Key` to a request outside `methods` that has none. Use it only with a server that
-   * honours the header, since the request is then repeated.
-   * @default false
-   */
-  idempotencyKey?: boolean | (() => string) | undefined;
-  /**
-   * A rate-limit answer pauses every call with the same key: the origin, or the string or number
-   * that the function returns.
-   * @default false
-   * @example shareRateLimit: (request) => request.headers.get('x-tenant')
-   */
-  shareRateLimit?: boolean | ((request: Request) => unknown) | undefined;
-}
+const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'];
 
-/** The option that only a single request can have. */
-export interface BodyOption<Body> {
-  /**
-   * Makes a fresh body for each attempt, the first included. This is how a stream is retried.
-   * @default none
-   * @example body: () => createReadStream(path)
-   */
-  body?: (() => Body | PromiseLike<Body>) | undefined;
-}
-
-export interface HttpPolicy extends Policy {
-  methods: readonly string[];
-  idempotent?: boolean;
-  idempotencyKey?: boolean | (() => string);
-  shareRateLimit?: boolean | ((request: unknown) => unknown);
-  body?: () => unknown;
-}
-
-const switchOrFunction: Rule = [
-  (value) => typeof value === 'boolean' || isFunction(value),
-  'a boolean or a function',
-];
-
-const clientRules: Rules = {
-  ...commonRules,
-  ...networkRules,
-  methods: [
-    (value) =>
-      Array.isArray(value) && value.every((name) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name)),
-    'an array of method names',
-  ],
-  idempotent: flag,
-  idempotencyKey: switchOrFunction,
-  shareRateLimit: switchOrFunction,
-  body: 'it on a single request',
-  // axios-retry
-  retryCondition: 'shouldRetry',
-  retryDelay: 'delay',
-  shouldResetTimeout: 'deadline: each attempt has the whole timeout',
-  onMaxRetryTimesExceeded: 'onGiveUp',
-  validateResponse: 'shouldRetryResult',
-  // retry-axios
-  retry: 'retries',
-  noResponseRetries: 'retries',
-  httpMethodsToRetry: 'methods',
-  statusCodesToRetry: 'statusCodes',
-  onError: 'onRetry',
-  onRetryAttempt: 'onRetry',
-  backoffType: 'factor or delay',
-  checkRetryAfter: 'maxRetryAfter',
-  maxRetryDelay: 'maxDelay',
+const flagOrCallback: Rule = {
+  accepts: (value) => typeof value === 'boolean' || isFunction(value),
+  expected: 'a boolean or a function',
 };
 
-const requestRules: Rules = { ...clientRules, body: callback };
+const isMethodName = (name: unknown) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name);
+const isAddOn = (value: unknown) => isFunction(shapeOf<keyof LayerAddOn>(value).layer);
 
-export function readClientOptions(options: unknown): HttpPolicy {
-  const methods = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'];
-  return readOptions<HttpPolicy>({ ...defaults, methods, budget: newBuckets() }, options, clientRules);
-}
+const httpRules: Rules = {
+  ...commonRules,
+  statusCodes: statusCodesRule,
+  maxRetryAfter: duration,
+  waitForOnline: duration,
+  methods: {
+    accepts: (value) => Array.isArray(value) && value.every(isMethodName),
+    expected: 'an array of method names',
+  },
+  idempotent: flagOrCallback,
+  idempotencyKey: flagOrCallback,
+  shareRateLimit: flagOrCallback,
+  use: {
+    accepts: (value) => Array.isArray(value) && value.every(isAddOn),
+    expected: 'an array of add-ons, such as [circuitBreaker()]',
+  },
+  body: 'it on a single request',
+};
 
-/** Lays a request's `retry` over its client's policy. */
-export function readRequestOptions(client: HttpPolicy, retry: unknown): HttpPolicy {
-  if (retry === undefined || retry === true) return client;
-  const options =
-    retry === false || typeof retry === 'number' ? { retries: retry === false ? 0 : retry } : retry;
-  if (typeof options !== 'object' || !options)
+/**
+ * Checks a client's options. The result lays the `retry` of one of its requests over them.
+ * `ownRules` are the options that only this entry point has.
+ */
+export function readClientOptions(options: unknown, ownRules: Rules): (retry: unknown) => HttpPolicy {
+  const clientRules = { ...httpRules, ...ownRules };
+  const requestRules = { ...clientRules, body: callback };
+  const client = readOptions<HttpPolicy>(
+    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: SAFE_METHODS, use: [], budget: newBudget() },
+    options,
+    clientRules,
+  );
+
+  return (retry) => {
+    if (retry === undefined || retry === null || retry === true) return client;
+    if (retry === false) return { ...client, retries: 0 };
+    if (typeof retry === 'number') return readOptions(client, { retries: retry }, requestRules);
+    if (isObject(retry)) return readOptions(client, retry, requestRules);
     throw badValue('retry', 'options, a number or a boolean', retry);
-  return readOptions(client, options, requestRules);
+  };
 }

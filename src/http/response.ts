@@ -1,52 +1,106 @@
-import { ignore } from '../core/cutoff.js';
-import { field, isFunction } from '../core/options.js';
+// The responses of fetch, which `wrapFetch` and `retry` both meet.
 import type { Report } from '../core/report.js';
-import { release } from './release.js';
-import { judgeStatus } from './status.js';
+import type { Scope } from '../core/scope.js';
+import { ignore, isFunction, shapeOf } from '../core/values.js';
+import { keepStartOf } from './body/shelve.js';
+import { isStream, release, type Stream } from './body/streams.js';
+import { judgeStatus, type Judgement } from './status.js';
 
 const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'formData'] as const;
 
-const clones = new WeakMap<object, object[]>();
+const CLONES = Symbol('clones');
+
+function clonesOf(original: object): Body[] {
+  const clones = shapeOf<typeof CLONES>(original)[CLONES];
+  // Only `cloneOf` sets it.
+  return (clones as Body[] | undefined) ?? [];
+}
 
 /** Keeps a clone for as long as its original: on Node 20, collecting a clone cancels the original's body. */
-export function keep<Clone extends object>(original: object, clone: Clone): Clone {
-  clones.set(original, [...(clones.get(original) ?? []), clone]);
+export function keepClone<Clone extends Body>(original: object, clone: Clone): Clone {
+  Reflect.defineProperty(original, CLONES, { value: [...clonesOf(original), clone], configurable: true });
   return clone;
 }
 
 /** Goes by shape, since a fetch from a package has a `Response` class of its own. */
-export const isResponse = (value: unknown): value is Response =>
-  typeof field(value, 'ok') === 'boolean' && isFunction(field(value, 'clone'));
+export function isResponse(value: unknown): value is Response {
+  const { ok, clone } = shapeOf<keyof Response>(value);
+  return typeof ok === 'boolean' && isFunction(clone);
+}
+
+/** A mock has methods of its own, and node-fetch stalls unless both copies are read. */
+const canClone = (response: Response) =>
+  isResponse(response) &&
+  !Object.keys(response).some((name) => name === 'clone' || name === 'json') &&
+  !shapeOf<'pipe'>(response.body).pipe;
 
 /**
  * Makes the response's readers read a clone, so that a hook can't use up what the caller may get, and returns the
  * way back. Cloning up front would buffer every download, and cancelling an unread clone can crash Node 20.
  */
-function lend(response: Response): () => void {
-  // A mock has methods of its own, and node-fetch stalls unless both copies are read.
-  if (
-    !isResponse(response) ||
-    Object.keys(response).some((name) => /^(clone|json)$/.test(name)) ||
-    field(response.body, 'pipe')
-  ) {
-    return ignore;
-  }
+function protectBody(response: Response): () => void {
+  if (!canClone(response)) return ignore;
   const clone = response.clone.bind(response);
-  const lent: Record<string, () => unknown> = { clone: () => keep(response, clone()) };
-  for (const name of READERS) lent[name] = () => keep(response, clone())[name]();
-  Object.assign(response, lent);
+  const readers: Record<string, () => unknown> = { clone: () => keepClone(response, clone()) };
+  for (const name of READERS) readers[name] = () => keepClone(response, clone())[name]();
+  Object.assign(response, readers);
   return () => {
-    for (const name in lent) Reflect.deleteProperty(response, name);
+    for (const name in readers) Reflect.deleteProperty(response, name);
   };
 }
 
-/** The report on a response from fetch, which resolves whatever the status. */
-export function judgeResponse(response: Response, statusCodes: readonly number[]): Report {
-  const report = judgeStatus({ result: response }, response.status, response.headers, statusCodes);
-  if (response.status < 400 && report.verdict === 'permanent') report.verdict = 'success';
-  report.restore = lend(response);
-  report.release = () => {
-    for (const copy of [response, ...(clones.get(response) ?? [])]) release(field(copy, 'body'));
+/** The same response with another body. The constructor alone would lose where it came from. */
+export function withBody(response: Response, body: Stream): Response {
+  const { status, statusText, headers, url, redirected, type } = response;
+  // A fetch from a package has a class of its own, which takes its own kind of stream.
+  const ResponseClass = response.constructor as new (body: Stream, init: ResponseInit) => Response;
+  return Object.defineProperties(new ResponseClass(body, { status, statusText, headers }), {
+    url: { value: url },
+    redirected: { value: redirected },
+    type: { value: type },
+  });
+}
+
+/** fetch resolves whatever the status. Only a call that polls needs to know what a 2xx says about waiting. */
+export function judgeResponse(
+  { status, headers }: Response,
+  policy: { readonly statusCodes: readonly number[]; readonly shouldRetryResult?: unknown },
+): Judgement {
+  const { statusCodes, shouldRetryResult } = policy;
+  if (status < 400 && !shouldRetryResult && !statusCodes.includes(status))
+    return { verdict: 'success', status };
+  const judgement = judgeStatus(status, headers, statusCodes);
+  return status < 400 && judgement.verdict === 'permanent' ? { ...judgement, verdict: 'success' } : judgement;
+}
+
+type WithResponse<Facts> = Facts &
+  Pick<Report, 'outcome' | 'response' | 'release' | 'beforeDelivery'> & {
+    shelve(scope: Scope): Promise<WithResponse<Facts>>;
+  };
+
+/** Completes a report with the response that it is about. `hasHooks` says that a hook may read that response. */
+export function withResponse<Facts extends Omit<Report, 'outcome'>>(
+  facts: Facts,
+  response: Response,
+  hasHooks: boolean,
+): WithResponse<Facts> {
+  const releaseAll = () => {
+    for (const { body } of [response, ...clonesOf(response)]) release(body);
+    facts.release?.();
+  };
+  const report: WithResponse<Facts> = {
+    ...facts,
+    outcome: { result: response },
+    response,
+    release: releaseAll,
+    beforeDelivery: hasHooks ? protectBody(response) : undefined,
+    async shelve(scope) {
+      const { body } = response;
+      if (!isStream(body) || body.locked) return report;
+      const shelved = withBody(response, await keepStartOf(body, scope));
+      releaseAll();
+      return withResponse(facts, shelved, hasHooks);
+    },
   };
   return report;
 }

@@ -1,6 +1,8 @@
-/** Gives a header's trimmed value, or the empty string. */
-export type HeaderReader = (name: string) => string;
+// How long a server asks us to wait, in all the spellings that real APIs use.
+import type { HeaderReader } from './headers.js';
 
+const WAIT_IN_MILLISECONDS = ['retry-after-ms', 'x-ms-retry-after-ms'];
+const WAIT_IN_SECONDS_OR_DATE = ['retry-after', 'x-retry-after', 'x-ratelimit-retry-after'];
 const QUOTA_PREFIXES = ['ratelimit-', 'x-ratelimit-', 'x-rate-limit-'];
 
 // In this file NaN stands for a value that is absent or malformed.
@@ -51,13 +53,13 @@ function firstUsable(waits: number[]): number | undefined {
   return wait && Math.min(Math.max(wait, 0), Number.MAX_SAFE_INTEGER);
 }
 
-/** The wait in `retry-after-ms` or `Retry-After`, in milliseconds. */
+/** The wait that the server names outright, in milliseconds. */
 export function retryAfter(header: HeaderReader): number | undefined {
-  const value = header('retry-after');
   return firstUsable([
-    parseNumber(header('retry-after-ms')),
-    parseNumber(value) * 1000,
-    until(parseDate(value), header),
+    ...WAIT_IN_MILLISECONDS.map(header).map(parseNumber),
+    ...WAIT_IN_SECONDS_OR_DATE.map(header)
+      .filter(Boolean)
+      .flatMap((value) => [parseNumber(value) * 1000, until(parseDate(value), header)]),
   ]);
 }
 
@@ -69,6 +71,7 @@ export function quotaReset(header: HeaderReader): number | undefined {
       .map(([remaining, reset]) => (remaining ? NaN : parseReset(reset, header)))
       .filter((wait) => !Number.isNaN(wait))
       .sort((a, b) => b - a),
+    parseNumber(header('x-ratelimit-reset-after')) * 1000,
     ...QUOTA_PREFIXES.map((prefix) => parseReset(header(`${prefix}reset`), header)),
   ]);
 }

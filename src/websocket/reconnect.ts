@@ -1,49 +1,71 @@
-import { assertFunction, defaults, duration, readOptions } from '../core/options.js';
-import type { Outcome, Report } from '../core/report.js';
-import type { CommonOptions, NetworkOptions, RetryEvent } from '../core/types.js';
-import { judgeThrown } from '../function/retry.js';
-import {
-  functionRules,
-  runOperation,
-  type AttemptContext,
-  type FunctionOptions,
-  type FunctionPolicy,
-} from '../function/task.js';
-import { ABNORMAL, NORMAL, watch, type Ending, type WebSocketClose, type WebSocketLike } from './watch.js';
+import type { Call } from '../core/call.js';
+import { assertFunction, duration, readOptions, timeLimit, type Rules } from '../core/options.js';
+import { defaults } from '../core/policy.js';
+import type { Report } from '../core/report.js';
+import { judgeThrown } from '../function/judge.js';
+import { functionRules, runAttempts, type FunctionPolicy } from '../function/run.js';
+import type { AttemptContext } from '../function/types.js';
+import { judgeStatus, statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
+import { hasPermanentCause } from '../http/transport.js';
+import { ABNORMAL, Connection, NORMAL, type Ending } from './connection.js';
+import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './types.js';
 
-/** A failed handshake or an abnormal close. What `open` itself throws has neither `code` nor `reason`. */
-export type WebSocketError = Error & Partial<WebSocketClose>;
-
-/** The options of `reconnectWebSocket`. */
-export interface WebSocketOptions
-  extends
-    CommonOptions<RetryEvent<WebSocketClose, WebSocketError>, WebSocketClose>,
-    Pick<NetworkOptions, 'waitForOnline'>,
-    Pick<FunctionOptions, 'signal'> {
-  /**
-   * The time allowed for each `open()` and its handshake.
-   * @default 30_000
-   */
-  timeout?: number | undefined;
-  /**
-   * A connection that stays up this long resets the count of retries, and with it the backoff.
-   * @default 5000
-   */
-  minUptime?: number | undefined;
+interface WebSocketPolicy extends FunctionPolicy {
+  readonly statusCodes: readonly number[];
+  readonly timeout: number;
+  readonly idleTimeout: number;
+  readonly minUptime: number;
 }
+
+const socketDefaults: WebSocketPolicy = {
+  ...defaults,
+  statusCodes: TRANSIENT_STATUSES,
+  timeout: 30_000,
+  idleTimeout: Infinity,
+  minUptime: 5000,
+};
+
+const rules: Rules = {
+  ...functionRules,
+  statusCodes: statusCodesRule,
+  maxRetryAfter: duration,
+  waitForOnline: duration,
+  idleTimeout: timeLimit,
+  minUptime: duration,
+};
 
 const NO_CODE = 1005;
 const BAD_CERTIFICATE = 1015;
+/** The peer is going away, the connection dropped, or the server had an error, is restarting or is busy. */
 const TRANSIENT_CODES = [1001, ABNORMAL, 1011, 1012, 1013, 1014];
 
-function judge({ code, reason, uptime, cause }: Ending, minUptime: number): Report {
-  const stayedUp = uptime !== undefined && uptime >= minUptime;
-  if (code === NORMAL || code === NO_CODE)
-    return { outcome: { result: { code, reason } }, verdict: 'success', stayedUp };
-  const transient = uptime === undefined ? code !== BAD_CERTIFICATE : TRANSIENT_CODES.includes(code);
-  const message = `WebSocket ${uptime === undefined ? 'failed to connect' : 'closed'} with code ${code}`;
-  const error = Object.assign(new Error(message, { cause }), { name: 'WebSocketCloseError', code, reason });
-  return { outcome: { error }, verdict: transient ? 'transient' : 'permanent', code: String(code), stayedUp };
+function errorFor({ code, reason, uptime, cause, wasIdle, refusal }: Ending): Error {
+  let message = `WebSocket ${uptime === undefined ? 'failed to connect' : 'closed'} with code ${code}`;
+  if (refusal) message = `WebSocket was refused with status ${refusal.status}`;
+  if (wasIdle) message = 'WebSocket got no message within idleTimeout';
+  const status = refusal && { status: refusal.status };
+  return Object.assign(new Error(message, { cause }), {
+    name: 'WebSocketCloseError',
+    code,
+    reason,
+    ...status,
+  });
+}
+
+function judge(ending: Ending, { statusCodes }: WebSocketPolicy): Report {
+  const { code, reason, uptime, cause, wasIdle, refusal } = ending;
+  if (code === NORMAL || code === NO_CODE) {
+    return { outcome: { result: { code, reason } }, verdict: 'success', safeToRepeat: true, healthy: true };
+  }
+  const facts = { outcome: { error: errorFor(ending) }, safeToRepeat: true };
+  if (refusal) return { ...facts, ...judgeStatus(refusal.status, refusal.headers, statusCodes) };
+  // It has waited long enough already.
+  if (wasIdle) return { ...facts, verdict: 'transient', code: 'TimeoutError', pause: 0 };
+  const isTransient =
+    uptime === undefined
+      ? code !== BAD_CERTIFICATE && !hasPermanentCause(cause)
+      : TRANSIENT_CODES.includes(code);
+  return { ...facts, verdict: isTransient ? 'transient' : 'permanent', code: String(code) };
 }
 
 /**
@@ -57,21 +79,23 @@ export async function reconnectWebSocket(
   options?: WebSocketOptions,
 ): Promise<WebSocketClose> {
   assertFunction('open', open);
-  const {
-    timeout = 30_000,
-    minUptime,
-    ...policy
-  } = readOptions<FunctionPolicy & { minUptime: number }>({ ...defaults, minUptime: 5000 }, options, {
-    ...functionRules,
-    waitForOnline: duration,
-    minUptime: duration,
-  });
-  const run = (context: AttemptContext) => watch(open(context), context.signal, timeout);
-  const judgeOutcome = (outcome: Outcome) =>
-    // `run` resolves with nothing but an ending.
-    'error' in outcome
-      ? judgeThrown(outcome.error, policy.statusCodes)
-      : judge(outcome.result as Ending, minUptime);
+  const policy = readOptions(socketDefaults, options, rules);
+
+  async function connect(call: Call): Promise<Report> {
+    const scope = call.scope.child();
+    try {
+      const opening = open({ attempt: call.attempts, signal: scope.signal });
+      const ending = await new Connection(scope, policy).watch(opening);
+      if (ending.uptime !== undefined && ending.uptime >= policy.minUptime) call.restartCount();
+      return judge(ending, policy);
+    } catch (error) {
+      call.scope.throwIfCancelled();
+      return judgeThrown(error, policy.statusCodes);
+    } finally {
+      scope.close();
+    }
+  }
+
   // A success is judged to be a close.
-  return runOperation({ run, judge: judgeOutcome }, policy) as Promise<WebSocketClose>;
+  return (await runAttempts(policy, connect)) as WebSocketClose;
 }

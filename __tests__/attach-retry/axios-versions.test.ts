@@ -1,0 +1,122 @@
+// What depends on axios's internals, on each version that the peer range names.
+import http from 'node:http';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import NodeForm from 'form-data';
+import { rejection } from '../support/clock';
+import { stopReason } from '../support/scripted';
+import { endless, freePort, reply, reset, stall, startServer, truncate } from '../support/server';
+
+describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s', (name) => {
+  let axios, attachRetry;
+  beforeAll(() => {
+    jest.resetModules();
+    axios = jest.requireActual(name);
+    jest.doMock('axios', () => axios);
+    ({ attachRetry } = jest.requireActual('../../src'));
+  });
+
+  async function setUp(steps, options, before) {
+    const server = await startServer(steps);
+    const api = axios.create({ baseURL: server.url });
+    before?.(api);
+    attachRetry(api, { delay: 0, ...options });
+    return { api, ...server };
+  }
+
+  test('a GET recovers from a status, a reset, a timeout and a body cut short', async () => {
+    const { api } = await setUp([reply(429, { 'retry-after': '0.02' }), reset, stall, truncate, 200], {
+      retries: 4,
+      jitter: 0,
+    });
+    const { data, config } = await api.get('/', { timeout: 300 });
+    expect([data, config.retryState.history[0]]).toEqual(['answer 5', { status: 429, delay: 20 }]);
+  });
+
+  test.each([{}, { deadline: 60_000 }])(
+    'a retry has the body and headers of the first attempt: %j',
+    async (options) => {
+      const { api, requests } = await setUp([503, 200], { idempotencyKey: true, ...options });
+      api.defaults.headers.common.token = 't';
+      await api.post('/', { a: 1 }, { params: { b: 2 } });
+      expect(requests[0]).toMatchObject({
+        url: '/?b=2',
+        body: '{"a":1}',
+        headers: { token: 't', 'content-type': 'application/json' },
+      });
+      expect(requests[1]).toMatchObject({ ...requests[0], closed: expect.anything() });
+    },
+  );
+
+  test.each([undefined, { synchronous: true }])(
+    'interceptors keep their order and sides: %j',
+    async (options) => {
+      const seen = [];
+      const prefix = (api, part) => {
+        api.interceptors.request.use(
+          (config) => Object.assign(config, { url: part + config.url }),
+          null,
+          options,
+        );
+        api.interceptors.response.use(null, (error) => (seen.push(part), Promise.reject(error)));
+      };
+      const { api, requests } = await setUp([503], { retries: 1 }, (api) =>
+        ['/a', '/b'].forEach((part) => prefix(api, part)),
+      );
+      ['/y', '/z'].forEach((part) => prefix(api, part));
+      await rejection(api.get('/end'));
+      expect([requests.map(({ url }) => url), seen.join('')]).toEqual([
+        ['/a/b/y/z/end', '/a/b/y/z/end'],
+        '/a/b/a/b/y/z',
+      ]);
+    },
+  );
+
+  test('a POST is repeated only with evidence', async () => {
+    const nowhere = `http://127.0.0.1:${await freePort()}`;
+    const { api } = await setUp([reset, reply(307, { location: nowhere }), 429], { retries: 1 });
+    const reasons = [];
+    for (const url of ['/', '/', '/', nowhere]) reasons.push(stopReason(await rejection(api.post(url))));
+    expect(reasons).toEqual(['not-idempotent', 'not-idempotent', 'retries-exhausted', 'retries-exhausted']);
+  });
+
+  test('a form is resent and a stream is not', async () => {
+    const { api, bodies } = await setUp([503, 200, 503]);
+    const form = new NodeForm();
+    form.append('name', 'payload');
+    await api.put('/', form);
+    expect(stopReason(await rejection(api.put('/', Readable.from(['once']))))).toBe('body-not-replayable');
+    expect(bodies()).toEqual([expect.stringContaining('payload'), bodies()[0], 'once']);
+  });
+
+  test('a discarded stream frees its socket', async () => {
+    const { api } = await setUp([endless(503), 200]);
+    const { data } = await api.get('/', {
+      responseType: 'stream',
+      httpAgent: new http.Agent({ maxSockets: 1 }),
+    });
+    expect(await text(data)).toBe('answer 2');
+  });
+
+  test('a size limit is permanent, and a bad option sends nothing', async () => {
+    const { api, requests } = await setUp([200]);
+    expect(stopReason(await rejection(api.get('/', { maxContentLength: 2 })))).toBe('not-retryable');
+    await expect(api.get('/', { retry: -1 })).rejects.toThrow('retries must be');
+    expect(requests).toHaveLength(1);
+  });
+
+  test("abort, a cancel token and the deadline give this version's own errors", async () => {
+    const controller = new AbortController();
+    const { token, cancel } = axios.CancelToken.source();
+    const { api } = await setUp([503, 503, stall], { delay: 60_000 });
+    const aborted = await rejection(
+      api.get('/', { signal: controller.signal, retry: { onRetry: () => controller.abort() } }),
+    );
+    const cancelled = await rejection(
+      api.get('/', { cancelToken: token, retry: { onRetry: () => cancel() } }),
+    );
+    const late = await rejection(api.get('/', { retry: { deadline: 50 } }));
+    expect([aborted, cancelled, late].map(axios.isCancel)).toEqual([true, true, false]);
+    expect([late instanceof axios.AxiosError, late.code]).toEqual([true, 'ETIMEDOUT']);
+  });
+});

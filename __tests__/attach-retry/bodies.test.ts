@@ -1,0 +1,283 @@
+import http from 'node:http';
+import { PassThrough, Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import axios from 'axios';
+import NodeForm from 'form-data';
+import { attachRetry } from '../../src';
+import { finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { scripted, stopReason } from '../support/scripted';
+import { endless, startServer } from '../support/server';
+
+async function setUp(steps, options, config, before) {
+  const server = await startServer(steps);
+  const api = axios.create({ baseURL: server.url, ...config });
+  before?.(api);
+  attachRetry(api, { delay: 0, ...options });
+  return { api, ...server };
+}
+
+function fill(form, ...more) {
+  form.append('name', 'payload');
+  for (const part of more) form.append('file', ...part);
+  return form;
+}
+
+const stream = () => Readable.from(['payload']);
+
+describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
+  test.each([
+    ['an object', () => ({ name: 'payload' })],
+    ['a string', () => 'payload'],
+    ['a Buffer', () => Buffer.from('payload')],
+    ['a Blob', () => new Blob(['payload'])],
+    ['URLSearchParams', () => new URLSearchParams({ name: 'payload' })],
+    ['FormData', () => fill(new FormData(), [new Blob(['bytes']), 'a.txt'])],
+  ])('%s is resent whole', async (_, body) => {
+    const { api, requests } = await setUp([503, 503, 200], {}, { adapter });
+    await api.put('/', body());
+    const [first, ...rest] = requests.map(({ body, headers }) => {
+      const [type, boundary = '\0'] = headers['content-type'].split('boundary=');
+      return [type, body.replaceAll(boundary, '')];
+    });
+    expect(first[1]).toContain('payload');
+    expect(rest).toEqual([first, first]);
+  });
+
+  test('a stream is sent once', async () => {
+    const { api, bodies } = await setUp([503, 200], {}, { adapter });
+    const error = await rejection(
+      api.put('/', adapter === 'http' ? stream() : new Blob(['payload']).stream()),
+    );
+    expect([error.status, stopReason(error), bodies()]).toEqual([503, 'body-not-replayable', ['payload']]);
+  });
+
+  test('a discarded stream is closed, and the delivered one is readable', async () => {
+    const { api, requests } = await setUp(
+      [endless(503), 503],
+      { retries: 1 },
+      { adapter, responseType: 'stream' },
+    );
+    const error = await rejection(api.get('/'));
+    expect(await text(error.response.data)).toBe('answer 2');
+    await until(() => requests[0].closed);
+  });
+});
+
+describe('a form-data form', () => {
+  test('of strings and buffers is resent byte for byte', async () => {
+    const { api, requests, bodies } = await setUp([503, 503, 200]);
+    await api.put('/', fill(new NodeForm(), [Buffer.from('bytes'), 'a.txt'], [''], [7]));
+    expect(bodies()[0]).toMatch(/payload[^]*a\.txt[^]*bytes/);
+    expect(bodies()).toEqual(Array(3).fill(bodies()[0]));
+    expect(requests[2].headers).toEqual(requests[0].headers);
+  });
+
+  test('gets the part that an earlier interceptor appends only once', async () => {
+    const { api, bodies } = await setUp([503, 200], {}, {}, (api) =>
+      api.interceptors.request.use((config) => (config.data.append('token', 'extra'), config)),
+    );
+    await api.put('/', fill(new NodeForm()));
+    expect(bodies().map((body) => body.match(/payload|extra/g).join())).toEqual([
+      'payload,extra',
+      'payload,extra',
+    ]);
+  });
+
+  test('that axios makes from an object is made again', async () => {
+    const { api, bodies } = await setUp([503, 200]);
+    await api.putForm('/', { name: 'payload' });
+    expect(bodies()[1]).toContain('payload');
+  });
+
+  test('that was sent before the call is not copied into an empty one', async () => {
+    const form = fill(new NodeForm());
+    form.resume();
+    expect(stopReason(await rejection(scripted([503]).api.put('/', form)))).toBe('body-not-replayable');
+  });
+});
+
+const setData = (make) => (api) =>
+  api.interceptors.request.use((config) => Object.assign(config, { data: make(config.data) }));
+const multipart = { headers: { 'content-type': 'multipart/form-data' } };
+
+test.each([
+  ['in a form', () => fill(new NodeForm(), [stream(), 'a.txt'])],
+  ['deep in an object', () => ({ files: [stream()], name: 'x' }), multipart],
+  ['that an interceptor supplies', () => undefined, {}, setData(stream)],
+  ['that an interceptor puts in an object', () => undefined, multipart, setData(() => ({ file: stream() }))],
+  [
+    'that an interceptor reads',
+    stream,
+    {},
+    (api) => api.interceptors.request.use(async (config) => ({ ...config, data: await text(config.data) })),
+  ],
+])('a stream %s is sent once', async (_, body, config = {}, before = undefined) => {
+  const { api, bodies } = await setUp([503, 200], {}, config, before);
+  expect(stopReason(await rejection(api.put('/', body())))).toBe('body-not-replayable');
+  expect(bodies()).toEqual([expect.stringContaining('payload')]);
+});
+
+describe('body()', () => {
+  test('makes the body of each attempt, and a discarded one is closed', async () => {
+    const made = [];
+    const body = async () => made[made.push(new PassThrough()) - 1];
+    const { api, sent } = scripted([503, 200], { delay: 0 });
+    await api.put('/', 'ignored', { retry: { body } });
+    expect(sent.map(({ data }) => made.indexOf(data))).toEqual([0, 1]);
+    expect(made.map(({ destroyed }) => destroyed)).toEqual([true, false]);
+  });
+
+  test('has its last stream closed when the call fails', async () => {
+    const made = new PassThrough();
+    await rejection(
+      scripted(['ECONNREFUSED']).api.put('/', null, { retry: { retries: 0, body: () => made } }),
+    );
+    expect(made.destroyed).toBe(true);
+  });
+
+  test('that returns the same stream again fails the call, with no empty upload', async () => {
+    const { api, bodies } = await setUp([503, 200]);
+    const same = stream();
+    await expect(api.put('/', undefined, { retry: { body: () => same } })).rejects.toThrow('sent already');
+    expect(bodies()).toEqual(['payload']);
+  });
+});
+
+test.each([
+  ['longer', 'a much longer body'],
+  ['shorter', 'x'],
+  ['of another type', { a: 1 }, '{"a":1}', 'application/json'],
+])(
+  'a body that onRetry makes %s gets its own length and type',
+  async (_, data, sent = data, type = 'application/x-www-form-urlencoded') => {
+    const { api, requests } = await setUp([503, 200], { onRetry: ({ config }) => (config.data = data) });
+    await api.put('/', 'first');
+    expect(requests[1]).toMatchObject({ body: sent, headers: { 'content-type': type } });
+  },
+);
+
+test('a transformRequest that edits the body and the headers in place does so once for each attempt', async () => {
+  const transformRequest = (data, headers) => {
+    headers.set('trail', `${headers.get('trail')}+`);
+    return String((data.cents *= 100));
+  };
+  for (const transforms of [
+    transformRequest,
+    [transformRequest],
+    [transformRequest, ...axios.defaults.transformRequest],
+  ]) {
+    const { api, sent } = scripted([503, 503, 200], { delay: 0 });
+    await api.put('/', { cents: 3 }, { transformRequest: transforms, headers: { trail: 'a' } });
+    expect(sent.map(({ data, headers }) => data + headers.trail)).toEqual(['300a+', '300a+', '300a+']);
+  }
+});
+
+test.each([
+  ['an object in an array', () => ({ data: { rows: [{ n: 1 }] } }), ({ data }) => (data.rows[0].n = 2)],
+  [
+    'the same, form-encoded',
+    () => ({ data: { rows: [{ n: 1 }] }, headers: { 'content-type': 'application/x-www-form-urlencoded' } }),
+    ({ data }) => (data.rows[0].n = 2),
+  ],
+  [
+    'URLSearchParams as the body',
+    () => ({ data: new URLSearchParams('n=1') }),
+    ({ data }) => data.set('n', 2),
+  ],
+  [
+    'URLSearchParams as the query',
+    () => ({ params: new URLSearchParams('n=1') }),
+    ({ params }) => params.set('n', 2),
+  ],
+])('a retry does not see what the caller has since done to %s', async (_, make, edit) => {
+  const { api, requests } = await setUp([503, 200]);
+  const config = make();
+  const call = api.request({ url: '/', method: 'put', ...config });
+  edit(config);
+  await call;
+  expect(requests[1]).toMatchObject({ url: requests[0].url, body: requests[0].body });
+});
+
+test('a model that serialises itself is resent, whatever it holds, and reaches onRetry as it is', async () => {
+  const model = new (class {
+    log = stream();
+    toJSON() {
+      return 1;
+    }
+  })();
+  const onRetry = jest.fn();
+  const { api, bodies } = await setUp([503, 200], { onRetry });
+  await api.put('/', { model });
+  expect(bodies()).toEqual(['{"model":1}', '{"model":1}']);
+  expect(onRetry.mock.calls[0][0].config.data.model).toBe(model);
+});
+
+test('a hook that rethrows the error delivers a readable stream', async () => {
+  const { api } = await setUp(
+    [503],
+    { onRetry: ({ error }) => Promise.reject(error) },
+    { responseType: 'stream' },
+  );
+  expect(await text((await rejection(api.get('/'))).response.data)).toBe('answer 1');
+});
+
+describe('with a pool of one socket', () => {
+  const config = () => ({ responseType: 'stream', httpAgent: new http.Agent({ maxSockets: 1 }) });
+
+  test.each([{}, { maxContentLength: 1000 }])('a discarded stream frees it: %j', async (more) => {
+    const { api } = await setUp([endless(503), 200], {}, { ...config(), ...more });
+    expect(await text((await api.get('/')).data)).toBe('answer 2');
+  });
+
+  test('onRetry can use it', async () => {
+    const onRetry = async () => text((await api.get('/token')).data);
+    const { api, requests } = await setUp([endless(503), 200], { onRetry }, config());
+    await api.get('/');
+    expect(requests.map(({ url }) => url)).toEqual(['/', '/token', '/']);
+  });
+
+  test('a hook that throws frees it', async () => {
+    const { api } = await setUp([endless(503), 200], {}, config());
+    await rejection(api.get('/', { retry: { shouldRetry: () => Promise.reject(new Error()) } }));
+    expect((await api.get('/')).status).toBe(200);
+  });
+});
+
+test('onRetry can read the stream that is about to be discarded', async () => {
+  let read;
+  const onRetry = ({ error }) => sleep(20).then(async () => (read = await text(error.response.data)));
+  const { api } = await setUp([503, 200], { onRetry }, { responseType: 'stream' });
+  await api.get('/');
+  expect(read).toBe('answer 1');
+});
+
+test('a stream stays readable when a slow onRetry leaves no time for the wait', async () => {
+  const options = { delay: 4950, jitter: 0, deadline: 5300, onRetry: () => sleep(400) };
+  const { api } = await setUp([503], options, { responseType: 'stream' });
+  const error = await rejection(api.get('/'));
+  expect([stopReason(error), await text(error.response.data)]).toEqual(['deadline', 'answer 1']);
+});
+
+test.each([
+  ['closed if it is unread', {}, false, true],
+  ['left alone if it is being read', {}, true, false],
+  ['left alone under a deadline', { deadline: 60_000 }, false, false],
+])('a second into a slow onRetry, a stream is %s', async (_, options, reads, closed) => {
+  useFakeClock();
+  const data = new PassThrough();
+  let destroyed;
+  const onRetry = () => (reads && data.resume(), sleep(1500).then(() => (destroyed = data.destroyed)));
+  await finish(
+    scripted([{ status: 503, data }, 200], { onRetry, ...options })
+      .api.get('/')
+      .catch(() => {}),
+  );
+  expect(destroyed).toBe(closed);
+});
+
+test('a stream that arrives after the call was cut is closed', async () => {
+  const data = new PassThrough();
+  const { api } = scripted([200], { deadline: 20 }, (api) => api.interceptors.response.use(() => sleep(60)));
+  await rejection(api.get('/', { transformResponse: () => data }));
+  await until(() => data.destroyed);
+});

@@ -1,0 +1,255 @@
+import { getEventListeners } from 'node:events';
+import { text } from 'node:stream/consumers';
+import axios from 'axios';
+import { attachRetry, retry, wrapFetch } from '../../src';
+import { advance, fail, finish, flush, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { collectGarbage } from '../support/gc';
+import { never, scripted, stopReason } from '../support/scripted';
+import { endless, stall, startServer } from '../support/server';
+
+const earlier = (side, handler) => (api) => api.interceptors[side].use(handler, handler);
+
+/** The places where a call can be held up, with the attempts that it has sent by then. */
+const phases = [
+  ['an attempt', [never], {}, 1],
+  ['a retry', [503, never], { delay: 1 }, 2],
+  ['shouldRetry', [503], { shouldRetry: never }, 1],
+  ['shouldRetryResult', [200], { shouldRetryResult: never }, 1],
+  ['onRetry', [503], { delay: 1, onRetry: never }, 1],
+  ['body()', [200], { body: () => sleep(500) }, 0],
+  [
+    'an earlier request interceptor',
+    [200],
+    {},
+    0,
+    earlier('request', (config) => sleep(500).then(() => config)),
+  ],
+  ['an earlier response interceptor', [200], {}, 1, earlier('response', never)],
+];
+
+function withSignal() {
+  const controller = new AbortController();
+  const { signal } = controller;
+  return {
+    config: { signal },
+    cancel: () => controller.abort(),
+    listeners: () => getEventListeners(signal, 'abort').length,
+  };
+}
+
+function withToken() {
+  const { token, cancel } = axios.CancelToken.source();
+  return {
+    config: { cancelToken: token },
+    cancel: () => cancel('by token'),
+    listeners: () => token._listeners?.length ?? 0,
+  };
+}
+
+describe('on a fake clock', () => {
+  beforeEach(useFakeClock);
+
+  describe.each([
+    ['a signal', withSignal, 'canceled'],
+    ['a cancel token', withToken, 'by token'],
+  ])('%s', (_, make, message) => {
+    test.each([...phases, ['a wait', [503], { delay: 9000 }, 1]])(
+      'ends the call at once during %s',
+      async (...row) => {
+        const [, steps, options, attempts, before] = row;
+        const { config, cancel, listeners } = make();
+        const onGiveUp = jest.fn(() => Promise.reject(new Error('ignored')));
+        const { api, sent } = scripted(steps, { onGiveUp }, before);
+        setTimeout(cancel, 100);
+        const error = await fail(api.get('/', { ...config, retry: options }));
+        expect([axios.isCancel(error), error.message, performance.now()]).toEqual([true, message, 100]);
+        await advance(1000);
+        expect([sent.length, listeners(), jest.getTimerCount()]).toEqual([attempts, 0, 0]);
+        expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', error }]]);
+      },
+    );
+
+    test('that has fired already lets nothing out', async () => {
+      const { config, cancel } = make();
+      const interceptor = jest.fn();
+      const { api, sent } = scripted([200], {}, earlier('request', interceptor));
+      cancel();
+      expect(axios.isCancel(await fail(api.get('/', config)))).toBe(true);
+      expect([sent.length, interceptor.mock.calls.length]).toEqual([0, 0]);
+    });
+
+    test('is shared by many calls through one listener, which goes with the last of them', async () => {
+      const { config, listeners } = make();
+      const { api } = scripted([503], { retries: 1, jitter: 0 });
+      const calls = [100, 200, 300].map((delay) => rejection(api.get('/', { ...config, retry: { delay } })));
+      await advance(250);
+      expect(listeners()).toBe(1);
+      await finish(Promise.all(calls));
+      expect(listeners()).toBe(0);
+    });
+
+    test('still reaches the adapter if an interceptor drops it', async () => {
+      const { config, cancel } = make();
+      const drop = (config) => ({ ...config, signal: undefined, cancelToken: undefined });
+      const { api, sent } = scripted([never], {}, earlier('request', drop));
+      setTimeout(cancel, 100);
+      await fail(api.get('/', config));
+      expect(sent[0].config.signal.aborted).toBe(true);
+    });
+  });
+
+  test.each(phases)('the deadline cuts %s', async (...row) => {
+    const [, steps, options, attempts, before] = row;
+    const onGiveUp = jest.fn(never);
+    const { api, sent } = scripted(steps, { deadline: 100, onGiveUp }, before);
+    const error = await fail(api.get('/', { retry: options }));
+    expect(error).toBeInstanceOf(axios.AxiosError);
+    expect(error).toMatchObject({ code: 'ETIMEDOUT', message: 'Deadline of 100 ms exceeded' });
+    expect([axios.isCancel(error), stopReason(error), performance.now()]).toEqual([false, 'deadline', 100]);
+    await advance(1000);
+    expect(sent.map(({ config }) => config.signal.aborted).slice(-1)).toEqual(attempts ? [true] : []);
+    expect(sent).toHaveLength(attempts);
+    expect(onGiveUp.mock.calls).toMatchObject([
+      [{ reason: 'deadline', message: expect.stringContaining('ETIMEDOUT') }],
+    ]);
+  });
+
+  test('the time that a later interceptor takes counts towards the deadline', async () => {
+    const { api } = scripted([never], { deadline: 100 });
+    api.interceptors.request.use((config) => sleep(60).then(() => config));
+    expect([(await fail(api.get('/'))).code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
+  });
+
+  test('onGiveUp cannot hold up or replace the last error when no time is left for a wait', async () => {
+    const { api } = scripted([503], { deadline: 100, onGiveUp: never });
+    expect([(await fail(api.get('/'))).status, performance.now()]).toEqual([503, 0]);
+  });
+
+  test('the deadline cuts an onGiveUp that hangs', async () => {
+    const error = await fail(scripted([404], { deadline: 100, onGiveUp: never }).api.get('/'));
+    expect([error.code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
+  });
+
+  test.each([
+    [700, 300],
+    [701, 700],
+  ])(
+    'with a deadline of %i ms, the wait that would not end before it is not started',
+    async (deadline, end) => {
+      const onRetry = jest.fn();
+      const { api, sent } = scripted([503], { deadline, delay: 100, jitter: 0, retries: 9, onRetry });
+      const error = await fail(api.get('/'));
+      expect([error.status, stopReason(error), performance.now(), jest.getTimerCount()]).toEqual([
+        503,
+        'deadline',
+        end,
+        0,
+      ]);
+      expect(onRetry).toHaveBeenCalledTimes(sent.length - 1);
+    },
+  );
+
+  test('no attempt starts after the deadline, though a busy event loop delays its timer', async () => {
+    const { api, sent } = scripted([503], { deadline: 200, delay: 100, jitter: 0 });
+    const call = rejection(api.get('/'));
+    await flush();
+    jest.spyOn(performance, 'now').mockReturnValue(200);
+    expect([(await finish(call)).code, sent.length]).toEqual(['ETIMEDOUT', 1]);
+  });
+
+  test('the error of an abort has the state, and what comes first wins', async () => {
+    const { config, cancel } = withSignal();
+    const { api } = scripted([never], { deadline: 100 });
+    setTimeout(cancel, 100);
+    const error = await fail(api.get('/', config));
+    expect([axios.isCancel(error), error.config.retryState]).toEqual([
+      true,
+      { attempts: 1, history: [], stopReason: 'aborted' },
+    ]);
+    expect(error.config.signal).toBe(config.signal);
+  });
+
+  test("an interceptor's own signal still ends an attempt that has a deadline", async () => {
+    const { config: own, cancel, listeners } = withSignal();
+    const { api, sent } = scripted(
+      [503, never],
+      { deadline: 5000, delay: 1 },
+      earlier('request', (config) => ({ ...config, ...own })),
+    );
+    setTimeout(cancel, 100);
+    expect(axios.isCancel(await fail(api.get('/')))).toBe(true);
+    expect([sent[1].config.signal.aborted, listeners()]).toEqual([true, 0]);
+  });
+
+  test("a cancel from the application's own code is final, and onGiveUp is not awaited", async () => {
+    const cancel = new axios.CanceledError();
+    const onGiveUp = jest.fn(never);
+    const { api } = scripted(
+      [200],
+      { shouldRetry: () => true, onGiveUp },
+      earlier('request', () => Promise.reject(cancel)),
+    );
+    expect(await fail(api.get('/'))).toBe(cancel);
+    expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', attempt: 1 }]]);
+  });
+
+  test('a signal needs no more than axios asks of it', async () => {
+    expect((await finish(scripted([503, 200]).api.get('/', { signal: { aborted: false } }))).status).toBe(
+      200,
+    );
+  });
+});
+
+const viaAxios = (adapter) => async (url, signal, options) => {
+  const api = axios.create({ adapter, responseType: 'stream' });
+  attachRetry(api, options);
+  return (await api.get(url, { signal })).data;
+};
+
+describe.each([
+  ["axios's http adapter", viaAxios('http')],
+  ["axios's fetch adapter", viaAxios('fetch')],
+  ['wrapFetch', async (url, signal, options) => (await wrapFetch(fetch, options)(url, { signal })).body],
+  [
+    'retry',
+    async (url, signal, options) =>
+      (await retry(({ signal }) => fetch(url, { signal }), { ...options, signal })).body,
+  ],
+])('on real sockets, through %s', (_, download) => {
+  test('the deadline closes the request in flight', async () => {
+    const { url, requests } = await startServer([stall]);
+    await rejection(download(url, undefined, { deadline: 300 }));
+    await until(() => requests[0].closed);
+  });
+
+  test('an abort closes the request in flight, and gives up as aborted', async () => {
+    const { config, cancel } = withSignal();
+    const { url, requests } = await startServer([cancel]);
+    const onGiveUp = jest.fn();
+    await rejection(download(url, config.signal, { onGiveUp }));
+    await until(() => requests[0].closed);
+    expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted' }]]);
+  });
+
+  test('a delivered stream outlives the deadline, and leaves no listener', async () => {
+    const { config, listeners } = withSignal();
+    const { url } = await startServer([
+      (response) => (response.write('a'), setTimeout(() => response.end('b'), 400)),
+    ]);
+    expect(await text(await download(url, config.signal, { deadline: 300 }))).toBe('ab');
+    expect(listeners()).toBe(0);
+  });
+
+  test.each([{}, { deadline: 60_000 }])(
+    'the caller can abort a delivered stream, even after a collection: %j',
+    async (options) => {
+      const { config, cancel } = withSignal();
+      const { url, requests } = await startServer([endless(200)]);
+      const reading = rejection(text(await download(url, config.signal, options)));
+      await collectGarbage();
+      cancel();
+      await reading;
+      await until(() => requests[0].closed);
+    },
+  );
+});

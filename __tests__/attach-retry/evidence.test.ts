@@ -1,0 +1,90 @@
+// The failures that no loopback server can produce: those of browsers, other runtimes and odd networks.
+import axios from 'axios';
+import { attachRetry, retry } from '../../src';
+import { isTransientTransport, neverConnected } from '../../src/http/transport';
+import { stubGlobal } from '../support/cleanup';
+import { fail, useFakeClock } from '../support/clock';
+import { errorWith, flaky, stopReason } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+test.each([
+  ['https://app.test/orders?a=1', undefined, 'retries-exhausted'],
+  [
+    'https://app.test/orders?a=1',
+    { location: { href: 'https://app.test/page' } },
+    'retries-exhausted',
+    '/orders#top',
+  ],
+  [
+    'https://app.test/v2/orders?a=1',
+    { document: { baseURI: 'https://app.test/v2/' } },
+    'retries-exhausted',
+    'orders',
+  ],
+  ['https://app.test/orders/17', undefined, 'not-idempotent'],
+  ['', undefined, 'not-idempotent'],
+  ['https://app.test/orders?a=1', undefined, 'not-idempotent', '/orders'],
+])('a 401 from %j through XMLHttpRequest, on the page %j, ends a POST with %s', async (...row) => {
+  const [responseURL, page = {}, reason, url = 'https://APP.test:443/orders'] = row;
+  for (const [name, value] of Object.entries(page)) stubGlobal(name, value);
+  const adapter = async (config) => {
+    throw new axios.AxiosError(
+      '401',
+      'ERR_BAD_REQUEST',
+      config,
+      { responseURL },
+      { status: 401, headers: {}, config },
+    );
+  };
+  const api = axios.create({ adapter, params: { a: 1 } });
+  attachRetry(api, { statusCodes: [401] });
+  expect(stopReason(await fail(api.post(url)))).toBe(reason);
+});
+
+test.each([
+  'fetch failed',
+  'terminated',
+  'Failed to fetch',
+  'Load failed',
+  'NetworkError when attempting to fetch resource.',
+  'network error',
+  'Network request failed',
+  'The Internet connection appears to be offline.',
+  'error sending request for url',
+  'Unable to connect. Is the computer able to access the url?',
+])('the TypeError %j is a network failure', async (message) => {
+  const fn = flaky(new TypeError(message), new TypeError(`x.${message} is not a function`));
+  await fail(retry(fn));
+  expect(fn).toHaveBeenCalledTimes(2);
+});
+
+test.each([
+  ['CERT_HAS_EXPIRED', false],
+  ['ERR_TLS_CERT_ALTNAME_INVALID', false],
+  ['UNABLE_TO_VERIFY_LEAF_SIGNATURE', false],
+  ['ERR_FR_MAX_BODY_LENGTH_EXCEEDED', false],
+  ['ERR_TLS_HANDSHAKE_TIMEOUT', true],
+  ['HPE_INVALID_CONSTANT', true],
+  ['ENETUNREACH', true],
+])('the cause %s is transient: %s', (code, transient) => {
+  expect(isTransientTransport(errorWith({ cause: errorWith({ code }) }))).toBe(transient);
+});
+
+test('causes that form a cycle are judged all the same', () => {
+  const error = errorWith({});
+  error.cause = error;
+  expect([isTransientTransport(error), neverConnected(error)]).toEqual([true, false]);
+});
+
+const connect = { syscall: 'connect' };
+test.each([
+  [{ code: 'ETIMEDOUT', ...connect }, true],
+  [{ code: 'ETIMEDOUT', syscall: 'read' }, false],
+  [{ cause: { code: 'UND_ERR_CONNECT_TIMEOUT' } }, true],
+  [{ code: 'ETIMEDOUT', cause: { errors: [connect, connect] } }, true],
+  [{ code: 'ECONNREFUSED', cause: { errors: [connect, { syscall: 'read' }] } }, false],
+  [{ cause: { errors: [] } }, false],
+])('%j never connected: %s', (error, expected) => {
+  expect(neverConnected(error)).toBe(expected);
+});

@@ -1,0 +1,162 @@
+import { retry } from '../../src';
+import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
+import { errorWith, flaky, limited, scripted, stopReason } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+const slow = (step) => () => sleep(30).then(() => step);
+const events = (hook) => hook.mock.calls.map(([event]) => event);
+
+test.each(['onRetry', 'onGiveUp', 'shouldRetry', 'delay'])(
+  '%s is told the attempt, its error, the time and the config',
+  async (name) => {
+    const hook = jest.fn(() => (name === 'delay' ? 0 : undefined));
+    await advance(1000);
+    await fail(scripted([slow(503)], { delay: 0, retries: 1, [name]: hook }).api.put('/a', { k: 1 }));
+    const [attempt, elapsed] = name === 'onGiveUp' ? [2, 60] : [1, 30];
+    expect(events(hook)[0]).toMatchObject({
+      attempt,
+      elapsed,
+      error: { status: 503 },
+      config: { url: '/a', data: { k: 1 } },
+    });
+  },
+);
+
+test('onRetry is awaited before the whole wait, and its edits last', async () => {
+  const onRetry = async ({ attempt, config }) => {
+    await sleep(40);
+    if (attempt === 1) config.headers.set('edited', 'yes');
+    config.data.rows[0].tries += 1;
+  };
+  const { api, sent, waits } = scripted([503, 503, 200], { delay: 100, jitter: 0, onRetry });
+  const rows = [{ tries: 0 }];
+  await finish(api.put('/', { rows }));
+  expect(waits()).toEqual([140, 240]);
+  expect([sent[2].headers.edited, sent[2].data, rows]).toEqual([
+    'yes',
+    '{"rows":[{"tries":2}]}',
+    [{ tries: 0 }],
+  ]);
+});
+
+test.each([
+  [404, true, 'retries-exhausted'],
+  [503, false, 'not-retryable'],
+  [503, undefined, 'retries-exhausted'],
+  [404, undefined, 'not-retryable'],
+])('a %i with shouldRetry answering %p ends with %s', async (status, answer, reason) => {
+  expect(stopReason(await fail(scripted([status], { shouldRetry: async () => answer }).api.get('/')))).toBe(
+    reason,
+  );
+});
+
+test('a success calls neither shouldRetry nor onGiveUp', async () => {
+  const hook = jest.fn();
+  await finish(scripted([200], { shouldRetry: hook, onGiveUp: hook, deadline: 99 }).api.get('/'));
+  expect(hook).not.toHaveBeenCalled();
+});
+
+test('polling resolves with the last result, obeys Retry-After, and gives up once', async () => {
+  const onGiveUp = jest.fn();
+  const options = {
+    retries: 1,
+    jitter: 0,
+    shouldRetryResult: async ({ status }) => status === 202,
+    onGiveUp,
+  };
+  const { api, waits } = scripted([{ ...limited(4), status: 202 }], options);
+  const response = await finish(api.get('/job'));
+  expect([response.data, stopReason(response), waits()]).toEqual([
+    { number: 2 },
+    'retries-exhausted',
+    [4000],
+  ]);
+  expect(events(onGiveUp)).toMatchObject([
+    {
+      result: response,
+      message: 'GET https://api.test/job: attempt 2 got a result to retry; giving up: retries-exhausted',
+    },
+  ]);
+  expect(events(onGiveUp)[0]).not.toHaveProperty('error');
+});
+
+test('neither predicate can make a POST safe', async () => {
+  const { api } = scripted([200, 500], { shouldRetry: () => true, shouldRetryResult: () => true });
+  expect(stopReason(await finish(api.post('/')))).toBe('not-idempotent');
+  expect(stopReason(await fail(api.post('/')))).toBe('not-idempotent');
+});
+
+test('the first question that is answered no gives the reason', async () => {
+  const stream = { pipe() {} };
+  const reasonFor = async (step, config) =>
+    stopReason(await fail(scripted([step], { retries: 0 }).api({ url: '/', ...config })));
+  expect(await reasonFor(404, { method: 'post', data: stream })).toBe('not-retryable');
+  expect(await reasonFor(503, { method: 'post', data: stream })).toBe('not-idempotent');
+  expect(await reasonFor(503, { method: 'put', data: stream })).toBe('body-not-replayable');
+  expect(await reasonFor(limited(99), {})).toBe('retries-exhausted');
+  expect(await reasonFor(limited(99), { retry: { retries: 1, deadline: 9 } })).toBe('retry-after-too-long');
+});
+
+test.each(['shouldRetry', 'shouldRetryResult', 'onRetry', 'delay', 'body'])(
+  'a %s that throws ends the call with its error',
+  async (name) => {
+    const thrown = new Error('hook');
+    const hook = () => {
+      throw thrown;
+    };
+    const onGiveUp = jest.fn(() => sleep(25));
+    const { api, sent } = scripted([name === 'shouldRetryResult' ? 200 : 503], { onGiveUp });
+    expect(await fail(api.get('/', { retry: { [name]: hook } }))).toBe(thrown);
+    expect(sent).toHaveLength(name === 'body' ? 0 : 1);
+    expect(events(onGiveUp)).toMatchObject([{ error: thrown, reason: 'not-retryable' }]);
+    expect(performance.now()).toBe(25);
+  },
+);
+
+test.each([{}, { retries: 1, onRetry: () => Promise.reject(new Error('first')) }])(
+  'an onGiveUp that throws replaces the error, and is called once: %j',
+  async (options) => {
+    const onGiveUp = jest.fn(() => Promise.reject(new Error('replaced')));
+    expect((await fail(scripted([503], { retries: 0, onGiveUp, ...options }).api.get('/'))).message).toBe(
+      'replaced',
+    );
+    expect(onGiveUp).toHaveBeenCalledTimes(1);
+  },
+);
+
+describe('the message', () => {
+  test.each([
+    [{ url: '/a?token=x#y', params: { key: 'x' } }, 'https://api.test/a'],
+    [{ url: 'a/b/', baseURL: 'https://api.test/v1/' }, 'https://api.test/v1/a/b/'],
+    [{ url: '/a?to=me@x.test\nsecret' }, 'https://api.test/a'],
+    [{ url: 'https://user:p@ss@other.test/@scope/a' }, 'https://other.test/@scope/a'],
+    [{ url: 'https://user:pa/s?s@other.test/a' }, 'https://other.test/a'],
+    [{ url: 'https://other.test:8443/@scope' }, 'https://other.test:8443/@scope'],
+    [{ url: '//other.test/a' }, '//other.test/a'],
+    [{ url: 'https://other.test', allowAbsoluteUrls: false }, 'https://api.test/https://other.test'],
+    [{ url: '/go/https://other.test' }, 'https://api.test/go/https://other.test'],
+    [{ url: new URL('https://other.test/a') }, 'https://other.test/a'],
+    [{ url: '/a', baseURL: '' }, '/a'],
+    [{}, 'https://api.test'],
+    [{ url: '/a\r\n\u001b[31m\u2028b' }, 'https://api.test/a___[31m_b'],
+    [{ url: `/${'x'.repeat(999)}` }, `https://api.test/${'x'.repeat(179)}`],
+  ])('names the request safely: case %#', async (config, url) => {
+    const onRetry = jest.fn();
+    await finish(scripted([503, 200], { delay: 12.6, jitter: 0, onRetry }).api.request(config));
+    expect(events(onRetry)[0].message).toBe(`GET ${url}: attempt 1 got 503; retrying in 13 ms`);
+  });
+
+  test.each([
+    [errorWith({ code: 'EBUSY', message: 'password=1' }), 'EBUSY'],
+    [errorWith({ cause: { code: 'EPIPE' } }), 'EPIPE'],
+    [errorWith({ code: `a\n${'b'.repeat(99)}` }), `a_${'b'.repeat(58)}`],
+    [errorWith({ status: 502 }), '502'],
+    [new Error('password=1'), 'Error'],
+    ['password=1', 'an error'],
+  ])("names a function's failure without quoting it: case %#", async (error, name) => {
+    const onRetry = jest.fn();
+    await finish(retry(flaky(error), { delay: 0, onRetry }));
+    expect(events(onRetry)[0].message).toBe(`attempt 1 got ${name}; retrying in 0 ms`);
+  });
+});

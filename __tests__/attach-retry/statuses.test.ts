@@ -1,0 +1,144 @@
+// HTTP behaviour through nock, and the mocks that users' own tests rely on.
+import axios from 'axios';
+import MockAdapter from 'axios-mock-adapter';
+import nock from 'nock';
+import { attachRetry } from '../../src';
+import { rejection } from '../support/clock';
+import { errorWith, scripted, stopReason } from '../support/scripted';
+
+const ORIGIN = 'http://shop.test';
+
+function client(options, config) {
+  const api = axios.create({ baseURL: ORIGIN, ...config });
+  attachRetry(api, { delay: 0, ...options });
+  return api;
+}
+
+/** Sends a request that gets `status` and then 200, and tells which it ended with. */
+async function finalStatus(method, status, options, config) {
+  nock(ORIGIN).intercept('/', method).reply(status).intercept('/', method).reply(200);
+  return (
+    await client(options)
+      .request({ url: '/', method, ...config })
+      .catch((error) => error.response)
+  ).status;
+}
+
+beforeAll(() => nock.disableNetConnect());
+afterEach(() => nock.cleanAll());
+afterAll(() => nock.restore());
+
+test.each([408, 429, 500, 502, 503, 504])('a GET is retried after %i', async (status) => {
+  expect(await finalStatus('GET', status)).toBe(200);
+});
+
+test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507])(
+  'a GET is not retried after %i',
+  async (status) => {
+    expect(await finalStatus('GET', status)).toBe(status);
+  },
+);
+
+test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE'])('%s is repeated after a 502', async (method) => {
+  expect(await finalStatus(method, 502)).toBe(200);
+});
+
+test.each([
+  ['POST', 502, {}, 502],
+  ['PATCH', 500, {}, 500],
+  ['POST', 408, {}, 408],
+  ['POST', 429, {}, 200],
+  ['POST', 400, { statusCodes: [400] }, 200],
+  ['POST', 304, { statusCodes: [304] }, 304],
+  ['POST', 502, { methods: [' post '] }, 200],
+  ['GET', 502, { methods: ['POST'] }, 502],
+  ['POST', 502, { idempotent: true }, 200],
+  ['GET', 502, { idempotent: false }, 502],
+  ['GET', 429, { idempotent: false }, 200],
+  ['POST', 502, { idempotent: false, idempotencyKey: true }, 502],
+  ['GET', 404, { statusCodes: [404] }, 200],
+  ['GET', 503, { statusCodes: [404] }, 503],
+])('%s after %i with %j ends with %i', async (method, status, options, expected) => {
+  expect(await finalStatus(method, status, options)).toBe(expected);
+});
+
+test('QUERY is repeated too, though nock cannot parse it on Node 20', async () => {
+  const { api, sent } = scripted([502, 200], { delay: 0 });
+  await api.request({ method: 'query' });
+  expect(sent).toHaveLength(2);
+});
+
+test('a status that validateStatus accepts is a success', async () => {
+  expect(await finalStatus('GET', 503, {}, { validateStatus: null })).toBe(503);
+});
+
+test('a 200 that validateStatus refuses is permanent', async () => {
+  nock(ORIGIN).get('/').reply(200);
+  expect(stopReason(await rejection(client().get('/', { validateStatus: () => false })))).toBe(
+    'not-retryable',
+  );
+});
+
+test("the caller gets the last attempt's own error, and a state that serialises", async () => {
+  nock(ORIGIN)
+    .get('/')
+    .reply(500)
+    .get('/')
+    .replyWithError(errorWith({ code: 'ECONNRESET' }))
+    .get('/')
+    .reply(503, 'last');
+  const error = await rejection(client({ retries: 2 }).get('/'));
+  expect(error).toBeInstanceOf(axios.AxiosError);
+  expect(error.response.data).toBe('last');
+  expect(error.toJSON().config.retryState).toEqual(error.config.retryState);
+  expect(error.config.retryState).toStrictEqual({
+    attempts: 3,
+    history: [
+      { status: 500, delay: 0 },
+      { code: 'ECONNRESET', delay: 0 },
+    ],
+    stopReason: 'retries-exhausted',
+  });
+});
+
+test('a call that succeeds at once has a state too', async () => {
+  nock(ORIGIN).get('/').reply(200);
+  expect((await client().get('/')).config.retryState).toStrictEqual({ attempts: 1, history: [] });
+});
+
+test.each(['http', 'fetch'])("nock's replyWithError is retried on the %s adapter", async (adapter) => {
+  nock(ORIGIN).get('/').replyWithError('boom').get('/').reply(200, 'fine');
+  expect((await client({}, { adapter }).get('/')).data).toBe('fine');
+});
+
+describe('axios-mock-adapter', () => {
+  test.each(['networkErrorOnce', 'timeoutOnce'])(
+    '%s is retried for a GET, and not for a POST',
+    async (fault) => {
+      const api = client();
+      const mock = new MockAdapter(api);
+      mock.onGet()[fault]().onGet().reply(200);
+      mock.onPost()[fault]().onPost().reply(200);
+      await api.get('/');
+      expect(stopReason(await rejection(api.post('/')))).toBe('not-idempotent');
+      expect(mock.history.map(({ method }) => method)).toEqual(['get', 'get', 'post']);
+    },
+  );
+
+  test('a 429 is evidence that a POST was not applied', async () => {
+    const api = client();
+    new MockAdapter(api).onPost().replyOnce(429).onPost().reply(201);
+    expect((await api.post('/')).status).toBe(201);
+  });
+
+  test('its history shows each attempt as it was sent', async () => {
+    const api = axios.create();
+    const mock = new MockAdapter(api).onGet().replyOnce(503).onGet().reply(200);
+    let nonce = 0;
+    api.interceptors.request.use((config) => Object.assign(config, { params: { nonce: (nonce += 1) } }));
+    attachRetry(api, { delay: 0 });
+    api.interceptors.request.use((config) => config);
+    await api.get('/');
+    expect(mock.history.get.map(({ params }) => params.nonce)).toEqual([1, 2]);
+  });
+});

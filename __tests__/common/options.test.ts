@@ -1,0 +1,192 @@
+import axios from 'axios';
+import {
+  attachRetry,
+  createBudget,
+  reconnectWebSocket,
+  retry,
+  retryMongo,
+  retryPostgres,
+  wrapFetch,
+} from '../../src';
+import { fail, finish, rejection, useFakeClock } from '../support/clock';
+import { scripted } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+test.each([
+  ['retries', 'a whole number from 0', [-1, 1.5, NaN, '2', null]],
+  ['delay', 'milliseconds from 0, or a function', [-1, Infinity, '500']],
+  ['factor', 'a number from 1', [0.5, Infinity]],
+  ['maxDelay', 'milliseconds from 0', [-1, NaN]],
+  ['jitter', 'a number from 0 to 1', [-0.1, 1.1, true, 'full']],
+  ['deadline', 'milliseconds above 0', [0, -1, new Date()]],
+  ['statusCodes', 'an array of HTTP statuses', [500, ['500'], [500, 99], [1000], [500.5], [[500, 599]]]],
+  ['methods', 'an array of method names', ['GET', [1], ['GET', ''], ['GET, PUT']]],
+  ['idempotent', 'a boolean or a function', [1, 'yes']],
+  ['use', 'an array of add-ons, such as [circuitBreaker()]', [{}, [() => {}], [{ name: 'mine' }], [null]]],
+  ['idempotencyKey', 'a boolean or a function', ['abc']],
+  ['maxRetryAfter', 'milliseconds from 0', [-1]],
+  ['waitForOnline', 'milliseconds from 0', [true]],
+  ['shareRateLimit', 'a boolean or a function', ['origin']],
+  ['budget', 'false or from createBudget()', [true, { capacity: 1 }]],
+  ['shouldRetry', 'a function', [true]],
+  ['shouldRetryResult', 'a function', [1]],
+  ['onRetry', 'a function', ['log']],
+  ['onGiveUp', 'a function', [{}]],
+])('a bad %s is refused with what is accepted, and nothing is sent', async (name, expected, values) => {
+  const { api, sent } = scripted([200]);
+  for (const value of values) {
+    const message = `${name} must be ${expected}; got`;
+    expect(() => attachRetry(axios.create(), { [name]: value })).toThrow(message);
+    const error = await fail(api.get('/', { retry: { [name]: value } }));
+    expect(error).toBeInstanceOf(TypeError);
+    expect(error.message).toContain(message);
+  }
+  expect(sent).toHaveLength(0);
+});
+
+test.each([
+  { retries: 0, delay: 0, factor: 1, maxDelay: 0, jitter: 0, maxRetryAfter: 0, statusCodes: [], methods: [] },
+  { jitter: 1, maxDelay: Infinity, deadline: Infinity, maxRetryAfter: Infinity, statusCodes: [100, 999] },
+  { retries: undefined, unknown: undefined, idempotencyKey: false, shareRateLimit: false, budget: false },
+])('values at the edge of their range are accepted: %j', async (options) => {
+  await expect(scripted([200], options).api.get('/')).resolves.toMatchObject({ status: 200 });
+});
+
+test.each([
+  [-1, 'got -1'],
+  [null, 'got null'],
+  ['secret', 'got string'],
+])('an error shows the value %j only if it cannot be a secret', (retries, ending) => {
+  expect(() => attachRetry(axios.create(), { retries })).toThrow(ending);
+});
+
+test.each([3, null, [], 'fast'])('options of %j are refused', (options) => {
+  expect(() => attachRetry(axios.create(), options)).toThrow('options must be an object');
+});
+
+test.each(['retrys', 'constructor', 'timeout'])(
+  'the unknown option %s is refused with the known ones',
+  (name) => {
+    expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
+      new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, shareRateLimit, use$`),
+    );
+  },
+);
+
+test.each([
+  ['retryCondition', 'shouldRetry'],
+  ['retryDelay', 'delay'],
+  ['shouldResetTimeout', 'deadline'],
+  ['onMaxRetryTimesExceeded', 'onGiveUp'],
+  ['validateResponse', 'shouldRetryResult'],
+  ['retry', 'retries'],
+  ['noResponseRetries', 'retries'],
+  ['httpMethodsToRetry', 'methods'],
+  ['statusCodesToRetry', 'statusCodes'],
+  ['onError', 'onRetry'],
+  ['onRetryAttempt', 'onRetry'],
+  ['backoffType', 'factor'],
+  ['checkRetryAfter', 'maxRetryAfter'],
+  ['maxRetryDelay', 'maxDelay'],
+  ['body', 'it on a single request'],
+])("attachRetry answers the option %s with 'use %s'", (theirs, ours) => {
+  expect(() => attachRetry(axios.create(), { [theirs]: 1 })).toThrow(`"${theirs}"; use ${ours}`);
+});
+
+test.each([
+  ['minTimeout', 'delay'],
+  ['maxTimeout', 'maxDelay'],
+  ['randomize', 'jitter'],
+  ['maxRetryTime', 'deadline'],
+  ['onFailedAttempt', 'onRetry'],
+  ['shouldConsumeRetry', 'shouldRetry'],
+  ['unref', 'signal'],
+])("retry answers p-retry's %s with 'use %s'", async (theirs, ours) => {
+  await expect(retry(jest.fn(), { [theirs]: 1 })).rejects.toThrow(`"${theirs}"; use ${ours}`);
+});
+
+test.each(['axios-retry', 'raxConfig'])(
+  'a request that still has %s is refused, not retried against its wish',
+  async (key) => {
+    await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(
+      `"${key}"; use retry`,
+    );
+  },
+);
+
+const pool = { connect: jest.fn() };
+test.each([
+  ['retry', (options) => retry(jest.fn(), options), ['methods', 'idempotent', 'body', 'shareRateLimit']],
+  ['wrapFetch', async (options) => wrapFetch(fetch, options), ['signal', 'body']],
+  ['retryPostgres', (options) => retryPostgres(pool, jest.fn(), options), ['statusCodes', 'waitForOnline']],
+  ['retryMongo', (options) => retryMongo(jest.fn(), options), ['isolation', 'maxRetryAfter']],
+  ['reconnectWebSocket', (options) => reconnectWebSocket(jest.fn(), options), ['idempotent', 'use']],
+])('%s refuses the options that make no sense for it', async (_, call, names) => {
+  for (const name of names) await expect(call({ [name]: 1 })).rejects.toThrow(`Unknown option "${name}"`);
+});
+
+test.each([
+  ['fn must be a function', () => retry(Promise.resolve())],
+  ['fn must be a function', () => retryMongo()],
+  ['open must be a function', () => reconnectWebSocket('ws://x')],
+  ['work must be a function', () => retryPostgres(pool)],
+  ['pool must be a connection pool', () => retryPostgres({}, jest.fn())],
+  ['fetch must be a function', async () => wrapFetch({ retries: 1 })],
+  ['signal must be an AbortSignal', () => retry(jest.fn(), { signal: new AbortController() })],
+  ['timeout must be milliseconds above 0', () => retry(jest.fn(), { timeout: 0 })],
+  ['idempotent must be a boolean', () => retryMongo(jest.fn(), { idempotent: 1 })],
+  ['capacity must be a finite number from 0', async () => createBudget({ capacity: -1 })],
+  ['maxWait must be a finite number from 0', async () => createBudget({ maxWait: Infinity })],
+  ['retry must be options, a number or a boolean', () => scripted([200]).api.get('/', { retry: 'no' })],
+])('a wrong argument is named: %s', async (message, call) => {
+  await expect(call()).rejects.toThrow(message);
+});
+
+test.each([
+  [undefined, 2],
+  [true, 2],
+  [null, 2],
+  [false, 1],
+  [5, 6],
+  [{ retries: 2 }, 3],
+  [{ delay: 1 }, 2],
+])(
+  'a request with retry: %j over retries: 1 makes %i attempts, and keeps its value',
+  async (value, attempts) => {
+    const { api, sent } = scripted([500], { retries: 1 });
+    const error = await fail(api.get('/', { retry: value }));
+    expect(sent).toHaveLength(attempts);
+    expect(error.config.retry).toEqual(value);
+  },
+);
+
+test("a request's options don't leak into the next call", async () => {
+  const { api, sent } = scripted([500], { retries: 1 });
+  await fail(api.get('/', { retry: 0 }));
+  await fail(api.get('/'));
+  expect(sent).toHaveLength(3);
+});
+
+describe('endless retries', () => {
+  const steps = [...Array(20).fill(503), 200];
+
+  test.each([
+    ['a deadline', () => ({ retry: { deadline: 1e9 } })],
+    ['a signal', () => ({ signal: new AbortController().signal })],
+    ['a cancel token', () => ({ cancelToken: axios.CancelToken.source().token })],
+  ])('are allowed with %s', async (_, config) => {
+    const response = await finish(scripted(steps, { retries: Infinity }).api.get('/', config()));
+    expect(response.config.retryState.attempts).toBe(21);
+  });
+
+  test.each([
+    ['attachRetry', () => scripted(steps, { retries: Infinity }).api.get('/')],
+    ['retry', () => retry(() => 1, Infinity)],
+    ['wrapFetch', () => wrapFetch(jest.fn(), { retries: Infinity })('/')],
+  ])('are refused by %s for a call that nothing can end', async (_, call) => {
+    expect((await rejection(call())).message).toBe(
+      'retries must be finite without a deadline or a signal; got Infinity',
+    );
+  });
+});

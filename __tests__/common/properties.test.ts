@@ -1,0 +1,209 @@
+// Promises that hold for any options, faults, interceptors and abort time. SEED and RUNS widen the search.
+import { getEventListeners } from 'node:events';
+import axios from 'axios';
+import fc from 'fast-check';
+import { attachRetry, createBudget, retry, wrapFetch } from '../../src';
+import { judgeStatus } from '../../src/http/status';
+import { advance, finish, seedRandom, sleep, useFakeClock } from '../support/clock';
+import { limited, never, scriptedAdapter } from '../support/scripted';
+
+const settings = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 300) };
+const time = fc.integer({ min: 1, max: 3000 });
+const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
+
+const hooks = {
+  none: undefined,
+  yes: () => true,
+  slow: () => sleep(300),
+  throws: () => Promise.reject(new Error('hook')),
+};
+const hook = fc.constantFrom('none', 'none', 'none', 'yes', 'slow', 'throws');
+
+const scenario = fc.record({
+  options: fc.record({
+    retries: fc.nat(5),
+    delay: fc.nat(800),
+    jitter: fc.constantFrom(0, 0.5, 1),
+    deadline: maybe(time),
+  }),
+  hooks: fc.record({ shouldRetry: hook, shouldRetryResult: hook, onRetry: hook, onGiveUp: hook }),
+  capacity: fc.constantFrom(0, 1, 100),
+  shareRateLimit: fc.boolean(),
+  method: fc.constantFrom('get', 'put', 'post', 'patch'),
+  faults: fc.array(
+    fc.tuple(fc.constantFrom(200, 404, 408, 429, 500, 503, 'limited', 'ECONNRESET'), fc.nat(400)),
+    { minLength: 1 },
+  ),
+  abortAt: maybe(fc.nat(3000)),
+  hangs: fc.boolean(),
+});
+
+const interceptors = {
+  wrap: (api) =>
+    api.interceptors.request.use((config) => (config.data.layers.push(config.data.layers.length), config)),
+  rebuild: (api) =>
+    api.interceptors.request.use(
+      ({ url, method, data, headers, adapter, validateStatus, transformRequest, signal }) => ({
+        url,
+        method,
+        data,
+        headers,
+        adapter,
+        validateStatus,
+        transformRequest,
+        signal,
+      }),
+    ),
+  slow: (api) => api.interceptors.request.use((config) => sleep(150).then(() => config)),
+  synchronous: (api) => api.interceptors.request.use((config) => config, null, { synchronous: true }),
+  unwrap: (api) => api.interceptors.response.use((response) => response?.data),
+  map: (api) => api.interceptors.response.use(null, () => Promise.reject(new Error('mapped'))),
+  swallow: (api) => api.interceptors.response.use(null, () => ({ ok: false })),
+};
+const stack = fc.array(fc.constantFrom(...Object.keys(interceptors)), { maxLength: 3 });
+
+/**
+ * Runs one call and checks what holds for every entry point. `start` gets the options, the signal, and `serve`,
+ * which plays the next fault. An unhandled rejection fails the test by itself.
+ */
+async function check(input, start, isUnsafe, grace = 0) {
+  useFakeClock();
+  const { options, faults, abortAt, hangs } = input;
+  const controller = new AbortController();
+  const starts = [];
+  let [applied, settled] = [0, 0];
+  const serve = async () => {
+    const number = starts.push({ at: performance.now(), aborted: controller.signal.aborted, settled });
+    const [fault, latency] = faults[Math.min(number, faults.length) - 1];
+    if (![404, 429, 'limited'].includes(fault)) applied += 1;
+    await (hangs && number === 2 && (options.deadline ?? abortAt) !== undefined ? never() : sleep(latency));
+    return fault === 'limited' ? limited(1) : fault;
+  };
+  const onGiveUp = jest.fn(hooks[input.hooks.onGiveUp]);
+  const chosen = Object.fromEntries(Object.entries(input.hooks).map(([name, kind]) => [name, hooks[kind]]));
+  if (abortAt !== undefined) setTimeout(() => controller.abort(), abortAt);
+
+  const budget = createBudget({ capacity: input.capacity });
+  const call = start(
+    { ...options, ...chosen, onGiveUp, budget },
+    abortAt === undefined ? undefined : controller.signal,
+    serve,
+  );
+  await finish(call.catch(() => {}).then(() => (settled += 1)));
+  expect(performance.now()).toBeLessThanOrEqual(
+    Math.max(grace, Math.min(options.deadline ?? Infinity, abortAt ?? Infinity)),
+  );
+  // What is left by now belongs to the test: the abort's timer, and a slow answer, hook or interceptor.
+  await advance(Math.max(1000, (abortAt ?? 0) - performance.now() + 1));
+
+  expect([settled, jest.getTimerCount(), getEventListeners(controller.signal, 'abort')]).toEqual([1, 0, []]);
+  expect(starts.length).toBeLessThanOrEqual(options.retries + 1);
+  expect(starts.filter(({ at, aborted, settled }) => aborted || settled || at >= options.deadline)).toEqual(
+    [],
+  );
+  expect(onGiveUp.mock.calls.length).toBeLessThanOrEqual(1);
+  if (isUnsafe) expect(applied).toBeLessThanOrEqual(1);
+}
+
+const isUnsafe = ({ method }) => method === 'post' || method === 'patch';
+
+beforeEach(() => seedRandom(settings.seed));
+
+test('attachRetry keeps its promises under any stack of interceptors', () =>
+  fc.assert(
+    fc.asyncProperty(scenario, stack, stack, async (input, earlier, later) => {
+      let sent;
+      const start = (options, signal, serve) => {
+        const script = scriptedAdapter([serve]);
+        const api = axios.create({ adapter: script.adapter });
+        sent = script.sent;
+        for (const name of earlier) interceptors[name](api);
+        attachRetry(api, { ...options, shareRateLimit: input.shareRateLimit });
+        for (const name of later) interceptors[name](api);
+        return api.request({ url: '/', method: input.method, data: { layers: [] }, signal });
+      };
+      // The later interceptors run outside the plugin, which can't cut them short.
+      await check(input, start, isUnsafe(input), 150 * later.filter((name) => name === 'slow').length);
+      const layers = [...earlier, ...later].filter((name) => name === 'wrap').map((_, index) => index);
+      for (const { data } of sent) expect(data).toBe(JSON.stringify({ layers }));
+    }),
+    settings,
+  ));
+
+test('wrapFetch keeps them', () =>
+  fc.assert(
+    fc.asyncProperty(scenario, async (input) => {
+      const bodies = [];
+      const start = (options, signal, serve) => {
+        const fetch = async (_, { body }) => {
+          bodies.push(String(body));
+          const fault = await serve();
+          if (fault === 'ECONNRESET') throw new TypeError('fetch failed');
+          return new Response(null, typeof fault === 'number' ? { status: fault } : fault);
+        };
+        const init = { method: input.method, body: new URLSearchParams('a=1'), signal };
+        return wrapFetch(fetch, { ...options, shareRateLimit: input.shareRateLimit })('/', init);
+      };
+      await check(input, start, isUnsafe(input));
+      for (const body of bodies) expect(body).toBe('a=1');
+    }),
+    settings,
+  ));
+
+test('retry keeps them', () =>
+  fc.assert(
+    fc.asyncProperty(scenario, maybe(time), (input, timeout) => {
+      const attempt = (serve) => serve().then((fault) => (fault === 200 ? fault : Promise.reject(fault)));
+      return check(input, (options, signal, serve) =>
+        retry(() => attempt(serve), { ...options, signal, timeout }),
+      );
+    }),
+    settings,
+  ));
+
+test('no header makes the wait parser throw, or return a negative or non-finite wait', () => {
+  const pieces = [
+    '0',
+    '9'.repeat(320),
+    '-',
+    '.',
+    ',',
+    ';',
+    ' ',
+    '"',
+    'r=',
+    't=',
+    'reset=',
+    'e99',
+    'GMT',
+    '00:00:00',
+    'Jan 1 2030 ',
+  ];
+  const joined = fc.array(fc.constantFrom(...pieces)).map((parts) => parts.join(''));
+  // A parser that backtracked would not get through a megabyte of one piece.
+  const huge = fc.constantFrom(...pieces).map((piece) => piece.repeat(1e6 / piece.length));
+  const value = fc.oneof(
+    joined,
+    fc.string({ unit: 'binary' }),
+    fc.double(),
+    fc.date().map(String),
+    fc.anything(),
+    huge,
+  );
+  const name = fc.constantFrom(
+    'retry-after',
+    'retry-after-ms',
+    'date',
+    'ratelimit',
+    'ratelimit-reset',
+    'x-ratelimit-reset',
+    'x-ratelimit-remaining',
+  );
+  fc.assert(
+    fc.property(fc.dictionary(name, value), (headers) => {
+      const { serverWait = 0 } = judgeStatus(429, headers, []);
+      return Number.isFinite(serverWait) && serverWait >= 0;
+    }),
+    { ...settings, numRuns: settings.numRuns * 10 },
+  );
+});

@@ -1,0 +1,193 @@
+import { getEventListeners } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { retry } from '../../src';
+import { advance, fail, finish, rejection, sleep, useFakeClock, useRandom } from '../support/clock';
+import { errorWith, flaky, never } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+const down = new Error('down');
+
+test.each([
+  [[3, 1000], 3000],
+  [[3, 0], 0],
+  [[3], 250 + 500 + 1000],
+  [[], 250 + 500 + 1000],
+])('retry(fn, ...%j) makes three retries in %i ms', async (parameters, total) => {
+  useRandom(() => 0);
+  expect(await finish(retry(flaky(down, down, down), ...parameters))).toBe('done');
+  expect(performance.now()).toBe(total);
+});
+
+test('a number of retries is a limit, and options do not mix with a fixed delay', async () => {
+  expect(await fail(retry(flaky(down, down), 1))).toBe(down);
+  await expect(retry(flaky(), { retries: 1 }, 5)).rejects.toThrow('retries must be');
+});
+
+test.each([undefined, null, 0, 'text', Object.freeze(new Error()), Object.create(null), Symbol()])(
+  'a synchronous throw of %p is retried, and rethrown as it is',
+  async (value) => {
+    const fn = jest.fn(() => {
+      throw value;
+    });
+    expect(await fail(retry(fn, { onGiveUp() {} }))).toBe(value);
+    expect(fn).toHaveBeenCalledTimes(4);
+  },
+);
+
+test.each([
+  [new TypeError('x is undefined'), false],
+  [new ReferenceError(), false],
+  [new SyntaxError(), false],
+  [new RangeError(), false],
+  [new DOMException('', 'AbortError'), false],
+  [errorWith({ __CANCEL__: true, status: 503 }), false],
+  [errorWith({ status: 404 }), false],
+  [errorWith({ statusCode: 301 }), false],
+  [errorWith({ response: { status: 501 } }), false],
+  [errorWith({ response: { statusCode: 400 } }), false],
+  [errorWith({ status: 503 }), true],
+  [errorWith({ status: 127 }), true],
+  [errorWith({ status: '404' }), true],
+  [errorWith({ response: { status: 200 } }), true],
+  [errorWith({ name: 'NotASyntaxError' }), true],
+  [new DOMException('', 'TimeoutError'), true],
+  [new TypeError('request failed', { cause: errorWith({ code: 'ECONNRESET' }) }), true],
+])('case %#: %p is retried: %s', async (error, retried) => {
+  expect(await finish(retry(flaky(error)).catch((thrown) => thrown))).toBe(retried ? 'done' : error);
+});
+
+test.each([
+  errorWith({ status: 429, headers: { 'Retry-After': '7' } }),
+  errorWith({ response: new Response('', { status: 503, headers: { 'retry-after': '7' } }) }),
+])("an SDK's error is read for the server's wait: case %#", async (error) => {
+  await finish(retry(flaky(error), { jitter: 0 }));
+  expect(performance.now()).toBe(7000);
+});
+
+test("the stream in a discarded error's response is closed", async () => {
+  const data = new PassThrough();
+  await finish(retry(flaky(errorWith({ response: { status: 503, data } }))));
+  expect(data.destroyed).toBe(true);
+});
+
+test.each([
+  [503, 4, 'retries-exhausted'],
+  [404, 1, 'not-retryable'],
+  [400, 1, 'not-retryable'],
+  [304, 1, undefined],
+])(
+  'a Response with status %i resolves after %i attempts, giving up as %s',
+  async (status, attempts, reason) => {
+    const fn = jest.fn(() => new Response(null, { status }));
+    const onGiveUp = jest.fn();
+    expect(await finish(retry(fn, { onGiveUp }))).toBe(fn.mock.results[attempts - 1].value);
+    expect([fn.mock.calls.length, onGiveUp.mock.calls[0]?.[0].reason]).toEqual([attempts, reason]);
+  },
+);
+
+test.each([{ ok: false, status: 503 }, { clone() {}, status: 503 }, null])(
+  'the result %j is no Response',
+  async (result) => {
+    const fn = jest.fn(() => result);
+    expect(await finish(retry(fn, { deadline: 9000 }))).toBe(result);
+    expect(fn).toHaveBeenCalledTimes(1);
+  },
+);
+
+test('a result can be polled, and a predicate can widen or narrow the retries', async () => {
+  expect(await finish(retry(({ attempt }) => attempt, { shouldRetryResult: (attempt) => attempt < 3 }))).toBe(
+    3,
+  );
+  expect(await finish(retry(flaky(new SyntaxError()), { shouldRetry: () => true }))).toBe('done');
+  expect(await fail(retry(flaky(down), { shouldRetry: () => false }))).toBe(down);
+});
+
+test('events count the time from the start of the call', async () => {
+  const onGiveUp = jest.fn();
+  await advance(500);
+  await fail(retry(() => sleep(40).then(flaky(down)), { retries: 0, onGiveUp }));
+  expect(onGiveUp.mock.calls[0][0]).toStrictEqual({
+    attempt: 1,
+    error: down,
+    code: 'Error',
+    elapsed: 40,
+    reason: 'retries-exhausted',
+    message: 'attempt 1 got Error; giving up: retries-exhausted',
+  });
+});
+
+test('fn always gets its number and a signal, and nothing else', async () => {
+  const fn = flaky(down);
+  await finish(retry(fn));
+  expect(fn.mock.calls).toMatchObject([[{ attempt: 1 }], [{ attempt: 2 }]]);
+  const [[context]] = fn.mock.calls;
+  expect([context.signal.aborted, context.signal === context.signal]).toEqual([false, true]);
+});
+
+test('each attempt has its own timeout and signal, and a late rejection is ignored', async () => {
+  const signals = [];
+  const fn = ({ ...context }) => (signals.push(context.signal) < 3 ? sleep(500).then(flaky(down)) : 'done');
+  expect(await finish(retry(fn, { timeout: 100, delay: 0 }))).toBe('done');
+  expect(performance.now()).toBe(200);
+  await advance(1000);
+  expect(signals.map(({ reason }) => reason?.name)).toEqual(['TimeoutError', 'TimeoutError', undefined]);
+});
+
+test('the last timeout is the error, and a late Response is released', async () => {
+  const late = new Response('late');
+  const error = await fail(retry(() => sleep(500).then(() => late), { timeout: 100, retries: 0 }));
+  expect(error).toMatchObject({ name: 'TimeoutError', message: 'Timeout of 100 ms exceeded' });
+  await advance(500);
+  expect(late.bodyUsed).toBe(true);
+});
+
+test('the deadline ends an attempt that ignores its signal, and takes the timeout with it', async () => {
+  const fn = jest.fn(never);
+  const error = await fail(retry(fn, { deadline: 300, timeout: 9000 }));
+  expect([error.name, performance.now(), jest.getTimerCount()]).toEqual(['TimeoutError', 300, 0]);
+  expect(fn.mock.calls[0][0].signal.reason).toBe(error);
+});
+
+test.each([{}, { timeout: 9000 }])(
+  "an abort rejects with the signal's reason, and reaches fn: %j",
+  async (options) => {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const fn = jest.fn(never);
+    setTimeout(() => controller.abort('stop'), 50);
+    expect(await fail(retry(fn, { signal, ...options }))).toBe('stop');
+    expect([
+      fn.mock.calls[0][0].signal.reason,
+      jest.getTimerCount(),
+      getEventListeners(signal, 'abort'),
+    ]).toEqual(['stop', 0, []]);
+    expect(await rejection(retry(fn, { signal }))).toBe('stop');
+    expect(fn).toHaveBeenCalledTimes(1);
+  },
+);
+
+test('a signal without a reason, as in React Native, gives an AbortError', async () => {
+  expect(await rejection(retry(flaky(), { signal: { aborted: true } }))).toMatchObject({
+    name: 'AbortError',
+    message: 'The call was aborted',
+  });
+});
+
+test('a hook that aborts the call lets no further attempt out', async () => {
+  const controller = new AbortController();
+  const fn = flaky(down);
+  expect(await fail(retry(fn, { signal: controller.signal, onRetry: () => controller.abort('stop') }))).toBe(
+    'stop',
+  );
+  expect([fn.mock.calls.length, performance.now()]).toEqual([1, 0]);
+});
+
+test('a thrown value that cannot even be read ends the call', async () => {
+  const hostile = {
+    get response() {
+      throw down;
+    },
+  };
+  expect(await fail(retry(flaky(hostile), { deadline: 9000 }))).toBe(down);
+});

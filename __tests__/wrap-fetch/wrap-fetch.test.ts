@@ -1,0 +1,307 @@
+import { PassThrough, Readable } from 'node:stream';
+import { wrapFetch } from '../../src';
+import { fail, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { collectGarbage } from '../support/gc';
+import { endless, freePort, reply, reset, stall, startServer } from '../support/server';
+
+async function setUp(steps, options) {
+  const reasons = [];
+  const onGiveUp = ({ reason }) => reasons.push(reason);
+  return {
+    ...(await startServer(steps)),
+    reasons,
+    send: wrapFetch(fetch, { delay: 0, onGiveUp, ...options }),
+  };
+}
+
+const put = (body) => ({ method: 'PUT', body, duplex: 'half' });
+const webStream = (content = 'payload') => new Blob([content]).stream();
+const formWith = (value) => {
+  const form = new FormData();
+  form.append('name', value);
+  return form;
+};
+
+test.each([
+  ['a string', (url) => url],
+  ['a URL', (url) => new URL(url)],
+  ['a Request', (url) => new Request(url)],
+])('%s is retried through a reset and a 503', async (_, input) => {
+  const { send, url, reasons } = await setUp([reset, 503, 200]);
+  const response = await send(input(url));
+  expect([await response.text(), response.url, reasons, Object.keys(response)]).toEqual([
+    'answer 3',
+    `${url}/`,
+    [],
+    [],
+  ]);
+});
+
+test('the last response resolves, and the last network failure rejects', async () => {
+  const { send, url, reasons } = await setUp([503, 502, reset], { retries: 1 });
+  expect(await (await send(url)).text()).toBe('answer 2');
+  expect((await rejection(send(url))).message).toBe('fetch failed');
+  expect(reasons).toEqual(['retries-exhausted', 'retries-exhausted']);
+});
+
+test.each([
+  ['a string', () => 'payload'],
+  ['a typed array', () => new TextEncoder().encode('..payload').subarray(2), (body) => body.fill(0)],
+  [
+    'an ArrayBuffer',
+    () => new TextEncoder().encode('payload').buffer,
+    (body) => new Uint8Array(body).fill(0),
+  ],
+  ['a Blob', () => new Blob(['payload'])],
+  ['URLSearchParams', () => new URLSearchParams('name=payload'), (body) => body.delete('name')],
+  ['FormData', () => formWith('payload'), (body) => body.delete('name')],
+])('%s is resent as it was given, in an init or a Request', async (...row) => {
+  const [, make, spoil] = row;
+  const { send, url, bodies } = await setUp([503, 200, 503, 503, 200]);
+  const body = make();
+  const call = send(url, put(body));
+  spoil?.(body);
+  await call;
+  await send(new Request(url, put(make())));
+  expect(bodies()).toEqual(Array(5).fill(expect.stringMatching(/(^|\n|=)payload/)));
+});
+
+test.each([
+  ['a web stream', webStream],
+  ['a Node stream', () => Readable.from(['payload'])],
+  [
+    'an async generator',
+    async function* () {
+      yield 'payload';
+    },
+  ],
+])('%s is sent once, unless body() makes it', async (_, make) => {
+  const { send, url, bodies, reasons } = await setUp([503, 503, 200]);
+  expect((await send(url, put(make()))).status).toBe(503);
+  expect((await send(url, { method: 'PUT', retry: { body: async () => make() } })).status).toBe(200);
+  expect([bodies(), reasons]).toEqual([Array(3).fill('payload'), ['body-not-replayable']]);
+});
+
+test.each([
+  ['a status', async () => new Response('', { status: 503 }), [true, false]],
+  ['a network failure', () => Promise.reject(new TypeError('fetch failed')), [true, true]],
+])('after %s, the streams that body() made and nothing reads are closed', async (_, fetch, closed) => {
+  const made = [];
+  const body = () => made[made.push(new PassThrough()) - 1];
+  await wrapFetch(fetch)('/', { method: 'PUT', retry: { body, delay: 0, retries: 1 } }).catch(stall);
+  expect(made.map(({ destroyed }) => destroyed)).toEqual(closed);
+});
+
+test('a body() that returns the same stream again, or returns after the deadline, sends nothing more', async () => {
+  const { send, url, requests } = await setUp([503]);
+  const same = Readable.from(['payload']);
+  await expect(send(url, { method: 'PUT', retry: { body: () => same } })).rejects.toThrow('sent already');
+  await rejection(
+    send(url, { method: 'PUT', retry: { body: () => sleep(30).then(() => 'late'), deadline: 5 } }),
+  );
+  await sleep(100);
+  expect(requests).toHaveLength(1);
+});
+
+describe('a Request', () => {
+  const TEN_MB = 10 * 1024 * 1024;
+
+  test.each([
+    [TEN_MB, 2],
+    [TEN_MB + 1, 1],
+  ])('with a body of %i bytes is sent whole %i times', async (size, attempts) => {
+    const { send, url, bodies } = await setUp([503, 200]);
+    await send(new Request(url, put(webStream('x'.repeat(size)))));
+    expect(bodies().map(({ length }) => length)).toEqual(Array(attempts).fill(size));
+  });
+
+  test('keeps its length, type, referrer and headers, through a collection and later edits', async () => {
+    const { send, url, requests } = await setUp([503, 503, 200], { onRetry: collectGarbage });
+    const request = new Request(url, {
+      ...put('payload'),
+      headers: { version: '1' },
+      referrer: `${url}/page`,
+      referrerPolicy: 'origin',
+    });
+    const call = send(request);
+    request.headers.set('version', '2');
+    await call;
+    expect(requests[0].headers).toMatchObject({ version: '1', 'content-length': '7', referer: `${url}/` });
+    expect(requests[2]).toMatchObject({ headers: requests[0].headers, body: 'payload' });
+  });
+
+  test('gives way to a body in the init', async () => {
+    const { send, url, bodies } = await setUp([503, 200]);
+    await send(new Request(url, put('old')), { body: '' });
+    expect(bodies()).toEqual(['', '']);
+  });
+
+  test('can serve as the init', async () => {
+    const { send, url, requests } = await setUp([200]);
+    await send(`${url}/new`, new Request(url, { method: 'POST', body: 'payload', headers: { token: 't' } }));
+    expect(requests).toMatchObject([
+      { method: 'POST', url: '/new', body: 'payload', headers: { token: 't' } },
+    ]);
+  });
+
+  test.each([
+    ['never ends', () => {}],
+    ['fails', (controller) => controller.error(new Error())],
+  ])('whose stream %s is not resent, and does not hang', async (_, start) => {
+    useFakeClock();
+    const fetch = jest.fn(() => Promise.reject(new TypeError('fetch failed')));
+    await fail(wrapFetch(fetch)(new Request('https://api.test', put(new ReadableStream({ start })))));
+    expect([fetch.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+  });
+
+  test('is no longer read once the call has ended', async () => {
+    const cancel = jest.fn();
+    const fetch = async (request) => (request.body.cancel(), new Response());
+    await wrapFetch(fetch)(new Request('https://api.test', put(new ReadableStream({ cancel }))));
+    await until(() => cancel.mock.calls.length);
+  });
+
+  test.each([
+    ['PUT', 7, [undefined, 7]],
+    ['PUT', TEN_MB + 1, [undefined]],
+    ['get', 0, [undefined, undefined]],
+  ])('that hides its body, as in Firefox, is handled too: %s of %i bytes', async (method, size, sizes) => {
+    const request = {
+      url: '/',
+      method,
+      clone: () => ({ blob: async () => new Blob([new Uint8Array(size)]) }),
+    };
+    const fetch = jest.fn(async () => new Response('', { status: 503 }));
+    await wrapFetch(fetch, { delay: 0, retries: 1 })(request);
+    expect(fetch.mock.calls.map(([, init]) => init.body?.size)).toEqual(sizes);
+  });
+});
+
+describe('a POST', () => {
+  const post = (init) => ({ method: 'post', body: '{}', ...init });
+
+  test.each([
+    ['a reset', reset, {}, 1],
+    ['a 503', 503, {}, 1],
+    ['a 429', 429, {}, 2],
+    ['a 503, with a key', 503, { headers: [['Idempotency-Key', 'k']] }, 2],
+    ['a 503, with a key that no-cors strips', 503, { mode: 'no-cors', retry: { idempotencyKey: true } }, 1],
+    ['a 503, declared idempotent', 503, { retry: { idempotent: true } }, 2],
+  ])('after %s is sent as often as is safe', async (_, step, init, attempts) => {
+    for (const call of [
+      (send, url) => send(url, post(init)),
+      (send, url) => send(new Request(url, post(init)), { retry: init.retry }),
+    ]) {
+      const { send, url, requests } = await setUp([step, 201]);
+      await call(send, url).catch(stall);
+      expect(requests).toHaveLength(attempts);
+    }
+  });
+
+  test('is not repeated for a 429 behind a redirect', async () => {
+    const { send, url, requests } = await setUp([reply(303, { location: '/receipt' }), 429]);
+    await send(url, post());
+    expect(requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
+  });
+
+  test.each([
+    [undefined, 'not-idempotent'],
+    ['follow', 'not-idempotent'],
+    ['manual', 'retries-exhausted'],
+  ])('that never connected, with redirect: %s, ends with %s', async (redirect, reason) => {
+    const { send, reasons } = await setUp([]);
+    const url = `http://127.0.0.1:${await freePort()}`;
+    await rejection(send(url, post({ redirect })));
+    await rejection(send(new Request(url, post({ redirect }))));
+    expect(reasons).toEqual([reason, reason]);
+  });
+
+  test.each([undefined, { token: 't' }, { 'idempotency-key': '' }, new Headers({ token: 't' })])(
+    'gets one key, beside the headers %p',
+    async (headers) => {
+      const { send, url, requests } = await setUp([503, 409, 201], { idempotencyKey: () => 'k' });
+      const before = [...new Headers(headers)];
+      await send(url, post({ headers }));
+      expect(requests).toMatchObject(
+        Array(3).fill({ headers: { ...Object.fromEntries(before), 'idempotency-key': 'k' } }),
+      );
+      expect([...new Headers(headers)]).toEqual(before);
+    },
+  );
+});
+
+test.each([
+  ['a malformed URL', 'http://['],
+  ['a GET with a body', undefined, { body: 'x' }],
+])('%s is permanent', async (_, input, init = {}) => {
+  const { send, url, reasons } = await setUp([200]);
+  await rejection(send(input ?? url, init));
+  expect(reasons).toEqual(['not-retryable']);
+});
+
+test('an abort by the fetch underneath is not retried', async () => {
+  const fetch = jest.fn(() => Promise.reject(new DOMException('', 'AbortError')));
+  await rejection(wrapFetch(fetch)('/'));
+  expect(fetch).toHaveBeenCalledTimes(1);
+});
+
+test('the fetch underneath gets what it was given, without retry', async () => {
+  const response = { ok: true, status: 200, json: () => 1, clone() {} };
+  const fetch = jest.fn(async () => response);
+  expect(await wrapFetch(fetch)('/a', { headers: { a: '1' }, next: { tags: [] }, retry: 2 })).toBe(response);
+  await wrapFetch(fetch)('/b');
+  expect(fetch.mock.calls).toStrictEqual([
+    ['/a', { headers: { a: '1' }, next: { tags: [] } }],
+    ['/b', {}],
+  ]);
+  expect([response.json(), fetch.mock.contexts[0]]).toEqual([1, undefined]);
+});
+
+test.each([
+  ['the init', (url, signal) => [url, { signal }]],
+  ['the Request', (url, signal) => [new Request(url, { signal })]],
+])('the signal of %s ends a wait', async (_, parameters) => {
+  const controller = new AbortController();
+  const { send, url } = await setUp([503], {
+    delay: 60_000,
+    onRetry: () => void setTimeout(() => controller.abort('stop')),
+  });
+  expect(await rejection(send(...parameters(url, controller.signal)))).toBe('stop');
+});
+
+test("a null signal in the init switches off the Request's", async () => {
+  const { send, url } = await setUp([200]);
+  expect((await send(new Request(url, { signal: AbortSignal.abort() }), { signal: null })).status).toBe(200);
+});
+
+test('a discarded response is closed, with any clone that a hook made of it', async () => {
+  const { send, url, requests } = await setUp([endless(503), endless(503), 200], {
+    onRetry: ({ attempt, result }) => attempt > 1 && result.clone(),
+  });
+  await send(url);
+  await until(() => requests[0].closed && requests[1].closed);
+});
+
+test('every hook can read the body, and the caller still can', async () => {
+  const read = [];
+  const hook = async ({ result }) => void read.push(await sleep(5).then(() => result.text()));
+  const shouldRetryResult = async (response) => !!read.push(await response.clone().text());
+  const { send, url } = await setUp([503, 200], {
+    retries: 1,
+    shouldRetry: hook,
+    onRetry: hook,
+    onGiveUp: hook,
+    shouldRetryResult,
+  });
+  const response = await send(url);
+  await collectGarbage();
+  expect([...read, await response.text()]).toEqual([1, 1, 2, 2, 2].map((number) => `answer ${number}`));
+  expect(response.bodyUsed).toBe(true);
+});
+
+test('the log line names the request without its secrets', async () => {
+  const onRetry = jest.fn();
+  const { send, url } = await setUp([reset, 200], { onRetry });
+  await send(`${url}/a?key=secret`);
+  expect(onRetry.mock.calls[0][0].message).toBe(`GET ${url}/a: attempt 1 got ECONNRESET; retrying in 0 ms`);
+});

@@ -1,0 +1,55 @@
+// Running interceptors as axios does, for the ones that we take out of its hands.
+import { isPromiseLike } from '../core/values.js';
+import type { Config } from './types.js';
+
+/** One `use`, as axios stores it. */
+export interface Handler<Value = Config> {
+  fulfilled?: ((value: Value) => unknown) | null;
+  rejected?: ((error: unknown) => unknown) | null;
+  synchronous?: boolean;
+  runWhen?: ((config: Config) => unknown) | null;
+}
+
+/** The application's interceptors, as one call meets them. Each list is in the order of running. */
+export interface Interceptors {
+  /** The request interceptors that run on every attempt. */
+  readonly request: readonly Handler[];
+  /** Those of them whose `runWhen` accepted the call. */
+  readonly accepted: readonly Handler[];
+  /** The response interceptors that run on every attempt. */
+  readonly response: readonly Handler<unknown>[];
+  /** Whether any request interceptor runs once per call, before all of these. */
+  readonly hasPerCall: boolean;
+  /** Whether all the request interceptors of the call are synchronous. If one isn't, axios runs none that way. */
+  readonly isSynchronous: boolean;
+}
+
+/** The interceptors whose `runWhen` accepts a request. */
+export const applicable = (handlers: readonly Handler[], config: Config): Handler[] =>
+  handlers.filter(({ runWhen }) => runWhen?.(config) !== false);
+
+export const runAsync = <Value>(
+  handlers: readonly Handler<Value>[],
+  start: Promise<unknown>,
+): Promise<unknown> =>
+  // Each handler gets what the one before it returned, which axios takes on trust too.
+  handlers.reduce(
+    (promise, { fulfilled, rejected }) => (promise as Promise<Value>).then(fulfilled, rejected),
+    start,
+  );
+
+/** An interceptor that throws skips the rest. If its own error handler doesn't throw too, the request is still sent. */
+export function runSync(handlers: readonly Handler[], start: Config): unknown {
+  let config: unknown = start;
+  for (const { fulfilled, rejected } of handlers) {
+    try {
+      // Each handler gets what the one before it returned, which axios takes on trust too.
+      if (fulfilled) config = fulfilled(config as Config);
+    } catch (error) {
+      if (!rejected) throw error;
+      const handled = rejected(error);
+      return isPromiseLike(handled) ? handled.then(() => config) : config;
+    }
+  }
+  return config;
+}

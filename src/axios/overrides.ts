@@ -1,0 +1,65 @@
+// Settings that an attempt is dispatched with, but that interceptors and the caller never see.
+import axios from 'axios';
+import { isFunction, isObject, shapeOf } from '../core/values.js';
+import { findHeader } from '../http/headers.js';
+import type { Credential } from '../http/layer.js';
+import type { Config } from './types.js';
+
+export type Overrides = { [Key in keyof Config]?: unknown };
+
+/** Whether a list of transforms is just axios's own. A minifier drops the name, which costs only a little speed. */
+export function isDefault(name: 'transformRequest' | 'transformResponse', config: Config): boolean {
+  const transforms: unknown = config[name];
+  if (!Array.isArray(transforms) || transforms.length !== 1) return false;
+  const [transform] = transforms as unknown[];
+  // The application may have replaced the default itself.
+  return transform === shapeOf<0>(axios.defaults[name])[0] && shapeOf<'name'>(transform).name === name;
+}
+
+/** Makes the body go out as this text, whatever the transforms make of `data`. They still set its headers. */
+export const sendAsText = ({ transformRequest = [] }: Config, text: string): Overrides => ({
+  transformRequest: [transformRequest, () => text].flat(),
+});
+
+/** The parts of a response that judging it needs. */
+export type ResponseHead = Readonly<Partial<Record<'status' | 'headers' | 'request' | 'data', unknown>>>;
+
+/** If a transform throws, as `JSON.parse` does on an error page, axios loses the response. This sees it first. */
+export function watchResponse(config: Config, onResponse: (response: ResponseHead) => void): Overrides {
+  if (isDefault('transformResponse', config) && config.responseType !== 'json') return {};
+  function watch(this: unknown, data: unknown, headers: unknown, status: unknown) {
+    // Newer axios has the whole response on the config while it transforms.
+    const { response } = shapeOf<'response'>(this);
+    onResponse(isObject(response) ? response : { status, headers, data });
+    return data;
+  }
+  return { transformResponse: [watch, config.transformResponse ?? []].flat() };
+}
+
+/** axios's http adapter keeps `Authorization` on a redirect to a subdomain, which is another origin. */
+export function guardRedirects({ beforeRedirect }: Config, credential: Credential): Overrides {
+  return {
+    beforeRedirect(options: { href: string; headers: object }, ...more: unknown[]) {
+      const name = findHeader(options.headers, 'authorization');
+      if (name && !credential.isAllowedAt(options.href)) Reflect.deleteProperty(options.headers, name);
+      if (beforeRedirect) Reflect.apply(beforeRedirect, undefined, [options, ...more]);
+    },
+  };
+}
+
+/** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
+export const acceptPartial = ({ validateStatus }: Config): Overrides =>
+  validateStatus ? { validateStatus: (status: number) => status === 206 || validateStatus(status) } : {};
+
+function fetchWithSignal(request: Request, init?: RequestInit): Promise<Response> {
+  // An init that has anything in it resets the referrer.
+  const { signal, referrer, referrerPolicy } = request;
+  return fetch(request, { signal, referrer, referrerPolicy, ...init });
+}
+
+/**
+ * In a server component, Next.js answers a repeated GET from memory unless fetch's second argument has a signal.
+ * axios's fetch adapter puts its signal on the `Request` alone.
+ */
+export const bypassMemo = ({ env }: Config): Overrides =>
+  isFunction(env?.fetch) ? {} : { env: { ...env, fetch: fetchWithSignal } };

@@ -1,0 +1,63 @@
+import type { RetryBudget } from './budget/budget.js';
+import { badValue, callback, duration, isBetween, timeLimit, type Rules } from './options.js';
+import type { CommonOptions } from './types.js';
+import { isFunction, shapeOf } from './values.js';
+
+/** A call's options, checked and with the defaults filled in. */
+export interface Policy extends Readonly<CommonOptions> {
+  readonly retries: number;
+  readonly delay: NonNullable<CommonOptions['delay']>;
+  readonly factor: number;
+  readonly jitter: number;
+  readonly deadline: number;
+  readonly maxRetryAfter: number;
+  readonly waitForOnline: number;
+  readonly budget?: RetryBudget | false;
+}
+
+export const DEFAULT_DELAY = 500;
+
+export const defaults: Policy = {
+  retries: 3,
+  delay: DEFAULT_DELAY,
+  factor: 2,
+  jitter: 0.5,
+  deadline: Infinity,
+  maxRetryAfter: 60_000,
+  waitForOnline: 0,
+};
+
+export const commonRules: Rules = {
+  retries: {
+    accepts: (value) => isBetween(value, 0, Infinity) && Math.floor(value) === value,
+    expected: 'a whole number from 0',
+  },
+  delay: {
+    accepts: (value) => isBetween(value, 0) || isFunction(value),
+    expected: 'milliseconds from 0, or a function',
+  },
+  factor: { accepts: (value) => isBetween(value, 1), expected: 'a number from 1' },
+  maxDelay: duration,
+  jitter: { accepts: (value) => isBetween(value, 0, 1), expected: 'a number from 0 to 1' },
+  deadline: timeLimit,
+  shouldRetry: callback,
+  shouldRetryResult: callback,
+  onRetry: callback,
+  onGiveUp: callback,
+  budget: {
+    // By shape, since the budget may come from the package's other build, ESM or CJS.
+    accepts: (value) => value === false || isFunction(shapeOf<keyof RetryBudget>(value).bucketFor),
+    expected: 'false or from createBudget()',
+  },
+};
+
+/** Refuses a call that nothing could ever end. */
+export function assertBounded(policy: Policy, signal: unknown): void {
+  if (policy.retries === Infinity && policy.deadline === Infinity && !signal) {
+    throw badValue('retries', 'finite without a deadline or a signal', Infinity);
+  }
+}
+
+/** Whether any of the user's functions gets to see an attempt's outcome before the caller does. */
+export const hasHooks = ({ shouldRetry, shouldRetryResult, onRetry, onGiveUp, delay }: Policy): boolean =>
+  [shouldRetry, shouldRetryResult, onRetry, onGiveUp, delay].some(isFunction);

@@ -1,0 +1,59 @@
+import { after, SECOND } from '../../core/time.js';
+import { ignore } from '../../core/values.js';
+
+/** The parts that we use of a `pg` connection. */
+interface Connection {
+  constructor: new () => Connection;
+  stream: { remoteAddress?: string; remotePort?: number; destroy(): void };
+  connect(portOrPath: number | string, host?: string): void;
+  cancel(processId: number, secretKey: number): void;
+  on(event: string, listener: (message: unknown) => void): void;
+  removeListener(event: string, listener: (message: unknown) => void): void;
+}
+
+/** The parts that we use of a `pg` client. Another driver's has none of them. */
+export interface PgInternals {
+  connection?: Connection;
+  readyForQuery?: boolean;
+  host: string;
+  port: number;
+  processID: number;
+  secretKey: number;
+}
+
+const LONGEST_CANCEL = SECOND;
+
+/**
+ * Sends the protocol's cancel request for the statement that a client is running. The server doesn't notice a
+ * closed connection until the statement ends, and would hold the transaction's locks until then. `done` is called
+ * when the client may be closed: PgBouncer drops a cancel request whose client has already gone.
+ */
+export function cancelQuery(client: object, done: () => void): void {
+  const { connection, readyForQuery, host, port, processID, secretKey } = client as PgInternals;
+  const isRunning = connection && readyForQuery === false;
+  const target =
+    isRunning && (connection.stream.remotePort ?? (host.startsWith('/') && `${host}/.s.PGSQL.${port}`));
+  if (!target) {
+    done();
+    return;
+  }
+
+  const canceller = new connection.constructor();
+  let finish = () => {
+    finish = ignore;
+    stopTimer();
+    canceller.stream.destroy();
+    done();
+  };
+  const onEnd = () => {
+    finish();
+  };
+  const stopTimer = after(LONGEST_CANCEL, onEnd);
+  // The server closes the connection when it has dealt with the request.
+  canceller.on('end', onEnd);
+  canceller.on('error', onEnd);
+  canceller.on('connect', () => {
+    canceller.cancel(processID, secretKey);
+  });
+  canceller.connect(target, connection.stream.remoteAddress);
+}

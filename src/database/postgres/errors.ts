@@ -1,0 +1,49 @@
+import { readCauses, readError, type ErrorFacts } from '../../core/errors.js';
+import { hasNetworkCode } from '../../http/transport.js';
+
+/** A serialization failure, a deadlock, and a lock that wasn't available. The transaction was rolled back. */
+const CONFLICT_CODES = ['40001', '40P01', '55P03'];
+/** The server is full, is starting up, or turned the connection down. */
+const NO_CONNECTION_CODES = ['53300', '57P03', '08001', '08004'];
+/** The connection broke, or the server is shutting down. */
+const LOST_CODES = ['08000', '08003', '08006', '08007', '40003', '57P01', '57P02'];
+/** After a failover, an open connection may lead to what is now a standby. */
+const READ_ONLY_CODE = '25006';
+
+/** node-postgres gives these no code. */
+const LOST_MESSAGES = [
+  ...['Connection terminated', 'Client has encountered a connection error'],
+  ...['Query read timeout', 'timeout expired', 'timeout exceeded when'],
+];
+
+/** PgBouncer has one code for everything, a wrong password included. These are its messages that may pass. */
+const POOLER_CODE = '08P01';
+const POOLER_MESSAGES = [
+  ...['no more connections allowed', 'query_wait_timeout', 'client_login_timeout'],
+  ...['server conn crashed', 'server login has been failing', 'pgbouncer cannot connect'],
+];
+
+const isLost = (cause: ErrorFacts) =>
+  hasNetworkCode(cause) ||
+  // A server that is down leaves no Unix socket.
+  cause.syscall === 'connect' ||
+  LOST_CODES.includes(cause.code) ||
+  LOST_MESSAGES.some((start) => cause.message.startsWith(start)) ||
+  (cause.code === POOLER_CODE && POOLER_MESSAGES.some((start) => cause.message.startsWith(start)));
+
+/** Whether the connection failed, so that the fate of the statement under way is unknown. */
+export const isConnectionLost = (error: unknown): boolean => readCauses(error).some(isLost);
+
+export const isReadOnly = (error: unknown): boolean =>
+  readCauses(error).some(({ code }) => code === READ_ONLY_CODE);
+
+export const isTransient = (error: unknown): boolean =>
+  isConnectionLost(error) ||
+  isReadOnly(error) ||
+  readCauses(error).some(({ code }) => CONFLICT_CODES.includes(code) || NO_CONNECTION_CODES.includes(code));
+
+/** Whether an answer to COMMIT proves a rollback: a conflict, or a deferred constraint. A pooler's error may not. */
+export function refusedCommit(error: unknown): boolean {
+  const { code } = readError(error);
+  return CONFLICT_CODES.includes(code) || /^23...$/.test(code);
+}

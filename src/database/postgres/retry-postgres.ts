@@ -1,0 +1,105 @@
+import type { Call } from '../../core/call.js';
+import { codeOf } from '../../core/errors.js';
+import { sharedListener } from '../../core/listen.js';
+import { assertFunction, badValue, type Rule } from '../../core/options.js';
+import { settle, type Outcome } from '../../core/outcome.js';
+import type { Report } from '../../core/report.js';
+import { Scope } from '../../core/scope.js';
+import { SECOND } from '../../core/time.js';
+import { isFunction, shapeOf } from '../../core/values.js';
+import { runAttempts } from '../../function/run.js';
+import type { AttemptContext } from '../../function/types.js';
+import { readDatabaseOptions, type DatabasePolicy } from '../options.js';
+import type { PostgresClient, PostgresOptions, PostgresPool } from '../types.js';
+import { isReadOnly } from './errors.js';
+import { Transaction } from './transaction.js';
+
+/** `NoInfer`, for compilers before TypeScript 5.4. */
+type Uninferred<Type> = [Type][Type extends unknown ? 0 : never];
+
+/** How long an abort or the deadline waits for the answer to a COMMIT, which can't be taken back. */
+const COMMIT_GRACE = SECOND;
+
+const isolation: Rule = {
+  accepts: (value) =>
+    typeof value === 'string' &&
+    /^\s*(serializable|repeatable\s+read|read\s+(un)?committed)\s*$/i.test(value),
+  expected: "'serializable', 'repeatable read', 'read committed' or 'read uncommitted'",
+};
+
+const onPoolError = sharedListener<PostgresPool<PostgresClient>>(
+  (pool, listener) => pool.on?.('error', listener),
+  (pool, listener) => pool.removeListener?.('error', listener),
+);
+
+/** Runs a transaction until it ends, times out or is cancelled, and judges it. */
+async function attempt<Client extends PostgresClient>(
+  transaction: Transaction<Client>,
+  scope: Scope,
+  { idempotent = false }: DatabasePolicy,
+): Promise<Report> {
+  const running = transaction.run();
+  const outcome = await settle(() => scope.race(running));
+  scope.close();
+  const { cancellation } = scope;
+  const isCallOver = cancellation !== undefined && cancellation.reason !== 'timeout';
+  const committed = isCallOver && transaction.mayHaveCommitted && (await awaitCommit(running));
+  // With no result in the outcome, no hook can reopen the call.
+  if (committed) return { outcome: {}, delivered: committed, verdict: 'success', safeToRepeat: false };
+  if (cancellation) transaction.abandon();
+  if (isCallOver) throw cancellation.error;
+
+  const safeToRepeat = idempotent || !transaction.mayHaveCommitted;
+  if (!('error' in outcome)) return { outcome, verdict: 'success', safeToRepeat, healthy: true };
+  return {
+    outcome,
+    verdict: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
+    safeToRepeat,
+    stopReason: transaction.misuse && 'not-retryable',
+    code: codeOf(outcome.error),
+  };
+}
+
+/** The outcome of a transaction, if it commits within the grace. */
+async function awaitCommit(running: Promise<unknown>): Promise<Outcome | undefined> {
+  const grace = new Scope().child(COMMIT_GRACE);
+  const outcome = await settle(() => grace.race(running));
+  grace.close();
+  return 'error' in outcome ? undefined : outcome;
+}
+
+/**
+ * Runs `work` in a transaction on a fresh client, and runs it again, whole, after a transient failure. If the
+ * connection is lost during COMMIT, it does so only with `idempotent: true`.
+ * @example
+ * await retryPostgres(pool, (client) => transfer(client, from, to, amount), { isolation: 'serializable' });
+ */
+export async function retryPostgres<Client extends PostgresClient, Result>(
+  pool: PostgresPool<Client>,
+  work: (client: Uninferred<Client>, context: AttemptContext) => Result | PromiseLike<Result>,
+  options?: PostgresOptions<Result>,
+): Promise<Result> {
+  if (!isFunction(shapeOf<'connect'>(pool).connect)) throw badValue('pool', 'a connection pool', pool);
+  assertFunction('work', work);
+  const policy = readDatabaseOptions(options, { isolation });
+  const begin = policy.isolation ? `BEGIN ISOLATION LEVEL ${policy.isolation.trim().toUpperCase()}` : 'BEGIN';
+  let suspectsStandby = false;
+
+  async function send(call: Call): Promise<Report> {
+    const scope = call.scope.child(policy.timeout);
+    const context = { attempt: call.attempts, signal: scope.signal };
+    const plan = { pool, begin, suspectsStandby, work: (client: Client) => work(client, context) };
+    const report = await attempt(new Transaction(plan, scope, call.scope), scope, policy);
+    suspectsStandby ||= isReadOnly(report.outcome.error);
+    return report;
+  }
+
+  // A restart breaks the pool's idle clients too, and an `error` event that nobody hears ends the process.
+  const stopListening = onPoolError(pool, () => undefined);
+  try {
+    // The loop resolves with what an attempt resolved with.
+    return (await runAttempts(policy, send)) as Result;
+  } finally {
+    stopListening();
+  }
+}

@@ -1,0 +1,44 @@
+import { writeHeader } from '../http/headers.js';
+import type { HttpRequest } from '../http/layer.js';
+import { copyHeaders, type SavedFetch } from './saved-fetch.js';
+
+export type Init = RequestInit & { duplex?: 'half' };
+
+/** The settings of a `Request`, for when it has to go to another URL and only they can come along. */
+const REQUEST_SETTINGS = [
+  ...['method', 'credentials', 'cache', 'redirect'],
+  ...['integrity', 'keepalive', 'mode', 'signal'],
+];
+
+/** The headers of an attempt, if a layer has changed them. */
+export function headersFor(saved: SavedFetch, request: HttpRequest): HeadersInit | undefined {
+  const { headers: extra, credential } = request;
+  if (!extra && !credential) return undefined;
+  const headers = copyHeaders(saved.headers);
+  for (const name in extra) writeHeader(headers, name, extra[name]);
+  if (credential) writeHeader(headers, 'Authorization', credential.value);
+  return headers;
+}
+
+/** The two arguments for one attempt. `changes` are what this attempt has that the call didn't. */
+export function argumentsFor(
+  saved: SavedFetch,
+  url: string,
+  changes: Init,
+): [input: Request | URL | string, init: Init] {
+  const { request } = saved;
+  const init = { ...saved.init, ...changes };
+  if (!request) return [saved.isUrlObject ? new URL(url) : url, init];
+  if (url === saved.url && Object.keys(init).length === 0) return [request, init];
+
+  // An init that has anything in it resets the referrer.
+  const { referrer, referrerPolicy } = request;
+  const whole = { referrer, referrerPolicy, headers: saved.headers, ...init };
+  if (url === saved.url) return [request, whole];
+  const settings = Object.fromEntries(
+    REQUEST_SETTINGS.map((name) => [name, Reflect.get(request, name) as unknown]),
+  );
+  // Only the browser can make a navigation.
+  if (settings.mode === 'navigate') delete settings.mode;
+  return [url, { ...settings, ...whole }];
+}

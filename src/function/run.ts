@@ -1,0 +1,83 @@
+// What `retry`, the database helpers and `reconnectWebSocket` have in common.
+import { Call } from '../core/call.js';
+import { addCallerStack } from '../core/errors.js';
+import { runCall } from '../core/loop.js';
+import { whenOnline } from '../core/offline.js';
+import { timeLimit, type Rules } from '../core/options.js';
+import { settle, unwrap, type Outcome } from '../core/outcome.js';
+import { assertBounded, commonRules, type Policy } from '../core/policy.js';
+import { awaitReport, type Report } from '../core/report.js';
+import { Scope } from '../core/scope.js';
+import { shapeOf } from '../core/values.js';
+import type { AttemptContext, FunctionOptions } from './types.js';
+
+export interface FunctionPolicy extends Policy, Readonly<FunctionOptions> {}
+
+export const functionRules: Rules = {
+  ...commonRules,
+  signal: {
+    accepts: (value) => typeof shapeOf<'aborted'>(value).aborted === 'boolean',
+    expected: 'an AbortSignal',
+  },
+  timeout: timeLimit,
+};
+
+/** Runs a call in the loop, and returns or throws its outcome. `attempt` makes one attempt and judges it. */
+export async function runAttempts(
+  policy: FunctionPolicy,
+  attempt: (call: Call<FunctionPolicy>) => Promise<Report>,
+): Promise<unknown> {
+  assertBounded(policy, policy.signal);
+  const scope = new Scope();
+  if (policy.signal) scope.follow(policy.signal);
+  scope.setDeadline(policy.deadline);
+  const call = new Call(policy, scope, {});
+  const send = () => {
+    scope.throwIfCancelled();
+    call.countAttempt();
+    return attempt(call);
+  };
+
+  const outcome = await runCall(call, () => whenOnline(call, send));
+  if ('error' in outcome) addCallerStack(outcome.error);
+  return unwrap(outcome);
+}
+
+/** The context of an attempt that nothing can abort. Its signal is made on demand, since that is slow. */
+class QuietContext implements AttemptContext {
+  private controller: AbortController | undefined;
+
+  constructor(readonly attempt: number) {}
+
+  get signal(): AbortSignal {
+    return (this.controller ??= new AbortController()).signal;
+  }
+}
+
+/**
+ * One attempt of a function that may ignore its signal. At the timeout it is judged to have failed, and when the
+ * call is cancelled it is abandoned. `judge` gets the attempt's scope if that is what `fn` had the signal of.
+ */
+export async function attemptFunction(
+  call: Call<FunctionPolicy>,
+  fn: (context: AttemptContext) => unknown,
+  judge: (outcome: Outcome, scope?: Scope) => Report,
+): Promise<Report> {
+  const { attempts: attempt, policy } = call;
+  const { signal, deadline, timeout = Infinity } = policy;
+  if (deadline === Infinity && timeout === Infinity) {
+    const running = settle(() => fn(signal ? { attempt, signal } : new QuietContext(attempt)));
+    return signal ? awaitReport(running.then(judge), call.scope) : judge(await running);
+  }
+
+  const scope = call.scope.child(timeout);
+  const judged = settle(() => fn({ attempt, signal: scope.signal })).then((outcome) => judge(outcome, scope));
+  try {
+    return await awaitReport(judged, scope);
+  } catch (error) {
+    if (scope.cancellation?.reason !== 'timeout') throw error;
+    return judge({ error });
+  } finally {
+    scope.close();
+  }
+}

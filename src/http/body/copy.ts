@@ -1,0 +1,98 @@
+// Copies of the values that requests are made of.
+import { isFunction, isObject, shapeOf } from '../../core/values.js';
+import { canCopyNodeForm, copyNodeForm, isNodeForm } from './node-form.js';
+import { isStream } from './streams.js';
+
+/** Says what stands in a copy for an instance of one of the application's classes. */
+export type InstanceRule = (instance: object) => unknown;
+
+const share: InstanceRule = (instance) => instance;
+
+/** Whether a prototype chain ends in `Object.prototype`, of any realm, and has no methods of its own. */
+function hasNoMethods(prototype: object | null): boolean {
+  if (prototype === Object.prototype || prototype === null) return true;
+  const parent = Reflect.getPrototypeOf(prototype);
+  return !parent || (Object.getOwnPropertyNames(prototype).length < 2 && hasNoMethods(parent));
+}
+
+export const hasToJson = (value: object): boolean => isFunction(shapeOf<'toJSON'>(value).toJSON);
+
+/** Whether a value is nothing more than its properties. Methods can hide state from a copy. */
+const isPlainData = (value: object): boolean =>
+  (Array.isArray(value) || hasNoMethods(Reflect.getPrototypeOf(value))) && !hasToJson(value);
+
+/** An object with the same prototype and the same properties. */
+export function shallowCopy<Value extends object>(value: Value): Value {
+  const prototype = Reflect.getPrototypeOf(value);
+  if (prototype === Object.prototype) return { ...value };
+  // `Object.create` is typed as returning any.
+  return Object.assign(Object.create(prototype) as object, value);
+}
+
+/** One deep copy in the making. */
+class Copier {
+  /** The objects that enclose the one being copied, and their copies. A cycle leads back to one of them. */
+  private readonly originals: object[] = [];
+  private readonly copies: object[] = [];
+
+  constructor(private readonly onInstance: InstanceRule) {}
+
+  copy(value: unknown): unknown {
+    if (!isObject(value)) return value;
+    const depth = this.originals.indexOf(value);
+    if (depth >= 0) return this.copies[depth];
+    // React Native's FormData is a class around `_parts`.
+    return isPlainData(value) || '_parts' in value ? this.copyProperties(value) : this.copyOther(value);
+  }
+
+  private copyProperties(value: object): object {
+    const copy = Array.isArray(value) ? value.slice() : shallowCopy(value);
+    this.originals.push(value);
+    this.copies.push(copy);
+    // An array, too, can be indexed by its keys.
+    const slots = copy as Record<string | number, unknown>;
+    for (const key of Array.isArray(copy) ? copy.keys() : Object.keys(copy)) {
+      const member = slots[key];
+      if (isObject(member)) slots[key] = this.copy(member);
+    }
+    this.originals.pop();
+    this.copies.pop();
+    return copy;
+  }
+
+  private copyOther(value: object): unknown {
+    if (isNodeForm(value)) return canCopyNodeForm(value) ? copyNodeForm(value) : value;
+    if (isStream(value) || ArrayBuffer.isView(value)) return value;
+    if (value instanceof URL) return new URL(value.href);
+    // React Native's class can't be made from another, or from a string.
+    if (value instanceof URLSearchParams) return copyEntries(value, new URLSearchParams());
+    if (value instanceof FormData) return copyEntries(value, new FormData());
+    if (value instanceof Map) return new Map(value);
+    if (value instanceof Set) return new Set(value);
+    const kind = Object.prototype.toString.call(value);
+    if (kind === '[object Date]') return copyDate(value);
+    // What is left is a class of the application's, or one of the platform's, such as `Blob`.
+    return kind === '[object Object]' || hasToJson(value) ? this.onInstance(value) : value;
+  }
+}
+
+function copyEntries<Value, Copy extends { append(name: string, value: Value): void }>(
+  entries: Iterable<[string, Value]>,
+  copy: Copy,
+): Copy {
+  for (const [name, value] of entries) copy.append(name, value);
+  return copy;
+}
+
+/** A date may be of a subclass, such as one with a time zone. */
+function copyDate(date: object): Date {
+  const copy = Object.assign(new Date(Number(date)), date);
+  Reflect.setPrototypeOf(copy, Reflect.getPrototypeOf(date));
+  return copy;
+}
+
+/** Copies whatever can be edited in place or used up. Streams and binary data are shared, and so by default are instances. */
+export function copy<Value>(value: Value, onInstance = share): Value {
+  // Every branch returns the kind of value that it was given.
+  return isObject(value) ? (new Copier(onInstance).copy(value) as Value) : value;
+}

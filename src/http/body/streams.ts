@@ -1,0 +1,126 @@
+// Web streams and Node streams, without importing Node.
+import { ignore, isFunction, isObject, shapeOf } from '../../core/values.js';
+
+/** The parts that we use of a web stream, a Node stream and an async iterable. */
+export interface Stream {
+  getReader?(): ReadableStreamDefaultReader<Chunk>;
+  cancel?(): Promise<void>;
+  destroy?(): void;
+  on?(event: 'error' | 'close', listener: () => void): void;
+  /** On a Node stream, `null` until something reads it. */
+  readonly readableFlowing?: boolean | null;
+  readonly readableEncoding?: string | null;
+  readonly locked?: boolean;
+  [Symbol.asyncIterator]?(): AsyncIterator<Chunk, unknown>;
+}
+
+export type Chunk = Uint8Array<ArrayBuffer>;
+
+/** Whether a body can be read only once: a Node stream, a web stream or an async iterable. */
+export function isStream(body: unknown): body is Stream {
+  if (!isObject(body)) return false;
+  const shape = shapeOf<'pipe' | 'getReader' | typeof Symbol.asyncIterator>(body);
+  return isFunction(shape.pipe) || isFunction(shape.getReader) || isFunction(shape[Symbol.asyncIterator]);
+}
+
+/** Whether a stream still gives all its bytes, and as bytes. */
+export const isUnread = ({ locked, readableFlowing, readableEncoding }: Stream): boolean =>
+  !locked && typeof readableFlowing !== 'boolean' && !readableEncoding;
+
+/** Frees the socket or file behind a body, and tells whether it did. */
+export function release(body: unknown, options?: { readonly unlessBeingRead: boolean }): boolean {
+  if (!isStream(body)) return false;
+  if (options?.unlessBeingRead && typeof body.readableFlowing === 'boolean') return false;
+  // A web stream that is being read refuses.
+  body.cancel?.().catch(ignore);
+  body.on?.('error', ignore);
+  body.destroy?.();
+  return true;
+}
+
+/** One way to read either kind of stream. */
+export interface Source {
+  /** The next chunk, or `undefined` at the end. */
+  read(): Promise<Chunk | undefined>;
+  close(): void;
+}
+
+export function openSource(stream: Stream): Source {
+  const reader = stream.getReader?.();
+  if (reader) {
+    return {
+      read: async () => (await reader.read()).value,
+      close: () => void reader.cancel().catch(ignore),
+    };
+  }
+  // An error between two reads must not end the process. The next read reports it.
+  stream.on?.('error', ignore);
+  const chunks = stream[Symbol.asyncIterator]?.();
+  return {
+    async read() {
+      const next = await chunks?.next();
+      return next?.done ? undefined : next?.value;
+    },
+    close: () => void release(stream),
+  };
+}
+
+/** The parts that we use of Node's `Readable`. */
+interface NodeReadable extends Stream {
+  push(chunk: Chunk | null): void;
+  destroy(error?: unknown): void;
+}
+
+type NodeReadableClass = new (methods: {
+  read(this: NodeReadable): void;
+  destroy(error: unknown, done: (error: unknown) => void): void;
+}) => NodeReadable;
+
+/** `Readable` is the last class in a Node stream's ancestry that has a `read` of its own. */
+function readableClassOf(stream: Stream): NodeReadableClass {
+  let found: unknown;
+  for (let link = Reflect.getPrototypeOf(stream); link; link = Reflect.getPrototypeOf(link)) {
+    if (Object.getOwnPropertyDescriptor(link, 'read')) found = link.constructor;
+  }
+  // Every Node stream that can be read descends from it.
+  return found as NodeReadableClass;
+}
+
+/** A stream of the same kind as `model`, which reads from `source` only when its own reader wants more. */
+export function streamLike(model: Stream, source: Source): Stream {
+  if (model.getReader) return webStreamOf(source);
+  const Readable = readableClassOf(model);
+  const readable = new Readable({
+    read() {
+      source.read().then(
+        (chunk) => {
+          this.push(chunk ?? null);
+        },
+        (error: unknown) => {
+          this.destroy(error);
+        },
+      );
+    },
+    destroy(error, done) {
+      source.close();
+      done(error);
+    },
+  });
+  // Code that is used to Node's response streams reads these from the stream itself.
+  const { headers, statusCode, statusMessage } = shapeOf<'headers' | 'statusCode' | 'statusMessage'>(model);
+  return Object.assign(readable, { headers, statusCode, statusMessage });
+}
+
+function webStreamOf(source: Source): Stream {
+  const underlying: UnderlyingDefaultSource<Chunk> = {
+    async pull(controller) {
+      const chunk = await source.read();
+      if (chunk) controller.enqueue(chunk);
+      else controller.close();
+    },
+    cancel() {
+      source.close();
+    },
+  };
+  return new ReadableStream(underlying, { highWaterMark: 0 });
+}
