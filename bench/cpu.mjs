@@ -7,8 +7,6 @@ import * as cockatiel from 'cockatiel';
 import pRetry from 'p-retry';
 import { createClient, median, plugins } from './clients.mjs';
 
-const WARM_UP = 5;
-
 async function cpuTime(call, count, together) {
   const start = process.cpuUsage();
   for (let done = 0; done < count; done += together) {
@@ -18,10 +16,10 @@ async function cpuTime(call, count, together) {
   return user + system;
 }
 
-async function compare(title, calls, { count, together = 1, rounds = 61 }) {
+async function compare(title, calls, { count, together = 1, rounds = 61, warmUp = 5 }) {
   const names = Object.keys(calls);
   const results = [];
-  for (let round = -Math.min(WARM_UP, rounds); round < rounds; round += 1) {
+  for (let round = -warmUp; round < rounds; round += 1) {
     const times = {};
     // Each round starts with another contender, so that none always inherits the same one's garbage.
     for (const offset of names.keys()) {
@@ -62,6 +60,9 @@ function overSocket(name, options) {
 }
 await compare('A GET with a token interceptor, over a socket', callsOn(defaults, overSocket, get), {
   count: 300,
+  together: 10,
+  // Calls are slow here, so the compiler needs more rounds to finish.
+  warmUp: 40,
 });
 server.disconnect();
 
@@ -89,7 +90,7 @@ await compare(
     answering(() => ({ status: 400 }), addToken),
     (api) => api.put('/items', { rows: manyRows }).catch(() => {}),
   ),
-  { count: 1, rounds: 5 },
+  { count: 1, rounds: 5, warmUp: 1 },
 );
 manyRows.length = 0;
 

@@ -8,7 +8,7 @@ import type { HttpCall, HttpReport, HttpRequest } from '../http/layer.js';
 import { AttemptBody } from './body.js';
 import { flatten, headersOf, moveTo, targetOf } from './config.js';
 import type { CallContext } from './context.js';
-import { applicable, runAsync, runSync, type Handler } from './interceptors.js';
+import { applicable, isSynchronous, runAsync, runSync, type Handler } from './interceptors.js';
 import { reportOn } from './report.js';
 import { send, type Sending } from './send.js';
 import type { Config } from './types.js';
@@ -78,7 +78,7 @@ function runRequestInterceptors(context: CallContext, request: HttpRequest, conf
   const { interceptors, history, state } = context;
   // `runWhen` first saw the request before any per-call interceptor had edited it. If there are such
   // interceptors, that answer stands for as long as the request goes to the same place.
-  const hasMoved = request.target.url !== history.firstUrl;
+  const hasMoved = request.target !== history.firstTarget && request.target.url !== history.firstTarget.url;
   const asksAgain = hasMoved || (state.attempts > 1 && !interceptors.hasPerCall);
   const chosen = asksAgain ? applicable(interceptors.request, config) : interceptors.accepted;
   if (chosen.length === 0) return config;
@@ -87,8 +87,7 @@ function runRequestInterceptors(context: CallContext, request: HttpRequest, conf
   const { key } = history;
   const restoreKey: Handler = { fulfilled: (edited) => withKey(edited, key), synchronous: true };
   const handlers = key ? chosen.flatMap((handler) => [handler, restoreKey]) : chosen;
-  const isSynchronous = interceptors.isSynchronous && handlers.every(({ synchronous }) => synchronous);
-  return isSynchronous ? runSync(handlers, config) : runAsync(handlers, Promise.resolve(config));
+  return interceptors.isSynchronous && handlers.every(isSynchronous) ? runSync(handlers, config) : runAsync(handlers, Promise.resolve(config));
 }
 
 function withKey(returned: unknown, key: string): Config {

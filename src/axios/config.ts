@@ -14,7 +14,10 @@ function urlOf(config: Config): string {
   const base = config.baseURL?.toString();
   const path = config.url?.toString() ?? '';
   if (!base || isAbsolute(config)) return path;
-  return path ? `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}` : base;
+  if (!path) return base;
+  // Most URLs have just one slash between the two, and need no work.
+  if (!base.endsWith('/') && path.startsWith('/') && path[1] !== '/') return base + path;
+  return `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}`;
 }
 
 export const targetOf = (config: Config): HttpTarget =>
@@ -41,12 +44,12 @@ export function headersOf(config: Config): object {
 const HAS_OWN_PROPERTY = Object.getOwnPropertyDescriptor(Object.prototype, 'hasOwnProperty') ?? {};
 
 /** An empty object shaped like axios's own configs, which it passes to the adapter without copying them. */
-export const emptyConfig = (): Config =>
+const emptyConfig = (): Config =>
   // `Object.create` is typed as returning any.
   Object.defineProperty(Object.create(null), 'hasOwnProperty', HAS_OWN_PROPERTY) as Config;
 
 /** Objects that axios or this package only reads, or that must keep their identity. */
-const SETTINGS = new Set(['retry', 'retryState', 'signal', 'cancelToken', 'env', 'httpAgent', 'httpsAgent']);
+const SETTINGS = new Set([...['retry', 'retryState', 'signal', 'cancelToken'], ...['adapter', 'env', 'transitional', 'httpAgent', 'httpsAgent']]);
 
 /** The objects that make up the request, besides `data`, `params` and `headers`. */
 const REQUEST_PARTS = new Set([
@@ -57,7 +60,8 @@ const REQUEST_PARTS = new Set([
 function copyHeaders(headers: object): object {
   // `AxiosHeaders` has methods, but no state besides its properties. Older axios nests its headers.
   const copied = shallowCopy(headers);
-  for (const [name, value] of Object.entries(copied)) {
+  for (const name of Object.keys(copied)) {
+    const value: unknown = Reflect.get(copied, name);
     if (isObject(value)) Reflect.set(copied, name, copy(value));
   }
   return copied;
@@ -74,7 +78,7 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
     Record<PropertyKey, unknown>,
     Record<PropertyKey, unknown>,
   ];
-  for (const key in from) {
+  for (const key of Object.keys(from)) {
     if (key === 'data' || key === 'params') continue;
     const value = from[key];
     if (!isObject(value) || SETTINGS.has(key)) to[key] = value;
@@ -88,7 +92,7 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
 /** The same config in a new object, with any inherited settings made its own. */
 export function flatten(source: object): Config {
   const config = Object.assign(emptyConfig(), source);
-  for (const key in source) if (!(key in config)) Reflect.set(config, key, Reflect.get(source, key));
+  for (const key in source) Reflect.set(config, key, Reflect.get(source, key));
   return config;
 }
 

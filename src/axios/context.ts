@@ -1,6 +1,7 @@
 import type { AxiosInstance } from 'axios';
 import type { Scope } from '../core/scope.js';
 import type { RetryState } from '../core/types.js';
+import type { HttpTarget } from '../http/url.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { Interceptors } from './interceptors.js';
 import type { SavedRequest } from './saved-request.js';
@@ -8,7 +9,7 @@ import type { SavedRequest } from './saved-request.js';
 /** What the attempts of one call pass on to each other. */
 export interface History {
   /** Where the request went when it reached us. */
-  readonly firstUrl: string;
+  readonly firstTarget: HttpTarget;
   /** The first idempotency key that was sent. */
   key: string;
   /** The last stream that was sent as a body. */

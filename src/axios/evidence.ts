@@ -48,6 +48,7 @@ function isMockAnswer({ config, response, transport }: Exchange): boolean {
 
 export function wasNotApplied(exchange: Exchange): boolean {
   const { transport, status, outcome, config, adapter } = exchange;
+  if (status !== undefined && status < 400) return false;
   // XHR hides a redirect back to the request's own URL. Credentials that passed once don't fail a moment later.
   if (transport.kind === 'xhr') return status === UNAUTHORIZED && isOwnUrl(transport.responseUrl, exchange);
   if (transport.kind === 'unknown')

@@ -46,7 +46,7 @@ export class AxiosHost implements HttpHost, CallContext {
     this.cancelToken = config.cancelToken;
     this.isUrgent = isUrgent(config.signal);
     this.saved = new SavedRequest(config, interceptors.hasPerCall);
-    this.history = { firstUrl: targetOf(config).url, key: '' };
+    this.history = { firstTarget: targetOf(config), key: '' };
 
     const key = newKey(policy, config.method ?? 'get', config.headers);
     if (key) writeKey(headersOf(this.saved.forHooks()), key);
@@ -65,7 +65,7 @@ export class AxiosHost implements HttpHost, CallContext {
 
   nextRequest(): HttpRequest {
     return {
-      target: targetOf(this.saved.settings),
+      target: this.state.attempts === 0 ? this.history.firstTarget : targetOf(this.saved.settings),
       forUser: () => this.eventConfig(),
       canResendBody: () => !isSingleUse(this.saved.data.current),
       checks: [],

@@ -24,6 +24,8 @@ export interface Interceptors {
   readonly isSynchronous: boolean;
 }
 
+export const isSynchronous = ({ synchronous }: Handler): boolean => Boolean(synchronous);
+
 /** The interceptors whose `runWhen` accepts a request. */
 export const applicable = (handlers: readonly Handler[], config: Config): Handler[] =>
   handlers.filter(({ runWhen }) => runWhen?.(config) !== false);

@@ -6,7 +6,7 @@
 import type { AxiosInstance } from 'axios';
 import type { Outcome } from '../core/outcome.js';
 import { ignore, isFunction, shapeOf } from '../core/values.js';
-import { applicable, type Handler, type Interceptors } from './interceptors.js';
+import { applicable, isSynchronous, type Handler, type Interceptors } from './interceptors.js';
 import { isMarkedPerAttempt } from './markers.js';
 import type { Config } from './types.js';
 
@@ -150,6 +150,9 @@ function sortHandlers<Value>({ handlers }: Manager<Value>, nests: boolean) {
   return { perAttempt, perCall, hasOurs: ourPlace >= 0 };
 }
 
+/** For a handler whose `runWhen` we have asked already. */
+const withoutRunWhen = ({ fulfilled, rejected, synchronous }: Handler): Handler => ({ fulfilled, rejected, synchronous });
+
 const unusable = () =>
   new TypeError(
     "attachRetry needs an axios instance, of a supported version, with axios's own interceptor managers",
@@ -188,11 +191,10 @@ export function intercept(
       accepted,
       response: responses.perAttempt,
       hasPerCall: perCall.length > 0,
-      isSynchronous: [...perCall, ...accepted].every(({ synchronous }) => synchronous),
+      isSynchronous: perCall.every(isSynchronous) && accepted.every(isSynchronous),
     });
     return {
-      // Their `runWhen` has been asked already.
-      request: [...perCall.map((handler) => ({ ...handler, runWhen: null })), pair.request],
+      request: [...perCall.map(withoutRunWhen), pair.request],
       response: [pair.response, ...responses.perCall],
     };
   }
@@ -253,7 +255,9 @@ export function sendThroughInstance(instance: AxiosInstance, config: Config): Pr
       },
       rejected(error) {
         resolve({ error });
-        throw error;
+        // Also a copy. Not being an Error, it spares axios from adding a stack trace that nobody would read.
+        // eslint-disable-next-line @typescript-eslint/only-throw-error -- see above
+        throw { ...shapeOf(error) };
       },
     };
     const chain = (): Chain =>

@@ -24,15 +24,14 @@ function isTransientError(error: unknown, hasStatus: boolean): boolean {
 /** Judges what an attempt itself got, before any interceptor can change it. */
 export function judgeOutcome(outcome: Outcome, response: ResponseHead, policy: HttpPolicy): Judgement {
   const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
-  const judgeHead = () => (status ? judgeStatus(status, response.headers, policy.statusCodes) : undefined);
-  if (!('error' in outcome)) {
-    // Reading the headers takes time, and only a call that polls or that is refused has a use for them.
-    const needsHeaders = policy.shouldRetryResult !== undefined || (status ?? 0) >= 400;
-    return { ...(needsHeaders && judgeHead()), status, verdict: 'success' };
-  }
+  const failed = 'error' in outcome;
+  const isErrorStatus = status !== undefined && status >= 400;
+  // Reading the headers takes time, and a plain success has no use for them.
+  if (!failed && !isErrorStatus && !policy.shouldRetryResult) return { verdict: 'success', status };
 
-  const head = judgeHead();
-  if (head && (status ?? 0) >= 400) return head;
+  const head = status === undefined ? undefined : judgeStatus(status, response.headers, policy.statusCodes);
+  if (!failed) return { ...head, verdict: 'success' };
+  if (head && isErrorStatus) return head;
   const isTransient = head?.verdict === 'transient' || isTransientError(outcome.error, status !== undefined);
   return { ...head, verdict: isTransient ? 'transient' : 'permanent', code: codeOf(outcome.error) };
 }

@@ -75,9 +75,9 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
   const judgement = judge(finished, head);
   const { status, code, serverWait, rateLimited } = judgement;
   const raw = rawOutcome(finished);
+  const { instance } = context;
   const hasEvidence =
-    !sending ||
-    wasNotApplied({ ...sending, instance: context.instance, config, transport, response, status });
+    !sending || wasNotApplied({ instance, config, adapter: sending.adapter, transport, response, status, outcome });
   context.history.usedFetch = transport.kind === 'fetch';
 
   // The caller has no handle on what `body()` made, and axios leaves it open when a request fails.

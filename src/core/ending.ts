@@ -9,13 +9,14 @@ import { ignore } from './values.js';
 /** After an abort or the deadline the caller wants an answer now, so `onGiveUp` can't delay or replace it. */
 const isInAHurry = (reason: StopReason) => reason === 'aborted' || reason === 'deadline';
 
-/** Ends a call with an attempt's outcome. Without a reason, it has succeeded. */
-export async function endWith(call: Call, report: Report, reason: StopReason | undefined): Promise<Outcome> {
-  if (reason) {
-    const hook = call.giveUp(reason, report);
-    if (isInAHurry(reason)) hook.catch(ignore);
-    else await call.scope.race(hook);
-  }
+export async function giveUpOn(call: Call, report: Report, reason: StopReason): Promise<void> {
+  const hook = call.giveUp(reason, report);
+  if (isInAHurry(reason)) hook.catch(ignore);
+  else await call.scope.race(hook);
+}
+
+/** What the caller gets from a call that ends with this attempt. */
+export function deliver(report: Report): Outcome {
   report.beforeDelivery?.();
   return report.delivered ?? report.outcome;
 }

@@ -1,7 +1,7 @@
 // The loop behind every entry point: one call, from its first attempt to its end.
 import { recordAttempt } from './budget/retries.js';
 import type { Call } from './call.js';
-import { endAfterThrow, endWith } from './ending.js';
+import { deliver, endAfterThrow, giveUpOn } from './ending.js';
 import { waitOrComeOnline } from './offline.js';
 import type { Outcome } from './outcome.js';
 import type { Report } from './report.js';
@@ -32,7 +32,8 @@ async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Step> {
   try {
     const decision = await decide(call, report);
     if (decision.kind === 'retry') return await prepareRetry(call, report, decision.delay);
-    return { kind: 'end', outcome: await endWith(call, report, decision.reason) };
+    if (decision.reason) await giveUpOn(call, report, decision.reason);
+    return { kind: 'end', outcome: deliver(report) };
   } catch (error) {
     // A hook that rethrows the attempt's error delivers its response.
     if (error !== report.outcome.error) report.release?.();

@@ -1,7 +1,6 @@
 import type { Outcome } from './outcome.js';
 import type { Scope } from './scope.js';
 import type { StopReason } from './types.js';
-import { ignore } from './values.js';
 
 /** Where an attempt went. */
 export interface Target {
@@ -56,14 +55,6 @@ export interface Report {
 }
 
 /** Awaits an attempt until its scope is cancelled. An attempt that ends after that has its outcome released. */
-export async function awaitReport<Judged extends Report>(
-  attempt: Promise<Judged>,
-  scope: Scope,
-): Promise<Judged> {
-  try {
-    return await scope.race(attempt);
-  } catch (error) {
-    attempt.then((late) => late.release?.(), ignore);
-    throw error;
-  }
+export function awaitReport<Judged extends Report>(attempt: Promise<Judged>, scope: Scope): Promise<Judged> {
+  return scope.raceOrDiscard(attempt, (late) => late.release?.());
 }

@@ -2,7 +2,7 @@
 import { spread } from './backoff.js';
 import { bucketThatHolds, waitInQueue } from './budget/retries.js';
 import type { Call } from './call.js';
-import { endWith } from './ending.js';
+import { deliver, giveUpOn } from './ending.js';
 import { waitOrComeOnline, type Wait } from './offline.js';
 import type { Outcome } from './outcome.js';
 import type { Report } from './report.js';
@@ -39,13 +39,9 @@ export async function prepareRetry(call: Call, failed: Report, delay: number): P
   const { scope } = call;
   const attemptTime = scope.clock.now() - call.attemptStartedAt;
   const bucket = bucketThatHolds(call, failed);
-  if (bucket && call.hadLastChance) return { kind: 'end', outcome: await endWith(call, failed, 'budget') };
+  if (bucket && call.hadLastChance) return giveUp(call, failed, 'budget');
   // A call that the budget holds back may have to deliver this failure, but must not hold a socket until then.
   const report = bucket && failed.shelve ? await failed.shelve(scope) : failed;
-  const end = async (reason: StopReason): Promise<Step> => ({
-    kind: 'end',
-    outcome: await endWith(call, report, reason),
-  });
 
   if (call.policy.onRetry) {
     const isDiscarded = !bucket && scope.remaining === Infinity;
@@ -58,16 +54,21 @@ export async function prepareRetry(call: Call, failed: Report, delay: number): P
     } finally {
       stopTimer();
     }
-    if (delay >= scope.remaining) return end('deadline');
+    if (delay >= scope.remaining) return giveUp(call, report, 'deadline');
   }
 
   const wait = { time: delay, endsWhenOnline: !report.status && 'error' in report.outcome };
   if (bucket) {
     await waitOrComeOnline(scope, wait);
-    if (!(await waitInQueue(call, bucket, report, attemptTime))) return end('budget');
+    if (!(await waitInQueue(call, bucket, report, attemptTime))) return giveUp(call, report, 'budget');
   }
   call.countRetry(report, delay);
   report.release?.();
   const isWaitedElsewhere = bucket !== undefined || report.pause !== undefined;
   return { kind: 'wait', wait: isWaitedElsewhere ? { ...wait, time: 0 } : wait };
+}
+
+async function giveUp(call: Call, report: Report, reason: StopReason): Promise<Step> {
+  await giveUpOn(call, report, reason);
+  return { kind: 'end', outcome: deliver(report) };
 }

@@ -134,7 +134,11 @@ export class Scope {
 
   /** Awaits work that can't be stopped. If the scope is cancelled first, the work's late rejection is ignored. */
   race<Value>(work: Value | PromiseLike<Value>): Value | Promise<Value> {
-    if (!isPromiseLike(work)) return work;
+    return isPromiseLike(work) ? this.raceOrDiscard(work, ignore) : work;
+  }
+
+  /** The same, for work whose late result holds something that must be freed. */
+  raceOrDiscard<Value>(work: PromiseLike<Value>, discard: (late: Value) => void): Promise<Value> {
     return new Promise<Value>((resolve, reject) => {
       const stopListening = this.onCancel(({ error }) => {
         // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a signal's reason can be any value
@@ -143,7 +147,8 @@ export class Scope {
       work.then(
         (value) => {
           stopListening();
-          resolve(value);
+          if (this.cancellation) discard(value);
+          else resolve(value);
         },
         (error: unknown) => {
           stopListening();

@@ -1,6 +1,7 @@
 import { settle, type Outcome } from '../core/outcome.js';
 import { awaitReport } from '../core/report.js';
 import type { Scope } from '../core/scope.js';
+import { shapeOf } from '../core/values.js';
 import { assertUnsent, isSingleUse } from '../http/body/single-use.js';
 import { isStream, release } from '../http/body/streams.js';
 import { askIdempotent } from '../http/idempotency.js';
@@ -114,21 +115,12 @@ export class FetchHost implements HttpHost {
       this.hasSent = true;
       // Called as a method, a browser's fetch would refuse its `this`.
       const response = Promise.resolve(this.fetch.apply(undefined, parameters));
-      return releaseIfLate(response, attempt);
+      return attempt.raceOrDiscard(response, (late) => release(shapeOf<'body'>(late).body));
     });
   }
 
   private describe(url: string, headers = this.saved.headers): FetchRequestInfo {
     const { method, init } = this.saved;
     return { url, method, headers: new Headers(headers), body: init.body };
-  }
-}
-
-async function releaseIfLate(response: Promise<Response>, attempt: Scope): Promise<Response> {
-  try {
-    return await attempt.race(response);
-  } catch (error) {
-    void settle(async () => release((await response).body));
-    throw error;
   }
 }

@@ -9,7 +9,7 @@ export function writeKey(headers: object, key: string): void {
 }
 
 export const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
-  methods.some((safe) => safe.trim().toUpperCase() === method.toUpperCase());
+  methods.includes(method.toUpperCase());
 
 /** A version 4 UUID. A plain-http page has no `randomUUID`, and React Native has no `crypto` at all. */
 function randomKey(): string {

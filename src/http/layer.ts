@@ -91,6 +91,7 @@ export interface LayerAddOn extends AddOn {
 /** The options of an HTTP call, checked and with the defaults filled in. */
 export interface HttpPolicy extends Policy {
   readonly statusCodes: readonly number[];
+  /** In upper case. */
   readonly methods: readonly string[];
   readonly idempotent?: boolean | ((request: unknown) => unknown);
   readonly idempotencyKey?: boolean | (() => string);

@@ -34,6 +34,12 @@ const httpRules: Rules = {
   body: 'it on a single request',
 };
 
+function readHttpOptions(base: HttpPolicy, options: unknown, rules: Rules): HttpPolicy {
+  const policy = readOptions(base, options, rules);
+  if (policy.methods === base.methods) return policy;
+  return { ...policy, methods: policy.methods.map((method) => method.trim().toUpperCase()) };
+}
+
 /**
  * Checks a client's options. The result lays the `retry` of one of its requests over them.
  * `ownRules` are the options that only this entry point has.
@@ -41,7 +47,7 @@ const httpRules: Rules = {
 export function readClientOptions(options: unknown, ownRules: Rules): (retry: unknown) => HttpPolicy {
   const clientRules = { ...httpRules, ...ownRules };
   const requestRules = { ...clientRules, body: callback };
-  const client = readOptions<HttpPolicy>(
+  const client = readHttpOptions(
     { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: SAFE_METHODS, use: [], budget: newBudget() },
     options,
     clientRules,
@@ -50,8 +56,8 @@ export function readClientOptions(options: unknown, ownRules: Rules): (retry: un
   return (retry) => {
     if (retry === undefined || retry === null || retry === true) return client;
     if (retry === false) return { ...client, retries: 0 };
-    if (typeof retry === 'number') return readOptions(client, { retries: retry }, requestRules);
-    if (isObject(retry)) return readOptions(client, retry, requestRules);
+    if (typeof retry === 'number') return readHttpOptions(client, { retries: retry }, requestRules);
+    if (isObject(retry)) return readHttpOptions(client, retry, requestRules);
     throw badValue('retry', 'options, a number or a boolean', retry);
   };
 }

@@ -1,5 +1,5 @@
 // Copies of the values that requests are made of.
-import { isFunction, isObject, shapeOf } from '../../core/values.js';
+import { isObject } from '../../core/values.js';
 import { canCopyNodeForm, copyNodeForm, isNodeForm } from './node-form.js';
 import { isStream } from './streams.js';
 
@@ -15,7 +15,7 @@ function hasNoMethods(prototype: object | null): boolean {
   return !parent || (Object.getOwnPropertyNames(prototype).length < 2 && hasNoMethods(parent));
 }
 
-export const hasToJson = (value: object): boolean => isFunction(shapeOf<'toJSON'>(value).toJSON);
+export const hasToJson = (value: object): boolean => 'toJSON' in value;
 
 /** Whether a value is nothing more than its properties. Methods can hide state from a copy. */
 const isPlainData = (value: object): boolean =>
@@ -49,11 +49,12 @@ class Copier {
     const copy = Array.isArray(value) ? value.slice() : shallowCopy(value);
     this.originals.push(value);
     this.copies.push(copy);
-    // An array, too, can be indexed by its keys.
-    const slots = copy as Record<string | number, unknown>;
-    for (const key of Array.isArray(copy) ? copy.keys() : Object.keys(copy)) {
-      const member = slots[key];
-      if (isObject(member)) slots[key] = this.copy(member);
+    if (Array.isArray(copy)) {
+      for (let index = 0; index < copy.length; index += 1) copy[index] = this.copy(copy[index]);
+    } else {
+      // Any object can be indexed by its own keys.
+      const fields = copy as Record<string, unknown>;
+      for (const key in fields) if (isObject(fields[key])) fields[key] = this.copy(fields[key]);
     }
     this.originals.pop();
     this.copies.pop();
