@@ -29,7 +29,8 @@ export function argumentsFor(
   const { request } = saved;
   const init = { ...saved.init, ...changes };
   if (!request) return [saved.isUrlObject ? new URL(url) : url, init];
-  if (url === saved.url && Object.keys(init).length === 0) return [request, init];
+  const isAsItWas = url === saved.url && Object.keys(init).length === 0 && saved.hasSameHeaders(request);
+  if (isAsItWas) return [request, init];
 
   // An init that has anything in it resets the referrer.
   const { referrer, referrerPolicy } = request;

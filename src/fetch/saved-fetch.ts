@@ -59,6 +59,12 @@ export class SavedFetch {
     return readKey(this.headers) !== '' && (this.init.mode ?? this.request?.mode) !== 'no-cors';
   }
 
+  /** The caller may have edited the `Request`'s headers while the call was in a queue. */
+  hasSameHeaders(request: Request): boolean {
+    const listOf = (headers: HeadersInit | undefined) => [...new Headers(headers)].join('\n');
+    return listOf(request.headers) === listOf(this.headers);
+  }
+
   get followsRedirects(): boolean {
     return (this.init.redirect ?? this.request?.redirect ?? 'follow') === 'follow';
   }
