@@ -1,3 +1,18 @@
+export { circuitBreaker } from './add-ons/circuit-breaker.js';
+export { failover } from './add-ons/failover/failover.js';
+export { openTelemetry } from './add-ons/open-telemetry.js';
+export { rateLimit } from './add-ons/rate-limit/rate-limit.js';
+export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
+export { resumeDownloads } from './add-ons/resume-downloads/resume-downloads.js';
+export type {
+  CircuitBreakerOptions,
+  LimitedRequest,
+  Limiter,
+  OpenTelemetryOptions,
+  RateLimitOptions,
+  RefreshAuthOptions,
+  ResumeDownloadsOptions,
+} from './add-ons/types.js';
 export { attachRetry } from './axios/attach-retry.js';
 export { perAttempt, perCall } from './axios/markers.js';
 export type {

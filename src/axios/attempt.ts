@@ -87,7 +87,9 @@ function runRequestInterceptors(context: CallContext, request: HttpRequest, conf
   const { key } = history;
   const restoreKey: Handler = { fulfilled: (edited) => withKey(edited, key), synchronous: true };
   const handlers = key ? chosen.flatMap((handler) => [handler, restoreKey]) : chosen;
-  return interceptors.isSynchronous && handlers.every(isSynchronous) ? runSync(handlers, config) : runAsync(handlers, Promise.resolve(config));
+  return interceptors.isSynchronous && handlers.every(isSynchronous)
+    ? runSync(handlers, config)
+    : runAsync(handlers, Promise.resolve(config));
 }
 
 function withKey(returned: unknown, key: string): Config {

@@ -49,7 +49,10 @@ const emptyConfig = (): Config =>
   Object.defineProperty(Object.create(null), 'hasOwnProperty', HAS_OWN_PROPERTY) as Config;
 
 /** Objects that axios or this package only reads, or that must keep their identity. */
-const SETTINGS = new Set([...['retry', 'retryState', 'signal', 'cancelToken'], ...['adapter', 'env', 'transitional', 'httpAgent', 'httpsAgent']]);
+const SETTINGS = new Set([
+  ...['retry', 'retryState', 'signal', 'cancelToken'],
+  ...['adapter', 'env', 'transitional', 'httpAgent', 'httpsAgent'],
+]);
 
 /** The objects that make up the request, besides `data`, `params` and `headers`. */
 const REQUEST_PARTS = new Set([

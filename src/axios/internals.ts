@@ -151,7 +151,11 @@ function sortHandlers<Value>({ handlers }: Manager<Value>, nests: boolean) {
 }
 
 /** For a handler whose `runWhen` we have asked already. */
-const withoutRunWhen = ({ fulfilled, rejected, synchronous }: Handler): Handler => ({ fulfilled, rejected, synchronous });
+const withoutRunWhen = ({ fulfilled, rejected, synchronous }: Handler): Handler => ({
+  fulfilled,
+  rejected,
+  synchronous,
+});
 
 const unusable = () =>
   new TypeError(

@@ -77,7 +77,8 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
   const raw = rawOutcome(finished);
   const { instance } = context;
   const hasEvidence =
-    !sending || wasNotApplied({ instance, config, adapter: sending.adapter, transport, response, status, outcome });
+    !sending ||
+    wasNotApplied({ instance, config, adapter: sending.adapter, transport, response, status, outcome });
   context.history.usedFetch = transport.kind === 'fetch';
 
   // The caller has no handle on what `body()` made, and axios leaves it open when a request fails.

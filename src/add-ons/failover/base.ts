@@ -1,0 +1,57 @@
+import { badValue } from '../../core/options.js';
+import { SECOND, type Clock } from '../../core/time.js';
+import { splitUrl } from '../../http/url.js';
+import type { Health } from '../health.js';
+
+const FAILURES_UNTIL_DOWN = 5;
+const PROBE_INTERVAL = 5 * SECOND;
+
+/** One of the base URLs of a failover list, and how it has been doing. */
+export class Base {
+  /** It has no slash at the end. */
+  readonly url: string;
+  readonly origin: string;
+  private readonly path: string;
+  private failuresInARow = 0;
+  private lastTriedAt = 0;
+
+  constructor(
+    given: unknown,
+    private readonly clock: Clock,
+  ) {
+    const text = typeof given === 'string' || given instanceof URL ? String(given).trim() : '';
+    if (!/^https?:\/\/[^/?#\s]+[^?#\s]*$/i.test(text)) {
+      throw badValue('Each of baseURLs', 'an http or https URL without a query', given);
+    }
+    this.url = text.replace(/\/+$/, '');
+    const { origin, rest } = splitUrl(this.url);
+    this.origin = origin;
+    this.path = rest;
+  }
+
+  get isDown(): boolean {
+    return this.failuresInARow >= FAILURES_UNTIL_DOWN;
+  }
+
+  get isProbeDue(): boolean {
+    return this.clock.now() - this.lastTriedAt >= PROBE_INTERVAL;
+  }
+
+  /** What follows this base in a URL; `undefined` if the URL isn't under it. */
+  restOf(url: string): string | undefined {
+    const { origin, rest } = splitUrl(url);
+    if (origin !== this.origin || !rest.startsWith(this.path)) return undefined;
+    const tail = rest.slice(this.path.length);
+    // `/v1` is no base of `/v10`.
+    return /^([/?#]|$)/.test(tail) ? tail : undefined;
+  }
+
+  markTried(): void {
+    this.lastTriedAt = this.clock.now();
+  }
+
+  record(health: Health): void {
+    if (health === 'up') this.failuresInARow = 0;
+    if (health === 'failing') this.failuresInARow += 1;
+  }
+}

@@ -1,0 +1,51 @@
+import type { HttpCall, HttpReport } from '../../http/layer.js';
+import { Gate } from '../../http/rate-limit/gate.js';
+import type { Limit } from '../../http/rate-limit/layer.js';
+import { pauseFor } from '../../http/rate-limit/pause.js';
+
+/** A known limit on the attempts of one key, in this process. */
+export class LocalLimit implements Limit {
+  protected readonly gate: Gate;
+  private pausesInARow = 0;
+  private refusedUntil = -Infinity;
+
+  constructor(perSecond: number) {
+    this.gate = new Gate(perSecond);
+  }
+
+  enter(call: HttpCall): Promise<void> | undefined {
+    return this.queue(call, call.host.isUrgent ? 'front' : 'back');
+  }
+
+  learn(report: HttpReport, call: HttpCall): number | undefined {
+    if (!report.rateLimited) {
+      if (report.status !== undefined) this.pausesInARow = 0;
+      return undefined;
+    }
+    // An attempt that was already under way when the pause began doesn't make the next one longer.
+    const isNews = this.pauseLeft === 0;
+    const wait = pauseFor(report, call, isNews ? this.pausesInARow : 0);
+    if (wait === undefined) return undefined;
+    if (isNews) this.pausesInARow += 1;
+    if (isNews || report.serverWait) this.announcePause(wait);
+    return this.pauseLeft;
+  }
+
+  /** What is left of a pause that the server caused. */
+  protected get pauseLeft(): number {
+    return Math.max(0, this.refusedUntil - this.gate.clock.now());
+  }
+
+  protected announcePause(wait: number): void {
+    this.pause(wait);
+  }
+
+  protected pause(wait: number): void {
+    this.refusedUntil = Math.max(this.refusedUntil, this.gate.clock.now() + wait);
+    this.gate.pause(wait);
+  }
+
+  protected queue(call: HttpCall, place: 'front' | 'back'): Promise<void> | undefined {
+    return this.gate.enter(call, { place, patience: Infinity });
+  }
+}

@@ -1,0 +1,43 @@
+import { readOptions, timeLimit } from '../../core/options.js';
+import { SECOND } from '../../core/time.js';
+import { ignore } from '../../core/values.js';
+import { streamLike } from '../../http/body/streams.js';
+import type { LayerAddOn } from '../../http/layer.js';
+import type { AddOn } from '../../http/types.js';
+import { absoluteOriginOf, pageOrigin } from '../../http/url.js';
+import type { ResumeDownloadsOptions } from '../types.js';
+import { progressOf } from './progress.js';
+import { Transfer } from './transfer.js';
+
+/**
+ * Makes a streamed GET go on in the same stream when its connection is cut or falls silent. The reader gets the
+ * bytes of one version of the resource, or an error.
+ * @example
+ * attachRetry(api, { use: [resumeDownloads()] });
+ * const { data } = await api.get('/backup.tar', { responseType: 'stream' });
+ */
+export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
+  const { stallTimeout } = readOptions({ stallTimeout: 30 * SECOND }, options, { stallTimeout: timeLimit });
+
+  const addOn: LayerAddOn = {
+    name: 'resumeDownloads',
+    stage: 'download',
+    layer: (next, call) => async (request) => {
+      // A stream that has stalled can be closed only through a signal on axios's fetch adapter.
+      const report = await next({ ...request, needsOwnSignal: true });
+      const { download, status, target, verdict, redirectedTo = target.url } = report;
+      const isDownload =
+        verdict === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
+      if (!download || !isDownload) return report;
+
+      const isCrossOrigin = pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(redirectedTo);
+      const progress = progressOf({ status, header: download.header }, isCrossOrigin);
+      if (!progress) return report;
+      // A cut before the first read must not end the process. That read will find it.
+      download.body.on?.('error', ignore);
+      const transfer = new Transfer(call, { report, download }, progress, stallTimeout);
+      return download.withBody(streamLike(download.body, transfer));
+    },
+  };
+  return addOn;
+}
