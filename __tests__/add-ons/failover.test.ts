@@ -1,0 +1,265 @@
+import { Readable } from 'node:stream';
+import axios from 'axios';
+import { attachRetry, circuitBreaker, failover, wrapFetch } from '../../src';
+import { many, scriptedClients } from '../support/clients';
+import { advance, finish, useFakeClock } from '../support/clock';
+import { limited, never, scripted } from '../support/scripted';
+import { freePort, startServer } from '../support/server';
+import { simulate, steady } from '../support/traffic';
+
+const [A, B, C] = ['a', 'b', 'c'].map((name) => `https://${name}.test`);
+
+describe.each(scriptedClients)('through %s', (_, connect) => {
+  beforeEach(useFakeClock);
+
+  /** `answers` has a step, or a list of steps, for each host. The others answer 200. */
+  function setUp(answers, options, bases = [A, B, C]) {
+    const answer = ({ url }) => {
+      const step = answers[new URL(url).host[0]] ?? 200;
+      const next = Array.isArray(step) ? (step.length > 1 ? step.shift() : step[0]) : step;
+      return next === never ? never() : next;
+    };
+    const { send, sent } = connect(answer, {
+      jitter: 0,
+      ...options,
+      use: [failover(bases), ...(options?.use ?? [])],
+    });
+    const visits = () =>
+      sent
+        .splice(0)
+        .map(({ url, at }) => `${new URL(url).host[0]}${at || ''}`)
+        .join(' ');
+    return { send: (...request) => finish(send(...request)), start: send, sent, visits };
+  }
+
+  /** Five calls find the first base down. */
+  async function markDown({ start, visits }) {
+    await finish(many(5, () => start(A)));
+    visits();
+  }
+
+  test('the first pass is immediate and uses no retry, and later retries back off and rotate', async () => {
+    const { send, visits } = setUp({ a: 503, b: 'ECONNRESET', c: 502 }, { retries: 4 });
+    await send(A);
+    expect(visits()).toBe('a b c a500 b1500 c3500 a7500');
+  });
+
+  test('the list is in order of preference, whichever base the URL names, and retry: false still moves', async () => {
+    const { send, visits } = setUp({ a: 503 });
+    expect([(await send(C, { retry: false })).status, visits()]).toEqual([200, 'a b']);
+  });
+
+  test.each([
+    [`${A}/v1/orders/7?x=1`, `${B}/api/orders/7?x=1`],
+    ['HTTPS://A.test:443/v1/Orders', `${B}/api/Orders`],
+    [`${A}/v1`, `${B}/api`],
+    [`${A}/v1?x=1`, `${B}/api?x=1`],
+    [`${A}/v1/old/7`, `${B}/api/7`],
+    [`${A}/v10/orders`, `${A}/v10/orders`],
+    [`${A}/v2`, `${A}/v2`],
+    [`${C}/v1`, `${C}/v1`],
+  ])('%s goes to %s', async (url, expected) => {
+    const { send, sent } = setUp({}, {}, [new URL(`${B}/api/`), ` ${A}/v1 `, `${A}/v1/old`]);
+    await send(url);
+    expect(sent[0].url).toBe(expected);
+  });
+
+  test.each([
+    ['a permanent failure ends the call', 404, {}, 'a'],
+    ['a rate limit waits and stays', [limited(2), 200], {}, 'a a2000'],
+    ['shouldRetry can forbid the move', 503, { shouldRetry: () => false }, 'a'],
+    ['a poll stays', [202, 200], { shouldRetryResult: ({ status }) => status === 202 }, 'a a500'],
+  ])('%s', async (_, a, options, expected) => {
+    const { send, visits } = setUp({ a }, options);
+    await send(A);
+    expect(visits()).toBe(expected);
+  });
+
+  test.each([
+    ['a POST that may have been applied is not sent again', { method: 'POST' }, 'a'],
+    ['a keyed POST stays', { method: 'POST', retry: { idempotencyKey: true } }, 'a a500 a1500'],
+    ['a PUT stays', { method: 'PUT' }, 'a a500 a1500'],
+    ['a write that is declared idempotent moves', { method: 'POST', retry: { idempotent: true } }, 'a b'],
+    [
+      'a stream is not sent again',
+      { method: 'PUT', body: Readable.from(['x']), retry: { idempotent: true } },
+      'a',
+    ],
+  ])('%s', async (_, request, expected) => {
+    const { send, visits } = setUp({ a: ['ECONNRESET', 503, 200] });
+    await send(A, request);
+    expect(visits()).toBe(expected);
+  });
+
+  test('a base with five failures in a row is skipped, is probed every 5 s, and comes back with a success', async () => {
+    const answers = { a: 503 };
+    const client = setUp(answers);
+    const { send, start, visits } = client;
+    await markDown(client);
+    await advance(4999);
+    await send(A);
+    await advance(1);
+    await finish(many(2, () => start(A)));
+    expect(visits()).toBe('b4999 a5000 b5000 b5000');
+    answers.a = 200;
+    await advance(5000);
+    await send(A);
+    await send(A, { method: 'POST' });
+    expect(visits()).toBe('a10000 a10000');
+  });
+
+  test('four failures, or a success among them, leave a base in use', async () => {
+    const { send, visits } = setUp({ a: [503, 503, 503, 503, 404, 503] });
+    for (let call = 0; call < 7; call += 1) await send(A);
+    expect(visits()).toBe('a b a b a b a b a a b a b');
+  });
+
+  test.each([
+    [{ method: 'POST' }, 'b'],
+    [{ method: 'PUT' }, 'b'],
+    [{ retry: { idempotent: false } }, 'b'],
+    [{ retry: { methods: [] } }, 'b'],
+    [{ method: 'PUT', body: Readable.from([]), retry: { idempotent: true } }, 'b'],
+    [{ method: 'POST', retry: { idempotent: ({ method }) => /post/i.test(method) } }, 'a'],
+  ])('only a call that could move on is used as a probe: case %#', async (request, first) => {
+    const client = setUp({ a: 503 });
+    await markDown(client);
+    await advance(5000);
+    await client.send(A, request);
+    expect(client.visits()[0]).toBe(first);
+  });
+
+  test('retries pass over a base that is down, until its probe is due', async () => {
+    const answers = { a: 503 };
+    const client = setUp(answers, { delay: 2000, factor: 1 }, [A, B]);
+    await markDown(client);
+    answers.b = 503;
+    await client.send(A);
+    expect(client.visits()).toBe('b b2000 b4000 a6000');
+  });
+
+  test('if all are down, all are tried', async () => {
+    const client = setUp({ a: 503, b: 503, c: 503 }, { retries: 0 });
+    await markDown(client);
+    await client.send(A);
+    expect(client.visits()).toBe('a b c');
+  });
+
+  test('a base that hangs until the deadline counts as failing', async () => {
+    const client = setUp({ a: never }, { deadline: 100 });
+    await markDown(client);
+    expect([(await client.send(A)).status, client.visits()]).toEqual([200, 'b100']);
+  });
+
+  test('a base whose circuit is open is passed over, by a POST too, and with all open the call fails at once', async () => {
+    const answers = { a: 503 };
+    const { send, visits } = setUp(answers, { use: [circuitBreaker({ failures: 1, after: 0 })] }, [A, B]);
+    await send(A);
+    await send(A, { method: 'POST' });
+    expect(visits()).toBe('a b b');
+    answers.b = 503;
+    expect((await send(A)).status).toBe(503);
+    expect([(await send(A)).error.code, visits()]).toEqual(['ERR_CIRCUIT_OPEN', 'b']);
+  });
+});
+
+describe('with axios', () => {
+  beforeEach(useFakeClock);
+
+  test.each([
+    [
+      { baseURL: `${A}/v1`, url: '/orders' },
+      { baseURL: `${B}/v1`, url: '/orders' },
+    ],
+    [
+      { baseURL: `${A}/`, url: 'v1/orders' },
+      { baseURL: B, url: 'v1/orders' },
+    ],
+    [
+      { baseURL: C, url: `${A}/v1/orders` },
+      { baseURL: B, url: '/v1/orders' },
+    ],
+    [
+      { baseURL: A, url: '' },
+      { baseURL: B, url: '' },
+    ],
+  ])('for %j, per-attempt interceptors see %j, and hooks the original', async (config, moved) => {
+    const onRetry = jest.fn();
+    const look = jest.fn((config) => config);
+    const { api } = scripted([503, 200], { use: [failover([A, B])], onRetry }, (api) =>
+      api.interceptors.request.use(look),
+    );
+    await finish(api.request(config));
+    expect(look.mock.calls[1][0]).toMatchObject(moved);
+    expect(onRetry.mock.calls).toMatchObject([[{ config, delay: 0 }]]);
+  });
+
+  test('runWhen is asked about the base that is chosen', async () => {
+    const { api, sent } = scripted([200], { use: [failover([B, A])] }, (api) => {
+      const runWhen = ({ baseURL }) => baseURL === A;
+      api.interceptors.request.use((config) => (config.headers.set('secret', 's'), config), null, {
+        runWhen,
+      });
+    });
+    await finish(api.get('/', { baseURL: A }));
+    expect([sent[0].baseURL, sent[0].headers.secret]).toEqual([B, undefined]);
+  });
+
+  test('a 503 that validateStatus accepts and shouldRetryResult retries moves too', async () => {
+    const options = { use: [failover([A, B])], shouldRetryResult: ({ status }) => status === 503 };
+    const { api, sent } = scripted([503, 200], options);
+    await finish(api.get(A, { validateStatus: null }));
+    expect(sent[1]).toMatchObject({ baseURL: B, at: 0 });
+  });
+
+  test('with a primary that hangs for 20 s, every call is saved, and traffic returns', async () => {
+    const primary = 'https://api.test';
+    const server =
+      () =>
+      ({ baseURL }) =>
+        baseURL === primary && performance.now() < 20_000 ? 'hang' : 200;
+    const run = await simulate({
+      server,
+      traffic: steady(50, 30),
+      timeout: 1000,
+      options: { use: [failover([primary, B])] },
+    });
+    expect(run.saved).toBe(1);
+    expect(run.requests.filter(({ at, ok }) => at > 2000 && !ok)).toHaveLength(3);
+    expect(run.requests.filter(({ at, baseURL }) => at > 26_000 && baseURL !== primary)).toEqual([]);
+  });
+});
+
+describe('on real sockets', () => {
+  test('a keyed POST moves after a refusal, unless an earlier attempt may have been applied', async () => {
+    const [dying, backup] = [await startServer([() => dying.stop()]), await startServer([201])];
+    const api = axios.create({ baseURL: dying.url });
+    attachRetry(api, {
+      use: [failover([dying.url, backup.url])],
+      idempotencyKey: true,
+      delay: 0,
+      retries: 2,
+    });
+    await expect(api.post('/', 'first')).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+    await api.post('/', 'second');
+    expect(backup.bodies()).toEqual(['second']);
+  });
+
+  test.each([
+    ['on its first attempt', false, 7],
+    ['on a later one', true, 7],
+    ['though its body is too long to keep', false, 11 * 2 ** 20],
+  ])('a Request moves with its method, headers and body, %s', async (_, isLater, size) => {
+    const nowhere = `http://127.0.0.1:${await freePort()}`;
+    const { url, requests } = await startServer([reply307]);
+    const send = wrapFetch(fetch, { use: [failover(isLater ? [nowhere, url] : [url, nowhere])] });
+    const init = { method: 'POST', body: 'x'.repeat(size), headers: { mark: '1' }, redirect: 'manual' };
+    expect((await send(new Request(`${nowhere}/orders`, init))).status).toBe(307);
+    expect(requests).toMatchObject([{ method: 'POST', url: '/orders', headers: { mark: '1' } }]);
+    expect(requests[0].body).toHaveLength(size);
+  });
+});
+
+function reply307(response) {
+  response.writeHead(307, { location: '/elsewhere' }).end();
+}

@@ -1,0 +1,144 @@
+// Through the real SDK.
+import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import {
+  BasicTracerProvider,
+  InMemorySpanExporter,
+  SimpleSpanProcessor,
+} from '@opentelemetry/sdk-trace-base';
+import { circuitBreaker, failover, openTelemetry, rateLimit } from '../../src';
+import { many, scriptedClients } from '../support/clients';
+import { never, scripted } from '../support/scripted';
+
+beforeAll(() => context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable()));
+afterAll(() => context.disable());
+
+class OnDemandReader extends MetricReader {
+  async onForceFlush() {}
+  async onShutdown() {}
+}
+
+function startSdk() {
+  const [exporter, reader] = [new InMemorySpanExporter(), new OnDemandReader()];
+  return {
+    tracer: new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer(
+      'test',
+    ),
+    meter: new MeterProvider({ readers: [reader] }).getMeter('test'),
+    spans: () => exporter.getFinishedSpans().filter(({ kind }) => kind === SpanKind.CLIENT),
+    async counts() {
+      const [{ metrics }] = (await reader.collect()).resourceMetrics.scopeMetrics;
+      return metrics.flatMap(({ descriptor, dataPoints }) =>
+        dataPoints.map(({ attributes, value }) => [descriptor.name, attributes, value]),
+      );
+    },
+  };
+}
+
+describe.each(scriptedClients)('through %s', (_, connect) => {
+  function setUp(steps, more = []) {
+    const { tracer, meter, ...sdk } = startSdk();
+    const answer = (_, number) => steps[Math.min(number, steps.length) - 1];
+    return {
+      tracer,
+      ...sdk,
+      ...connect(answer, { delay: 0, use: [openTelemetry({ tracer, meter }), ...more] }),
+    };
+  }
+
+  test('each attempt is a client span, with no query string or credential', async () => {
+    const { send, spans } = setUp([503, 'ECONNRESET', 200]);
+    await send('https://user:secret@api.test/a?key=secret#secret');
+    const common = {
+      'http.request.method': 'GET',
+      'server.address': 'api.test',
+      'server.port': 443,
+      'url.full': 'https://api.test/a',
+    };
+    expect(spans().map(({ name, status, attributes }) => [name, status, attributes])).toEqual([
+      [
+        'GET',
+        { code: SpanStatusCode.ERROR },
+        { ...common, 'http.response.status_code': 503, 'error.type': '503' },
+      ],
+      [
+        'GET',
+        { code: SpanStatusCode.ERROR },
+        { ...common, 'http.request.resend_count': 1, 'error.type': 'ECONNRESET' },
+      ],
+      [
+        'GET',
+        { code: SpanStatusCode.UNSET },
+        { ...common, 'http.request.resend_count': 2, 'http.response.status_code': 200 },
+      ],
+    ]);
+  });
+
+  test.each([
+    ['http://api.test', 'PURGE', 'HTTP', { 'http.request.method': '_OTHER', 'server.port': 80 }],
+    ['https://[::1]:8443/a', 'post', 'POST', { 'server.address': '::1', 'server.port': 8443 }],
+    ['/a?b', 'GET', 'GET', { 'url.full': '/a' }],
+  ])('%s with the method %s is named %s', async (url, method, name, attributes) => {
+    const { send, spans } = setUp([400]);
+    await send(url, { method });
+    expect(spans()).toMatchObject([{ name, attributes: { 'error.type': '400', ...attributes } }]);
+  });
+
+  test("each span is under its own caller's, through a wait and a queue", async () => {
+    const { send, spans, tracer } = setUp([503, 503, 200], [rateLimit({ limit: 1, per: 5 })]);
+    const callUnder = (index) => (parent) =>
+      send(`https://api.test/${index}`).then(() => parent.spanContext().spanId);
+    const parents = await many(3, (index) => tracer.startActiveSpan('caller', callUnder(index)));
+    expect(spans()).toHaveLength(5);
+    for (const { attributes, parentSpanContext } of spans()) {
+      expect(parentSpanContext.spanId).toBe(parents[attributes['url.full'].at(-1)]);
+    }
+  });
+
+  test('an attempt that is cut off ends its span', async () => {
+    const { send, spans } = setUp([never()]);
+    await send('https://api.test', { retry: { deadline: 20 } });
+    expect(spans()).toMatchObject([
+      { status: { code: SpanStatusCode.ERROR }, attributes: { 'error.type': 'TimeoutError' } },
+    ]);
+  });
+
+  test('a span names the base that was tried, and an attempt that a breaker refuses has none', async () => {
+    const bases = ['https://a.test', 'https://b.test'];
+    const { send, spans } = setUp([503], [failover(bases), circuitBreaker({ failures: 1, after: 0 })]);
+    await send(bases[0]).then(() => send(bases[0]));
+    expect(spans().map(({ attributes }) => attributes['url.full'])).toEqual(bases);
+  });
+
+  test('retries and the calls given up are counted by reason', async () => {
+    const { send, counts } = setUp([503, 503, 'ECONNRESET', 404]);
+    await send('https://api.test/a?key=secret');
+    await send('https://api.test/b', { signal: AbortSignal.abort() });
+    const server = { 'http.request.method': 'GET', 'server.address': 'api.test', 'server.port': 443 };
+    expect(await counts()).toEqual([
+      ['http.client.retries', { ...server, reason: '503' }, 2],
+      ['http.client.retries', { ...server, reason: 'ECONNRESET' }, 1],
+      ['http.client.give_ups', { ...server, reason: 'not-retryable' }, 1],
+      ['http.client.give_ups', { ...server, reason: 'aborted' }, 1],
+    ]);
+  });
+});
+
+test('a per-attempt interceptor runs inside the span, which has the URL that it made', async () => {
+  const { tracer, spans } = startSdk();
+  const propagate = (config) => ({ ...config, url: `/${trace.getActiveSpan().spanContext().spanId}` });
+  const { api } = scripted([503, 200], { delay: 0, use: [openTelemetry({ tracer })] }, (api) =>
+    api.interceptors.request.use(propagate),
+  );
+  await api.get('/');
+  expect(spans().map(({ attributes }) => attributes['url.full'])).toEqual(
+    [0, 1].map((index) => `https://api.test/${spans()[index].spanContext().spanId}`),
+  );
+});
+
+test('a meter alone is enough', async () => {
+  const { meter, counts } = startSdk();
+  await scripted([503, 200], { delay: 0, use: [openTelemetry({ meter })] }).api.get('/');
+  expect(await counts()).toHaveLength(1);
+});

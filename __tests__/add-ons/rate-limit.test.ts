@@ -1,0 +1,163 @@
+// integration/redis.test.ts has a real store and real processes.
+import { RateLimiterMemory } from 'rate-limiter-flexible';
+import { rateLimit } from '../../src';
+import { many, scriptedClients, statuses } from '../support/clients';
+import { advance, finish, sleep, useFakeClock } from '../support/clock';
+import { limited, never, scripted } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+const API = 'https://api.test';
+const times = (sent) => sent.map(({ at }) => at);
+const playing =
+  (...steps) =>
+  (_, number) =>
+    steps[Math.min(number, steps.length) - 1];
+
+describe.each(scriptedClients)('through %s', (_, connect) => {
+  const setUp = (answer, settings, options) =>
+    connect(answer, { use: [rateLimit({ limit: 10, per: 1000, ...settings })], jitter: 0, ...options });
+
+  test('attempts start evenly spaced and in order, retries included', async () => {
+    const { send, sent } = setUp(playing(503, 200), {}, { delay: 150 });
+    await finish(many(4, (index) => send(`${API}/${index}`)));
+    expect(sent.map(({ url, at }) => `${url.at(-1)}@${at}`)).toEqual([
+      '0@0',
+      '1@100',
+      '2@200',
+      '3@300',
+      '0@400',
+    ]);
+    expect(jest.getTimerCount()).toBe(0);
+  });
+
+  test('idle time saves up no burst, and a rate above one a millisecond is kept', async () => {
+    const { send, sent } = setUp(playing(200), { limit: 5000 });
+    await advance(9000);
+    await finish(many(1001, () => send(API)));
+    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9200]);
+  });
+
+  test.each([
+    ['origin', undefined, (index) => [`https://${index % 2}.test`]],
+    [
+      'key',
+      ({ headers }) => headers.get('tenant'),
+      (index) => [API, { headers: { tenant: `${index % 2}` } }],
+    ],
+  ])('each %s has a limit of its own', async (_, key, request) => {
+    const { send, sent } = setUp(playing(200), { key });
+    await finish(many(4, (index) => send(...request(index))));
+    expect(times(sent)).toEqual([0, 0, 100, 100]);
+  });
+
+  test.each([
+    ["the server's wait", [limited(2), 200], [0, 2000, 2100]],
+    ['a backoff that grows', [429, 429, 200], [0, 500, 1500, 1600]],
+    ['no time, if the wait is over maxRetryAfter', [limited(61), 200], [0, 100]],
+  ])('a 429 pauses the key for %s', async (_, steps, expected) => {
+    const { send, sent } = setUp(playing(...steps));
+    await finish(many(2, () => send(API)));
+    expect(times(sent)).toEqual(expected);
+  });
+
+  test('429s that were under way together make one pause, and a success starts the backoff again', async () => {
+    const answer = (_, number) => sleep(250).then(() => ([1, 2, 5].includes(number) ? 429 : 200));
+    const { send, sent } = setUp(answer);
+    await finish(many(2, () => send(API)));
+    await finish(send(API));
+    expect(times(sent)).toEqual([0, 100, 750, 850, 1100, 1850]);
+  });
+
+  test('only abort and the deadline bound the queue, and they strand nobody', async () => {
+    const { send, sent } = setUp(playing(200), { limit: 1, per: 600_000 });
+    const controller = new AbortController();
+    setTimeout(() => controller.abort(), 50);
+    const requests = [{}, { signal: controller.signal }, { retry: { deadline: 70 } }, { retry: false }];
+    const endings = await finish(Promise.all(requests.map((request) => send(API, request))));
+    expect([statuses(endings), times(sent)]).toEqual([
+      [200, undefined, undefined, 200],
+      [0, 600_000],
+    ]);
+  });
+});
+
+test('a call that queues is sent as it was when it began', async () => {
+  const { api, sent } = scripted([200], { use: [rateLimit({ limit: 1, per: 100 })] });
+  const [day, rows] = [new Date(0), [{ n: 0 }]];
+  const calls = [1, 2, 3].map(
+    (n) => (day.setTime(n), (rows[0].n = n), api.put('/', { rows }, { params: { day } })),
+  );
+  rows[0].n = 9;
+  await finish(Promise.all(calls));
+  expect(sent.map(({ data, params }) => `${data} ${+params.day}`)).toEqual(
+    [1, 2, 3].map((n) => `{"rows":[{"n":${n}}]} ${n}`),
+  );
+});
+
+describe('with a limiter that three clients share', () => {
+  const [[, connect]] = scriptedClients;
+
+  /** `store.fault`, while it is set, answers in the limiter's place. */
+  function setUp(answer) {
+    const real = new RateLimiterMemory({ points: 10, duration: 1 });
+    const store = { commands: [] };
+    const limiter = { points: 10, duration: 1 };
+    for (const name of ['consume', 'get', 'block']) {
+      limiter[name] = (...parameters) => (
+        store.commands.push([name, ...parameters]),
+        store.fault?.() ?? real[name](...parameters)
+      );
+    }
+    const clients = [1, 2, 3].map(() => connect(answer, { use: [rateLimit({ limiter })], jitter: 0 }));
+    const allTimes = () => times(clients.flatMap(({ sent }) => sent)).sort((one, other) => one - other);
+    return { store, clients, allTimes, real };
+  }
+
+  test('together they keep to the limit, evenly spaced, for about one command an attempt', async () => {
+    const { clients, allTimes, store } = setUp(() => 200);
+    await finish(Promise.all(clients.map(({ send }) => many(10, () => send(API)))));
+    const windowStarts = [0, 1030, 2060];
+    expect(allTimes()).toEqual(
+      windowStarts.flatMap((start) => Array.from({ length: 10 }, (_, place) => start + place * 100)),
+    );
+    expect(store.commands.filter(([name]) => name === 'consume').length).toBeLessThanOrEqual(30 + 2 * 3 * 2);
+    expect(store.commands.filter(([name]) => name === 'get').length).toBeLessThanOrEqual(3 * 3 * 4);
+  });
+
+  test("one client's 429 pauses the others, for whole seconds, and a shorter one doesn't cut that short", async () => {
+    const steps = [() => sleep(150).then(() => limited(2.5)), () => sleep(300).then(() => limited(1))];
+    const { clients, store } = setUp(() => steps.shift()?.() ?? 200);
+    await finish(many(2, (index) => clients[index].send(API, { retry: false })));
+    await finish(clients[2].send(API));
+    expect(times(clients[2].sent)).toEqual([3150]);
+    expect(store.commands.filter(([name]) => name === 'block')).toEqual([['block', `${API} paused`, 3]]);
+  });
+
+  test.each([
+    ['fails', () => Promise.reject(new Error('down')), 0],
+    ['throws', () => null.length, 0],
+    ['is silent', never, 1000],
+  ])('while the store %s, each paces itself, and goes back to it afterwards', async (_, fault, lag) => {
+    const { store, clients, real } = setUp(() => 200);
+    const [{ send, sent }] = clients;
+    store.fault = fault;
+    await finish(send(API));
+    await advance(100);
+    await finish(many(25, () => send(API)));
+    expect(times(sent)).toEqual(Array.from({ length: 26 }, (_, place) => lag + place * 100));
+    expect(store.commands).toHaveLength(2 + 2);
+
+    store.fault = undefined;
+    await advance(1000);
+    await finish(many(3, () => send(API)));
+    expect((await real.get(API)).consumedPoints).toBe(2);
+  });
+
+  test('a deadline ends a call that is waiting for the store', async () => {
+    const { store, clients } = setUp(() => 200);
+    store.fault = never;
+    const { error } = await finish(clients[0].send(API, { retry: { deadline: 300 } }));
+    expect([error.code, performance.now(), jest.getTimerCount()]).toEqual(['ETIMEDOUT', 300, 0]);
+  });
+});

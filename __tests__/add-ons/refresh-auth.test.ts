@@ -1,0 +1,333 @@
+import http from 'node:http';
+import { Readable } from 'node:stream';
+import axios from 'axios';
+import { attachRetry, createBudget, failover, rateLimit, refreshAuth, wrapFetch } from '../../src';
+import { stubGlobal } from '../support/cleanup';
+import { many, scriptedClients, statuses } from '../support/clients';
+import { advance, fail, finish, rejection, sleep, useFakeClock } from '../support/clock';
+import { never, scripted, stopReason } from '../support/scripted';
+import { endless, reply, startServer } from '../support/server';
+
+const API = 'https://api.test';
+
+/** A session whose token `t0` has expired. A refresh takes 100 ms, and gives `t1`, `t2` and so on. */
+function session(more) {
+  const state = { token: 't0', count: 0 };
+  const refresh = jest.fn(() => sleep(100).then(() => (state.token = `t${(state.count += 1)}`)));
+  return {
+    state,
+    refresh,
+    auth: refreshAuth({ token: () => state.token, refresh, origins: [API], ...more }),
+  };
+}
+
+const refusesExpired = ({ headers }) => (headers.authorization === 'Bearer t0' ? 401 : 200);
+const tokens = (sent) => sent.map(({ headers }) => headers.authorization);
+
+describe.each(scriptedClients)('through %s', (_, connect) => {
+  beforeEach(useFakeClock);
+
+  test('50 calls share one refresh, and replay with no backoff, retry or token from the budget', async () => {
+    const { auth, refresh } = session();
+    const staggered = (request, number) =>
+      sleep(number <= 50 ? number * 4 : 0).then(() => refusesExpired(request));
+    const budget = createBudget({ capacity: 0, maxWait: 0 });
+    const { send, sent } = connect(staggered, { use: [auth], retries: 0, budget, shouldRetry: () => false });
+    const endings = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
+    expect(statuses(endings)).toEqual(Array(50).fill(200));
+    expect([refresh.mock.calls.length, sent.length, performance.now()]).toEqual([1, 100, 200]);
+    expect(jest.getTimerCount()).toBe(0);
+  });
+
+  test('a 401 to the replay is final, and for 5 s no other starts a refresh', async () => {
+    const { auth, refresh } = session();
+    const { send, sent } = connect(() => 401, {
+      use: [auth],
+      shouldRetry: ({ attempt }) => attempt > 1 && undefined,
+    });
+    expect((await finish(send(API, { retry: { shouldRetry: () => true } }))).status).toBe(401);
+    await advance(4999);
+    await finish(send(API));
+    expect([tokens(sent), refresh.mock.calls.length]).toEqual([['Bearer t0', 'Bearer t1', 'Bearer t1'], 1]);
+    await advance(1);
+    await finish(send(API));
+    expect(refresh).toHaveBeenCalledTimes(2);
+  });
+
+  test('a token that expires again later in the same call is refreshed again', async () => {
+    const { send, sent } = connect((_, number) => [401, 503, 401, 200][number - 1], {
+      use: [session().auth],
+      delay: 20_000,
+    });
+    expect((await finish(send(API))).status).toBe(200);
+    expect(tokens(sent)).toEqual(['Bearer t0', 'Bearer t1', 'Bearer t1', 'Bearer t2']);
+  });
+
+  test('a token that has changed meanwhile is used without a refresh', async () => {
+    const { auth, refresh, state } = session();
+    const { send } = connect((request) => ((state.token = 'other'), refusesExpired(request)), {
+      use: [auth],
+    });
+    expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, 0]);
+  });
+
+  test('a session in a cookie has no token, and a late 401 from before the refresh is replayed too', async () => {
+    const { auth, refresh, state } = session({ token: async () => undefined });
+    const answer = (_, number) => (state.count ? 200 : sleep(number * 300).then(() => 401));
+    const { send, sent } = connect(answer, { use: [auth] });
+    const endings = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
+    expect([statuses(endings), refresh.mock.calls.length, tokens(sent)]).toEqual([
+      [200, 200],
+      1,
+      Array(4).fill(undefined),
+    ]);
+  });
+
+  test.each([
+    ['fails', () => sleep(100).then(() => Promise.reject(new Error('no'))), 100],
+    ['throws', () => null.length, 0],
+    ['hangs', never, 30_000],
+  ])('if the refresh %s, each call gets its own 401', async (_, failing, endsAt) => {
+    const refresh = jest.fn(failing);
+    const { send, sent } = connect(() => 401, { use: [session({ refresh }).auth] });
+    expect(statuses(await finish(many(3, () => send(API))))).toEqual([401, 401, 401]);
+    expect([sent.length, refresh.mock.calls.length, performance.now(), jest.getTimerCount()]).toEqual([
+      3,
+      1,
+      endsAt,
+      0,
+    ]);
+    expect(refresh.mock.calls[0][0].signal.aborted).toBe(failing === never);
+  });
+
+  test("one caller's abort or deadline ends its own call, and not the refresh", async () => {
+    const { auth, refresh } = session();
+    const { send } = connect(refusesExpired, { use: [auth] });
+    const controller = new AbortController();
+    setTimeout(() => controller.abort(), 20);
+    const requests = [{ signal: controller.signal }, { retry: { deadline: 50 } }, {}];
+    const [aborted, late, patient] = await finish(Promise.all(requests.map((request) => send(API, request))));
+    expect([aborted.status, late.error.cause.status, patient.status]).toEqual([undefined, 401, 200]);
+    expect(refresh.mock.calls[0][0].signal.aborted).toBe(false);
+  });
+
+  test('a call that cannot be repeated causes the refresh, and gets its 401', async () => {
+    const { auth, state } = session();
+    const onGiveUp = jest.fn();
+    const { send, sent } = connect(refusesExpired, { use: [auth], onGiveUp });
+    const { status } = await finish(send(API, { method: 'PUT', body: Readable.from(['once']) }));
+    expect([status, sent.length, state.token]).toEqual([401, 1, 't1']);
+    expect(onGiveUp.mock.calls[0][0].reason).toBe('body-not-replayable');
+  });
+
+  test.each([
+    ['https://API.test:443/a', true],
+    ['https://other.test/a', false],
+    ['http://api.test/a', false],
+    ['https://api.test:8443/a', false],
+    ['https://sub.api.test/a', false],
+    ['https://api.test.other.test/a', false],
+    ['https://api.test@other.test/a', false],
+    ['https://other.test\\@api.test/a', false],
+    ['https://other.test#@api.test', false],
+    ['/a', false],
+  ])('%s gets the token and a refresh: %s', async (url, isAllowed) => {
+    const { auth, refresh } = session();
+    const { send, sent } = connect(() => 401, { use: [auth] });
+    await finish(send(url));
+    expect([tokens(sent)[0], refresh.mock.calls.length]).toEqual(
+      isAllowed ? ['Bearer t0', 1] : [undefined, 0],
+    );
+  });
+
+  test.each([
+    ['/a', true],
+    ['a', true],
+    ['//app.test/a', true],
+    ['//other.test/a', false],
+    ['/\\other.test/a', false],
+    ['/\t/other.test/a', false],
+    [' ///other.test/a', false],
+    [API, false],
+  ])("in a page, %j is the page's own origin: %s", async (url, isOwn) => {
+    stubGlobal('location', { href: 'https://app.test/page' });
+    const { send, sent } = connect(() => 200, { use: [session({ origins: undefined }).auth] });
+    await finish(send(url));
+    expect(tokens(sent)).toEqual([isOwn ? 'Bearer t0' : undefined]);
+  });
+
+  test('a <base> that points elsewhere takes a relative URL away from the page', async () => {
+    stubGlobal('location', { href: 'https://app.test/page' });
+    stubGlobal('document', { baseURI: 'https://cdn.test/' });
+    const { send, sent } = connect(() => 200, { use: [session({ origins: undefined }).auth] });
+    await finish(send('/a'));
+    expect(tokens(sent)).toEqual([undefined]);
+  });
+
+  test('with no origin to go by, the call fails before anything is sent', async () => {
+    const { send, sent } = connect(() => 200, { use: [session({ origins: undefined }).auth] });
+    expect((await finish(send(API))).error).toEqual(
+      new TypeError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page'),
+    );
+    expect(sent).toEqual([]);
+  });
+
+  test.each([
+    [[API, 'https://b.test'], 'Bearer t0'],
+    [['https://a.test', 'https://b.test'], undefined],
+  ])('with the failover list %j, the backup gets %s', async (bases, token) => {
+    const { send, sent } = connect((_, number) => (number === 1 ? 503 : 200), {
+      use: [session().auth, failover(bases)],
+    });
+    await finish(send(bases[0]));
+    expect(sent[1]).toMatchObject({ url: 'https://b.test' });
+    expect(tokens(sent)[1]).toBe(token);
+  });
+
+  test('the token is read after a queue, and a request with the signal goes first and has none', async () => {
+    const state = { token: 't0' };
+    const refresh = ({ signal }) => send(`${API}/token`, { signal }).then(() => (state.token = 't1'));
+    const use = [
+      refreshAuth({ token: () => state.token, refresh, origins: [API] }),
+      rateLimit({ limit: 1, per: 100 }),
+    ];
+    const { send, sent } = connect(
+      (request) => (request.url.endsWith('/token') ? 401 : refusesExpired(request)),
+      { use },
+    );
+    await finish(many(3, (index) => send(`${API}/${index}`)));
+    expect(sent.map(({ url, headers }) => `${url.slice(API.length)} ${headers.authorization}`)).toEqual([
+      '/0 Bearer t0',
+      '/token undefined',
+      '/1 Bearer t1',
+      '/2 Bearer t1',
+      '/0 Bearer t1',
+    ]);
+  });
+
+  test('under a lock, the refresh is skipped if another tab has made it', async () => {
+    for (const [otherTabsToken, refreshes] of [
+      ['fresh', 0],
+      ['t0', 1],
+    ]) {
+      const lock = (run) => sleep(50).then(() => ((state.token = otherTabsToken), run()));
+      const { auth, refresh, state } = session({ lock });
+      const { send } = connect(refusesExpired, { use: [auth] });
+      expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, refreshes]);
+    }
+  });
+
+  test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {
+    const late = session({ lock: (run) => sleep(2000).then(run), timeout: 1000 });
+    expect((await finish(connect(refusesExpired, { use: [late.auth] }).send(API))).status).toBe(401);
+    await advance(2000);
+    expect(late.refresh).not.toHaveBeenCalled();
+
+    const unlock = jest.fn();
+    const held = session({ lock: (run) => run().finally(unlock), refresh: never, timeout: 1000 });
+    await finish(connect(refusesExpired, { use: [held.auth] }).send(API));
+    expect(unlock).toHaveBeenCalledTimes(1);
+  });
+
+  test.each([
+    [' abc\n', 'Bearer abc'],
+    [null, undefined],
+    ['', undefined],
+  ])('the token %j is sent as %j', async (token, header) => {
+    const { send, sent } = connect(() => 200, { use: [session({ token: () => token }).auth] });
+    await finish(send(API, { headers: { authorization: 'Bearer other' } }));
+    expect(tokens(sent)).toEqual([header]);
+  });
+
+  test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is refused', async (token) => {
+    const { send, sent } = connect(() => 200, { use: [session({ token: () => token }).auth] });
+    expect((await finish(send(API))).error.message).toMatch(/^token\(\) must be a string of printable ASCII/);
+    expect(sent).toEqual([]);
+  });
+});
+
+describe('with axios', () => {
+  beforeEach(useFakeClock);
+  const onRequest = (edit) => (api) => api.interceptors.request.use((config) => (edit(config), config));
+
+  test("the instance's baseURL is the origin, and a request's own is not", async () => {
+    const { api, sent } = scripted([200], { use: [session({ origins: undefined }).auth] });
+    await finish(api.get('/a', { auth: { username: 'u' } }));
+    await finish(api.get('/a', { baseURL: 'https://other.test' }));
+    expect([tokens(sent), sent[0].config.auth]).toEqual([['Bearer t0', undefined], undefined]);
+  });
+
+  test('a per-attempt interceptor sees the token', async () => {
+    const sign = onRequest(({ headers }) => headers.set('signed', headers.get('authorization')));
+    const { api, sent } = scripted([401, 200], { use: [session().auth] }, sign);
+    await finish(api.get('/'));
+    expect(sent.map(({ headers }) => headers.signed)).toEqual(['Bearer t0', 'Bearer t1']);
+  });
+
+  const move = (config) => (config.baseURL = 'https://other.test');
+  test.each([
+    ['an interceptor', [401], {}, onRequest(move)],
+    ['onRetry', [503, 401], { onRetry: ({ config }) => move(config) }, undefined],
+  ])(
+    'an attempt that %s sends elsewhere has no token, and causes no refresh',
+    async (_, steps, options, before) => {
+      const { auth, refresh } = session();
+      const { api, sent } = scripted(steps, { use: [auth], ...options }, before);
+      await fail(api.get('/'));
+      expect([sent.at(-1).baseURL, tokens(sent).at(-1), refresh.mock.calls]).toEqual([
+        'https://other.test',
+        undefined,
+        [],
+      ]);
+    },
+  );
+
+  test('a credential that an interceptor sets for the other host stays', async () => {
+    const elsewhere = onRequest((config) => (move(config), config.headers.set('authorization', 'theirs')));
+    const { api, sent } = scripted([200], { use: [session().auth] }, elsewhere);
+    await finish(api.get('/'));
+    expect(tokens(sent)).toEqual(['theirs']);
+  });
+});
+
+describe('on real sockets', () => {
+  const check = (response, request) => reply(refusesExpired(request))(response);
+
+  test("a Request's body is replayed, even with retry: false", async () => {
+    const { url, bodies } = await startServer([check]);
+    const send = wrapFetch(fetch, { use: [session({ origins: [new URL(url)] }).auth] });
+    const response = await send(new Request(url, { method: 'POST', body: 'order' }), { retry: false });
+    expect([response.status, bodies()]).toEqual([200, ['order', 'order']]);
+  });
+
+  test('a POST whose 401 came after a redirect is not sent again', async () => {
+    const { url, requests } = await startServer([reply(303, { location: '/receipt' }), 401]);
+    const api = axios.create({ baseURL: url });
+    attachRetry(api, { use: [session({ origins: undefined }).auth] });
+    expect([stopReason(await rejection(api.post('/'))), requests.length]).toEqual(['not-idempotent', 2]);
+  });
+
+  test('a redirect to a subdomain loses the token, and its 401 causes no refresh', async () => {
+    const redirect = (host) => (response) => reply(302, { location: `http://${host}:${port}/` })(response);
+    const { port, requests } = await startServer([redirect('shop.test'), redirect('files.shop.test'), 401]);
+    const { auth, refresh } = session({ origins: undefined });
+    const beforeRedirect = jest.fn();
+    const api = axios.create({
+      baseURL: `http://shop.test:${port}`,
+      lookup: async () => ['127.0.0.1', 4],
+      beforeRedirect,
+    });
+    attachRetry(api, { use: [auth] });
+    const error = await rejection(api.get('/'));
+    expect([tokens(requests), refresh.mock.calls]).toEqual([['Bearer t0', 'Bearer t0', undefined], []]);
+    expect([beforeRedirect.mock.calls.length, error.config.beforeRedirect]).toEqual([2, beforeRedirect]);
+  });
+
+  test('the refresh can use the one socket that the 401 came on', async () => {
+    const { url } = await startServer([endless(401), 200]);
+    const api = axios.create({ baseURL: url, httpAgent: new http.Agent({ maxSockets: 1 }) });
+    const refresh = ({ signal }) => api.post('/token', null, { signal });
+    attachRetry(api, { use: [refreshAuth({ token: () => 't', refresh })] });
+    expect((await api.get('/', { responseType: 'stream' })).status).toBe(200);
+  });
+});

@@ -1,0 +1,337 @@
+// integration/downloads.test.ts has real file servers.
+import { randomBytes } from 'node:crypto';
+import { getEventListeners } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import axios from 'axios';
+import { attachRetry, refreshAuth, resumeDownloads, wrapFetch } from '../../src';
+import { stubGlobal } from '../support/cleanup';
+import { axiosClient, fetchClient } from '../support/clients';
+import { rejection, sleep, until } from '../support/clock';
+import { reset, stall, startServer } from '../support/server';
+
+const FILE = randomBytes(1000);
+const OTHER = Buffer.concat([FILE.subarray(0, 99), Buffer.from([FILE[99] ^ 1]), FILE.subarray(100)]);
+const STRONG = { etag: '"v1"' };
+const WEAK = { etag: 'W/"v1"' };
+
+/**
+ * A step that serves a file, or the range that is asked for. It drops the connection after `cut` bytes, or falls
+ * silent after `stall`. `from` and `to` make it send another range.
+ */
+const file =
+  (headers, { cut, stall, content = FILE, ranges = true, from, to = content.length } = {}) =>
+  (response, request) => {
+    const asked = ranges ? /^bytes=(\d+)-/.exec(request.headers.range)?.[1] : undefined;
+    const start = from ?? Number(asked ?? 0);
+    const range = asked && { 'content-range': `bytes ${start}-${to - 1}/${content.length}` };
+    const all = Object.entries({ 'content-length': to - start, ...range, ...headers });
+    response.writeHead(asked ? 206 : 200, Object.fromEntries(all.filter(([, value]) => value !== undefined)));
+    const part = content.subarray(start, to).subarray(0, cut ?? stall);
+    if ((cut ?? stall) === undefined) response.end(part);
+    else response.write(part, () => cut !== undefined && setTimeout(() => response.socket?.destroy(), 15));
+  };
+
+const streaming = (adapter) => (options) => axiosClient(options, { adapter, responseType: 'stream' });
+
+/** What a reader gets before the stream ends or fails. */
+async function readAll(body) {
+  const chunks = [];
+  try {
+    for await (const chunk of body) chunks.push(chunk);
+    return { bytes: Buffer.concat(chunks) };
+  } catch (error) {
+    return { bytes: Buffer.concat(chunks), error };
+  }
+}
+
+describe.each([
+  ["axios's http adapter", streaming('http')],
+  ["axios's fetch adapter", streaming('fetch')],
+  ['wrapFetch', fetchClient],
+])('through %s', (_, connect) => {
+  async function open(steps, { stallTimeout, use = [], ...options } = {}, request = {}) {
+    const server = await startServer(steps);
+    const more = typeof use === 'function' ? use(server.url) : use;
+    const send = connect({ delay: 0, ...options, use: [resumeDownloads({ stallTimeout }), ...more] });
+    const { body } = await send(server.url, request);
+    return { ...server, body, ranges: () => server.requests.map(({ headers }) => headers.range) };
+  }
+  const download = async (...given) => {
+    const opened = await open(...given);
+    return { ...opened, ...(await readAll(opened.body)) };
+  };
+
+  test('under a strong ETag only the rest is fetched, and new bytes restore the retries', async () => {
+    const { bytes, requests, ranges } = await download(
+      [
+        file(STRONG, { cut: 300 }),
+        503,
+        file(STRONG, { cut: 300 }),
+        reset,
+        file(STRONG, { cut: 300 }),
+        file(STRONG),
+      ],
+      { retries: 2 },
+    );
+    expect(bytes).toEqual(FILE);
+    expect(ranges()).toEqual([undefined, ...[300, 300, 600, 600, 900].map((start) => `bytes=${start}-`)]);
+    expect(requests[1].headers['if-range']).toBe('"v1"');
+  });
+
+  test.each([
+    ['ignores the range', [file(STRONG, { ranges: false })]],
+    ['starts early', [file(STRONG, { from: 100 })]],
+    ['sends less than it was asked for', [file(STRONG, { to: 500 }), file(STRONG)]],
+    ['does not know the total', [file({ ...STRONG, 'content-range': 'Bytes 300-999/*' })]],
+  ])('a server that %s still gives the file', async (_, steps) => {
+    expect(await download([file(STRONG, { cut: 300 }), ...steps])).toMatchObject({ bytes: FILE });
+  });
+
+  test.each([
+    ['a weak ETag', WEAK, FILE],
+    ['only a date', { 'last-modified': 'Wed, 21 Oct 2015 07:28:00 GMT', 'content-length': undefined }, FILE],
+    ['only a length', {}, FILE],
+    ['a content coding', { ...STRONG, 'content-encoding': 'gzip' }, gzipSync(FILE)],
+  ])('with %s it is fetched again, without a range', async (_, headers, content) => {
+    const steps = [{ cut: 300 }, { cut: 200 }, { cut: 700 }, {}].map((more) =>
+      file(headers, { content, ...more }),
+    );
+    const { bytes, error, ranges } = await download(steps);
+    expect([error, bytes, ranges()]).toEqual([undefined, FILE, Array(4).fill(undefined)]);
+  });
+
+  test('a range that the caller asked for is fetched again as it was', async () => {
+    const { bytes, ranges } = await download(
+      [file(STRONG, { cut: 300 }), file(STRONG)],
+      {},
+      { headers: { range: 'bytes=100-' } },
+    );
+    expect([bytes, ranges()]).toEqual([FILE.subarray(100), ['bytes=100-', 'bytes=100-']]);
+  });
+
+  test.each([
+    ['another ETag on a 200', STRONG, file({ etag: '"v2"' }, { ranges: false })],
+    ['another ETag on a 206', STRONG, file({ etag: '"v2"' })],
+    ['no ETag on a 206', STRONG, file({})],
+    ['another total', STRONG, file(STRONG, { content: Buffer.concat([FILE, FILE]) })],
+    ['another length on a 200', STRONG, file(STRONG, { content: FILE.subarray(1), ranges: false })],
+    ['a later start', STRONG, file(STRONG, { from: 301 })],
+    ['no Content-Range', STRONG, file({ ...STRONG, 'content-range': undefined })],
+    ['a content coding', STRONG, file({ ...STRONG, 'content-encoding': 'unknown' })],
+    ['one other bit under a weak ETag', WEAK, file(WEAK, { content: OTHER })],
+    ['a file that is now too short', WEAK, file(WEAK, { content: FILE.subarray(0, 299) })],
+  ])('%s is an error, and never a splice', async (_, headers, second) => {
+    const { bytes, error, requests } = await download([file(headers, { cut: 300 }), second], {
+      shouldRetry: () => true,
+    });
+    expect([error.code, bytes, requests.length]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 300), 2]);
+  });
+
+  test.each([
+    ['cuts that bring nothing new', file(WEAK, { cut: 300 }), {}, 4, 'retries-exhausted'],
+    ['503s', 503, {}, 4, 'retries-exhausted'],
+    ['a 404', 404, {}, 2, 'not-retryable'],
+    ['a 204', (response) => response.writeHead(204).end(), {}, 2, 'not-retryable'],
+    ['a cut, with no retries', 200, { retries: 0 }, 1, 'retries-exhausted'],
+    [
+      'a cut, with endless retries and a deadline',
+      stall,
+      { retries: Infinity, deadline: 300 },
+      2,
+      'deadline',
+    ],
+  ])('it gives up after %s, and the reader gets an error', async (_, step, options, attempts, reason) => {
+    const onGiveUp = jest.fn();
+    const { bytes, error, requests } = await download([file(WEAK, { cut: 300 }), step], {
+      onGiveUp,
+      ...options,
+    });
+    expect([error.message, bytes.length, requests.length]).toEqual([expect.any(String), 300, attempts]);
+    expect(onGiveUp.mock.calls).toMatchObject([[{ reason }]]);
+  });
+
+  test('a cut before the first byte, or after the last, is no trouble', async () => {
+    const early = await download([file(STRONG, { cut: 0 }), file(STRONG)]);
+    const late = await download([
+      file(STRONG, { cut: 300 }),
+      file({ ...STRONG, 'content-length': undefined }, { cut: 700 }),
+    ]);
+    expect([early.bytes, early.ranges(), late.bytes, late.error, late.requests.length]).toEqual([
+      FILE,
+      [undefined, undefined],
+      FILE,
+      undefined,
+      2,
+    ]);
+  });
+
+  test('silence is a stall, before the headers too, and the stalled connection is closed', async () => {
+    const onRetry = jest.fn();
+    const { bytes, requests } = await download([file(STRONG, { stall: 300 }), stall, file(STRONG)], {
+      stallTimeout: 150,
+      onRetry,
+    });
+    expect(bytes).toEqual(FILE);
+    expect(onRetry.mock.calls).toMatchObject([
+      [{ attempt: 1, code: 'TimeoutError' }],
+      [{ attempt: 2, code: 'TimeoutError' }],
+    ]);
+    await until(() => requests.every(({ closed }) => closed));
+  });
+
+  test('a reader that pauses is no stall, a cut waits for it, and the deadline is outlived', async () => {
+    const { body, requests } = await open([file(STRONG, { cut: 300 }), file(STRONG)], {
+      stallTimeout: 100,
+      deadline: 250,
+    });
+    await sleep(300);
+    expect(requests).toHaveLength(1);
+    expect(await buffer(body)).toEqual(FILE);
+  });
+
+  test('a resumed request has fresh credentials', async () => {
+    let token = 'old';
+    const use = (url) => [
+      refreshAuth({ token: () => token, refresh: () => (token = 'new'), origins: [url] }),
+    ];
+    const { bytes, requests } = await download([file(STRONG, { cut: 300 }), 401, file(STRONG)], { use });
+    expect([bytes, requests[2].headers]).toMatchObject([
+      FILE,
+      { authorization: 'Bearer new', range: 'bytes=300-' },
+    ]);
+  });
+
+  describe.each([
+    ['the first response', [file(STRONG, { stall: 300 })], {}],
+    ['the wait', [file(STRONG, { cut: 300 })], { delay: 60_000 }],
+    ['a resumed request', [file(STRONG, { cut: 300 }), stall], {}],
+    ['a resumed response', [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })], {}],
+  ])('during %s', (_, steps, options) => {
+    test.each(['an abort', 'closing the stream'])('%s ends it all', async (how) => {
+      const controller = new AbortController();
+      const { body, requests } = await open(steps, options, { signal: controller.signal });
+      const reader = body.getReader?.();
+      const pull = async () => (await reader.read()).done || pull();
+      const reading = Promise.allSettled([reader ? pull() : buffer(body)]);
+      await until(() => requests.length === steps.length);
+      await sleep(60);
+      if (how === 'an abort') controller.abort();
+      else await (reader?.cancel() ?? body.destroy());
+      const [{ status }] = await reading;
+      await until(() => requests.every(({ closed }) => closed));
+      await sleep(30);
+      expect([status, requests.length]).toEqual([
+        reader && how !== 'an abort' ? 'fulfilled' : 'rejected',
+        steps.length,
+      ]);
+      expect(getEventListeners(controller.signal, 'abort')).toEqual([]);
+    });
+  });
+
+  test.each([
+    ['an event stream', { ...STRONG, 'content-type': 'Text/Event-Stream; charset=utf-8' }, {}],
+    ['a response that may be a live feed', { 'content-length': undefined }, {}],
+    ['the answer to a PUT', STRONG, { method: 'PUT' }],
+  ])('%s is left alone', async (_, headers, request) => {
+    const { error, requests } = await download([file(headers, { cut: 300 })], {}, request);
+    expect([error.message, requests.length]).toEqual([expect.any(String), 1]);
+  });
+
+  test.each([
+    [{}, undefined],
+    [{ 'accept-ranges': 'bytes' }, 'bytes=300-'],
+  ])(
+    'across origins, where a coding may be hidden, a response with %j gets the range %s',
+    async (headers, range) => {
+      stubGlobal('location', { href: 'https://app.test/' });
+      const { bytes, ranges } = await download([file({ ...STRONG, ...headers }, { cut: 300 }), file(STRONG)]);
+      expect([bytes, ranges()[1]]).toEqual([FILE, range]);
+    },
+  );
+
+  test('a reader that stops holds the server back', async () => {
+    let written = 0;
+    const chunk = Buffer.alloc(2 ** 16);
+    const flood = (response) => {
+      const write = () => ((written += chunk.length), response.write(chunk, (error) => error || write()));
+      response.writeHead(200, STRONG).write(chunk, write);
+    };
+    const { body } = await open([flood]);
+    await body[Symbol.asyncIterator]().next();
+    let seen;
+    await until(() => sleep(100).then(() => seen === (seen = written)), 'the server to be held back');
+    expect(written).toBeLessThan(50 * 2 ** 20);
+  });
+});
+
+describe('with axios', () => {
+  async function get(steps, config, before) {
+    const { url, requests } = await startServer(steps);
+    const api = axios.create({ responseType: 'stream', ...config });
+    before?.(api);
+    attachRetry(api, { delay: 0, use: [resumeDownloads()] });
+    api.interceptors.request.use((config) => config);
+    return { response: await api.get(url, { params: { id: 7 } }), requests };
+  }
+  const cutOnce = [file(STRONG, { cut: 300 }), file(STRONG)];
+  const onResponse = (handler) => (api) => api.interceptors.response.use(handler);
+
+  test('a resumed request is the same request, through the per-attempt interceptors', async () => {
+    const prefix = (api) =>
+      api.interceptors.request.use((config) => ({ ...config, url: `${config.url}/v1` }));
+    const { response, requests } = await get(cutOnce, { validateStatus: (status) => status === 200 }, prefix);
+    expect([await buffer(response.data), requests.map(({ url }) => url)]).toEqual([
+      FILE,
+      ['/v1?id=7', '/v1?id=7'],
+    ]);
+    expect([response.status, response.data.headers.etag, response.config.retryState.attempts]).toEqual([
+      200,
+      '"v1"',
+      2,
+    ]);
+  });
+
+  test('an interceptor may deliver the stream itself', async () => {
+    expect(
+      await buffer(
+        (
+          await get(
+            cutOnce,
+            {},
+            onResponse(({ data }) => data),
+          )
+        ).response,
+      ),
+    ).toEqual(FILE);
+  });
+
+  test('a stream that an interceptor has replaced, or has begun to read, is left alone', async () => {
+    const replacement = new PassThrough();
+    const replace = onResponse((response) => ({ ...response, data: replacement }));
+    expect((await get(cutOnce, {}, replace)).response.data).toBe(replacement);
+    const { response } = await get(
+      cutOnce,
+      {},
+      onResponse((response) => (response.data.setEncoding('hex'), response)),
+    );
+    expect((await rejection(buffer(response.data))).message).toBe('aborted');
+  });
+
+  test('maxContentLength holds for the whole, however it is cut', async () => {
+    const { response } = await get([file(STRONG, { cut: 600 }), file(STRONG)], { maxContentLength: 999 });
+    expect((await rejection(buffer(response.data))).message).toBe('maxContentLength size of 999 exceeded');
+  });
+});
+
+test("wrapFetch's response keeps its URL, and its readers resume too", async () => {
+  const content = Buffer.from(JSON.stringify({ text: 'x'.repeat(999) }));
+  const { url } = await startServer([file(STRONG, { content, cut: 300 }), file(STRONG, { content })]);
+  const response = await wrapFetch(fetch, { delay: 0, use: [resumeDownloads()] })(url);
+  expect([response.url, response.type, (await response.json()).text.length]).toEqual([
+    `${url}/`,
+    'basic',
+    999,
+  ]);
+});

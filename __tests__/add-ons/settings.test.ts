@@ -1,0 +1,63 @@
+import { circuitBreaker, failover, openTelemetry, rateLimit, refreshAuth, resumeDownloads } from '../../src';
+import { scriptedClients } from '../support/clients';
+import { finish, useFakeClock } from '../support/clock';
+
+const session = { token() {}, refresh() {} };
+const limiter = { points: 1, duration: 1, consume() {}, get() {}, block() {} };
+
+test.each([
+  ['token must be a function', () => refreshAuth()],
+  ['token must be a function', () => refreshAuth({ ...session, token: 'secret' })],
+  ['refresh must be a function', () => refreshAuth({ token() {} })],
+  ['lock must be a function', () => refreshAuth({ ...session, lock: true })],
+  ['timeout must be milliseconds above 0', () => refreshAuth({ ...session, timeout: 0 })],
+  ...['https://a.test', [], ['a.test'], ['https://a.test', '/api']].map((origins) => [
+    'origins must be an array of origins',
+    () => refreshAuth({ ...session, origins }),
+  ]),
+  ...[undefined, 'https://a.test', []].map((bases) => [
+    'baseURLs must be an array of URLs',
+    () => failover(bases),
+  ]),
+  ...['a.test', '/v1', 'ftp://a.test', 'https://a.test/?key=1', 'https://a b', undefined].map((base) => [
+    'Each of baseURLs must be an http or https URL',
+    () => failover(['https://b.test', base]),
+  ]),
+  ...[0, 1.5, '5'].map((failures) => [
+    'failures must be a whole number from 1',
+    () => circuitBreaker({ failures }),
+  ]),
+  ['after must be milliseconds from 0', () => circuitBreaker({ after: -1 })],
+  ['Unknown option "threshold"', () => circuitBreaker({ threshold: 5 })],
+  ['stallTimeout must be milliseconds above 0', () => resumeDownloads({ stallTimeout: 0 })],
+  ['limit must be a number above 0', () => rateLimit({ per: 1000 })],
+  ['limit must be a number above 0', () => rateLimit({ limit: 0, per: 1000 })],
+  ['per must be milliseconds above 0', () => rateLimit({ limit: 1 })],
+  ['per must be milliseconds above 0', () => rateLimit({ limit: 1, per: '1s' })],
+  ['key must be a function', () => rateLimit({ limit: 1, per: 1, key: 'tenant' })],
+  ['limit and per must be left out', () => rateLimit({ limiter, limit: 1 })],
+  ['limit and per must be left out', () => rateLimit({ limiter, per: 1 })],
+  [
+    'limiter must be a limiter from rate-limiter-flexible',
+    () => rateLimit({ limiter: { ...limiter, duration: 0 } }),
+  ],
+  [
+    'limiter must be a limiter from rate-limiter-flexible',
+    () => rateLimit({ limiter: { ...limiter, get: 1 } }),
+  ],
+  ['openTelemetry needs a tracer, a meter or both', () => openTelemetry({})],
+  ['tracer must be from trace.getTracer()', () => openTelemetry({ tracer: {} })],
+  ['meter must be from metrics.getMeter()', () => openTelemetry({ meter: {} })],
+])('a bad setting is a TypeError: %s', (message, make) => {
+  expect(make).toThrow(TypeError);
+  expect(make).toThrow(message);
+});
+
+test.each(scriptedClients)("through %s, a request's use replaces the client's", async (_, connect) => {
+  useFakeClock();
+  const moveTo = (host) => [failover([`https://${host}.test`, 'https://a.test'])];
+  const { send, sent } = connect(() => 200, { use: moveTo('b') });
+  for (const retry of [undefined, { use: moveTo('c') }, { use: [] }])
+    await finish(send('https://a.test', { retry }));
+  expect(sent.map(({ url }) => url)).toEqual(['https://b.test', 'https://c.test', 'https://a.test']);
+});
