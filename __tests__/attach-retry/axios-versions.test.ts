@@ -72,6 +72,44 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     },
   );
 
+  test.each([
+    ['JSON.parse as the transform', { transformResponse: (body) => JSON.parse(body) }],
+    ['strict JSON', { responseType: 'json', transitional: { silentJSONParsing: false } }],
+  ])('with %s, an HTML error page is judged by its status', async (_, config) => {
+    const page = (status, headers) => reply(status, headers, '<html>');
+    const { api } = await setUp(
+      [page(504), page(429, { 'retry-after': '0.02' }), reply(200, {}, '7'), page(404)],
+      { jitter: 0 },
+    );
+    const response = await api.get('/', config);
+    expect([response.data, response.config.retryState.history]).toEqual([
+      7,
+      [
+        { status: 504, delay: 0 },
+        { status: 429, delay: 20 },
+      ],
+    ]);
+    const onGiveUp = jest.fn();
+    expect((await rejection(api.get('/', { ...config, retry: { onGiveUp } }))).name).toBe('SyntaxError');
+    expect(onGiveUp.mock.calls).toMatchObject([[{ attempt: 1, status: 404 }]]);
+  });
+
+  test('add-ons work together, and a changed body is resent as it was', async () => {
+    const { failover, refreshAuth } = jest.requireActual('../../src');
+    const [nowhere, rows] = [`http://127.0.0.1:${await freePort()}`, [{ n: 1 }]];
+    const { api, url, requests } = await setUp([401, 201]);
+    let token = 'old';
+    const refresh = () => ((token = 'new'), (rows[0].n = 2));
+    const use = [failover([nowhere, url]), refreshAuth({ token: () => token, refresh })];
+    api.defaults.headers.common.Authorization = 'Basic other';
+    await api.post('/a', rows, { retry: { use } });
+    expect(requests[1]).toMatchObject({
+      url: '/a',
+      body: '[{"n":1}]',
+      headers: { authorization: 'Bearer new' },
+    });
+  });
+
   test('a POST is repeated only with evidence', async () => {
     const nowhere = `http://127.0.0.1:${await freePort()}`;
     const { api } = await setUp([reset, reply(307, { location: nowhere }), 429], { retries: 1 });

@@ -253,3 +253,104 @@ describe.each([
     },
   );
 });
+
+test.each([
+  ["axios's http adapter", viaAxios('http')],
+  ['wrapFetch', async (url, signal, options) => (await wrapFetch(fetch, options)(url, { signal })).body],
+])(
+  'through %s, a polyfilled signal can abort a stream that was delivered under a deadline',
+  async (_, download) => {
+    const signal = Object.assign(new EventTarget(), { aborted: false });
+    const { url, requests } = await startServer([endless(200)]);
+    const reading = rejection(text(await download(url, signal, { deadline: 60_000 })));
+    await collectGarbage();
+    Object.assign(signal, { aborted: true }).dispatchEvent(new Event('abort'));
+    await reading;
+    await until(() => requests[0].closed);
+  },
+);
+
+test('a polyfilled signal loses our listener when the stream has closed, or has been collected', async () => {
+  const signal = Object.assign(new EventTarget(), { aborted: false });
+  const { url } = await startServer([200]);
+  await text(await viaAxios('http')(url, signal, { deadline: 60_000 }));
+  await until(() => getEventListeners(signal, 'abort').length === 0);
+  await wrapFetch(async () => new Response('whole'), { deadline: 60_000 })(url, { signal });
+  await until(() => collectGarbage().then(() => getEventListeners(signal, 'abort').length === 0));
+});
+
+describe("a per-attempt interceptor's", () => {
+  beforeEach(useFakeClock);
+
+  /** Each attempt gets a new signal or token from `make`. */
+  function setUp(steps, make, options) {
+    const made = [];
+    const add = earlier('request', (config) => ({ ...config, ...made[made.push(make(made)) - 1].config }));
+    return { made, ...scripted(steps, { delay: 1000, jitter: 0, ...options }, add) };
+  }
+
+  function withTimeout() {
+    const controller = new AbortController();
+    setTimeout(() => controller.abort(new DOMException('', 'TimeoutError')), 300);
+    return { config: { signal: controller.signal } };
+  }
+  const untilAborted = ({ signal }) =>
+    new Promise((_, reject) => (signal.onabort = () => reject(new axios.CanceledError())));
+
+  describe.each([
+    ['signal', withSignal],
+    ['cancel token', withToken],
+  ])('%s', (_, make) => {
+    test.each([
+      ['the attempt', never],
+      ['the wait', 503],
+    ])('ends the call at once during %s', async (_, step) => {
+      const { api, made, sent } = setUp([step], make);
+      setTimeout(() => made[0].cancel(), 100);
+      const error = await fail(api.get('/'));
+      expect([axios.isCancel(error), sent.length, performance.now()]).toEqual([true, 1, 100]);
+      expect([made[0].listeners(), jest.getTimerCount()]).toEqual([0, 0]);
+    });
+
+    test('no longer counts once the next attempt has begun', async () => {
+      const { api, made } = setUp([503, 200], (made) => (made.at(-1)?.cancel(), make()));
+      expect((await finish(api.get('/'))).status).toBe(200);
+      expect(made.map(({ listeners }) => listeners())).toEqual([0, 0]);
+    });
+  });
+
+  test.each([
+    ['during the attempt is transient', untilAborted, { code: 'TimeoutError', delay: 1000 }],
+    ['during the wait changes nothing', 503, { status: 503, delay: 1000 }],
+  ])('timeout %s', async (_, step, entry) => {
+    const { config } = await finish(setUp([step, 200], withTimeout).api.get('/'));
+    expect(config.retryState).toEqual({ attempts: 2, history: [entry] });
+  });
+
+  test('timeout is an unknown outcome for a POST', async () => {
+    const onGiveUp = jest.fn();
+    await fail(setUp([untilAborted], withTimeout, { onGiveUp }).api.post('/'));
+    expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'not-idempotent' }]]);
+  });
+});
+
+describe("the deadline's error", () => {
+  beforeEach(useFakeClock);
+
+  test.each([
+    ['a retry', [503, never], {}],
+    ['a hook', [503], { onRetry: never }],
+  ])('has the last failure as its cause, during %s', async (_, steps, options) => {
+    const error = await fail(scripted(steps, { deadline: 5000, ...options }).api.get('/'));
+    expect([error.code, error.cause.status, Object.keys(error).includes('cause')]).toEqual([
+      'ETIMEDOUT',
+      503,
+      false,
+    ]);
+  });
+
+  test('has none if nothing has failed', async () => {
+    const { api } = scripted([202, never], { deadline: 5000, shouldRetryResult: () => true });
+    expect((await fail(api.get('/'))).cause).toBeUndefined();
+  });
+});

@@ -51,7 +51,10 @@ test.each([
   'network error',
   'Network request failed',
   'The Internet connection appears to be offline.',
+  'The network connection was lost.',
   'error sending request for url',
+  'error reading a body from connection',
+  'The socket connection was closed unexpectedly.',
   'Unable to connect. Is the computer able to access the url?',
 ])('the TypeError %j is a network failure', async (message) => {
   const fn = flaky(new TypeError(message), new TypeError(`x.${message} is not a function`));
@@ -87,4 +90,64 @@ test.each([
   [{ cause: { errors: [] } }, false],
 ])('%j never connected: %s', (error, expected) => {
   expect(neverConnected(error)).toBe(expected);
+});
+
+/** Why a POST ends, on an adapter that fails with a status or a code and shows this request object. */
+async function reasonForPost(request, failure, responseRequest = request) {
+  const adapter = async (config) => {
+    const response = typeof failure === 'number' && {
+      status: failure,
+      headers: {},
+      config,
+      request: responseRequest,
+    };
+    throw new axios.AxiosError('failed', response ? 'ERR_BAD_REQUEST' : failure, config, request, response);
+  };
+  const api = axios.create({ adapter });
+  attachRetry(api, { retries: 1 });
+  return stopReason(await fail(api.post('https://app.test/orders')));
+}
+
+test.each([
+  ['XMLHttpRequest, even at its own URL', { responseURL: 'https://app.test/orders' }],
+  ["React Native's Request, which has no redirect mode", { url: 'https://app.test/orders' }],
+  ['a custom adapter that shows nothing', undefined],
+  ['one whose response shows another URL', undefined, { responseURL: 'https://app.test/receipt' }],
+  [
+    'one that has an XMLHttpRequest on its response alone',
+    undefined,
+    { responseURL: 'https://app.test/orders', readyState: 4 },
+  ],
+])('a 429 through %s is no evidence', async (...row) => {
+  const [, request, responseRequest] = row;
+  expect(await reasonForPost(request, 429, responseRequest)).toBe('not-idempotent');
+});
+
+test.each([
+  ['Node', { node: '20' }, true],
+  ['Deno, which resends by itself', { node: '20', deno: '2' }, false],
+  ['Bun', { node: '20', bun: '1' }, false],
+  ['a runtime that we do not know', undefined, false],
+])('a refused connection is evidence on %s: %s', (_, versions, expected) => {
+  stubGlobal('process', Object.create(process, { versions: { value: versions } }));
+  expect(neverConnected(errorWith({ code: 'ECONNREFUSED' }))).toBe(expected);
+});
+
+test.each([
+  ['Proxy response (503) !== 200 when HTTP Tunneling', true, true],
+  [
+    'Failed to establish tunnel to a.test:443 via http://proxy.test: HTTP/1.1 407 Proxy Authentication Required',
+    false,
+    true,
+  ],
+  ['tunneling socket could not be established, statusCode=407', false, true],
+  ['Proxy connection ended before receiving CONNECT response', true, true],
+  ['Socks5 proxy rejected connection - HostUnreachable', true, true],
+  ['sslv3 alert handshake failure', false, false],
+  ['the order mentions Proxy response (503)', true, false],
+])('%j is transient: %s, and never connected: %s', (message, transient, unsent) => {
+  expect([isTransientTransport(new Error(message)), neverConnected(new Error(message))]).toEqual([
+    transient,
+    unsent,
+  ]);
 });

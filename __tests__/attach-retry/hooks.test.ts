@@ -23,6 +23,35 @@ test.each(['onRetry', 'onGiveUp', 'shouldRetry', 'delay'])(
   },
 );
 
+test('an event has the response and its status, or else a code', async () => {
+  const onRetry = jest.fn();
+  await finish(
+    scripted([503, 'ECONNRESET', 202, 200], {
+      onRetry,
+      shouldRetryResult: ({ status }) => status === 202,
+    }).api.get('/'),
+  );
+  expect(events(onRetry).map(({ response, status, code }) => [response?.data, status, code])).toEqual([
+    [{ number: 1 }, 503, undefined],
+    [undefined, undefined, 'ECONNRESET'],
+    [{ number: 3 }, 202, undefined],
+  ]);
+});
+
+test('a spent quota on a result that is retried sets the wait', async () => {
+  const spent = {
+    status: 200,
+    data: 'limited',
+    headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 9 },
+  };
+  const { api, waits } = scripted([spent, 200], {
+    jitter: 0,
+    shouldRetryResult: ({ data }) => data === 'limited',
+  });
+  await finish(api.get('/'));
+  expect(waits()).toEqual([9000]);
+});
+
 test('onRetry is awaited before the whole wait, and its edits last', async () => {
   const onRetry = async ({ attempt, config }) => {
     await sleep(40);

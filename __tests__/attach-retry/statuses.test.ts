@@ -28,11 +28,14 @@ beforeAll(() => nock.disableNetConnect());
 afterEach(() => nock.cleanAll());
 afterAll(() => nock.restore());
 
-test.each([408, 429, 500, 502, 503, 504])('a GET is retried after %i', async (status) => {
-  expect(await finalStatus('GET', status)).toBe(200);
-});
+test.each([408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529])(
+  'a GET is retried after %i',
+  async (status) => {
+    expect(await finalStatus('GET', status)).toBe(200);
+  },
+);
 
-test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507])(
+test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507, 525])(
   'a GET is not retried after %i',
   async (status) => {
     expect(await finalStatus('GET', status)).toBe(status);
@@ -109,6 +112,65 @@ test('a call that succeeds at once has a state too', async () => {
 test.each(['http', 'fetch'])("nock's replyWithError is retried on the %s adapter", async (adapter) => {
   nock(ORIGIN).get('/').replyWithError('boom').get('/').reply(200, 'fine');
   expect((await client({}, { adapter }).get('/')).data).toBe('fine');
+});
+
+test.each(['http', 'fetch'])('nock\'s "no match" is permanent on the %s adapter', async (adapter) => {
+  nock(ORIGIN).get('/expected').reply(200);
+  expect(stopReason(await rejection(client({}, { adapter }).get('/other')))).toBe('not-retryable');
+  expect(stopReason(await rejection(client({}, { adapter }).get('http://unmocked.test')))).toBe(
+    'not-retryable',
+  );
+});
+
+test.each([
+  ['GET', 500, { 'x-should-retry': 'false' }, {}, 500],
+  ['GET', 429, { 'Stripe-Should-Retry': ' False ' }, {}, 429],
+  ['GET', 400, { 'X-Should-Retry': 'TRUE' }, {}, 200],
+  ['GET', 400, { 'x-should-retry': 'true, true' }, {}, 200],
+  ['GET', 503, { 'x-should-retry': 'perhaps' }, {}, 200],
+  ['GET', 304, { 'x-should-retry': 'true' }, {}, 304],
+  ['GET', 400, { 'x-should-retry': 'true' }, { shouldRetry: () => false }, 400],
+  ['POST', 500, { 'x-should-retry': 'true' }, {}, 500],
+])('%s after %i with %j and %j ends with %i', async (method, status, headers, options, expected) => {
+  nock(ORIGIN).intercept('/', method).reply(status, '', headers).intercept('/', method).reply(200);
+  const response = await client(options)
+    .request({ url: '/', method })
+    .catch((error) => error.response);
+  expect(response.status).toBe(expected);
+});
+
+test("the server's no outranks the rule for a 409 to a keyed retry", async () => {
+  const { api, sent } = scripted([503, { status: 409, headers: { 'stripe-should-retry': 'false' } }], {
+    delay: 0,
+    idempotencyKey: true,
+  });
+  await rejection(api.post('/'));
+  expect(sent).toHaveLength(2);
+});
+
+describe('idempotent as a function', () => {
+  const idempotent = ({ data }) => data?.query.startsWith('query');
+
+  test.each([
+    ['post', { query: 'query { a }' }, 4],
+    ['post', { query: 'mutation { a }' }, 1],
+    ['put', { query: 'mutation { a }' }, 1],
+    ['put', undefined, 4],
+    ['post', undefined, 1],
+  ])('lets a %s of %j be sent %i times', async (method, data, attempts) => {
+    const { api, sent } = scripted([503], { delay: 0, idempotent });
+    await rejection(api.request({ method, data }));
+    expect(sent).toHaveLength(attempts);
+  });
+
+  test('may answer null, and must not answer with a promise', async () => {
+    const { api, sent } = scripted([200]);
+    await api.post('/', {}, { retry: { idempotent: () => null } });
+    await expect(api.post('/', {}, { retry: { idempotent: async () => false } })).rejects.toThrow(
+      'idempotent() must be true, false or undefined',
+    );
+    expect(sent).toHaveLength(1);
+  });
 });
 
 describe('axios-mock-adapter', () => {

@@ -2,8 +2,10 @@
 import { getEventListeners } from 'node:events';
 import axios from 'axios';
 import fc from 'fast-check';
+import * as library from '../../src';
 import { attachRetry, createBudget, retry, wrapFetch } from '../../src';
 import { judgeStatus } from '../../src/http/status';
+import { directResponse } from '../support/clients';
 import { advance, finish, seedRandom, sleep, useFakeClock } from '../support/clock';
 import { limited, never, scriptedAdapter } from '../support/scripted';
 
@@ -19,7 +21,21 @@ const hooks = {
 };
 const hook = fc.constantFrom('none', 'none', 'none', 'yes', 'slow', 'throws');
 
+const BASES = ['https://a.test', 'https://b.test'];
+const span = { setAttributes() {}, setStatus() {}, end() {} };
+const addOns = {
+  failover: () => library.failover(BASES),
+  circuitBreaker: () => library.circuitBreaker({ failures: 2, after: 100 }),
+  rateLimit: () => library.rateLimit({ limit: 1, per: 200 }),
+  refreshAuth: () => library.refreshAuth({ token: () => 't', refresh: () => sleep(100), origins: BASES }),
+  resumeDownloads: () => library.resumeDownloads(),
+  openTelemetry: () =>
+    library.openTelemetry({ tracer: { startActiveSpan: (name, options, run) => run(span) } }),
+};
+const httpOptions = ({ shareRateLimit, use }) => ({ shareRateLimit, use: use.map((name) => addOns[name]()) });
+
 const scenario = fc.record({
+  use: fc.shuffledSubarray(Object.keys(addOns)),
   options: fc.record({
     retries: fc.nat(5),
     delay: fc.nat(800),
@@ -31,7 +47,7 @@ const scenario = fc.record({
   shareRateLimit: fc.boolean(),
   method: fc.constantFrom('get', 'put', 'post', 'patch'),
   faults: fc.array(
-    fc.tuple(fc.constantFrom(200, 404, 408, 429, 500, 503, 'limited', 'ECONNRESET'), fc.nat(400)),
+    fc.tuple(fc.constantFrom(200, 401, 404, 408, 429, 500, 503, 'limited', 'ECONNRESET'), fc.nat(400)),
     { minLength: 1 },
   ),
   abortAt: maybe(fc.nat(3000)),
@@ -43,7 +59,8 @@ const interceptors = {
     api.interceptors.request.use((config) => (config.data.layers.push(config.data.layers.length), config)),
   rebuild: (api) =>
     api.interceptors.request.use(
-      ({ url, method, data, headers, adapter, validateStatus, transformRequest, signal }) => ({
+      ({ baseURL, url, method, data, headers, adapter, validateStatus, transformRequest, signal }) => ({
+        baseURL,
         url,
         method,
         data,
@@ -75,7 +92,7 @@ async function check(input, start, isUnsafe, grace = 0) {
   const serve = async () => {
     const number = starts.push({ at: performance.now(), aborted: controller.signal.aborted, settled });
     const [fault, latency] = faults[Math.min(number, faults.length) - 1];
-    if (![404, 429, 'limited'].includes(fault)) applied += 1;
+    if (![401, 404, 429, 'limited'].includes(fault)) applied += 1;
     await (hangs && number === 2 && (options.deadline ?? abortAt) !== undefined ? never() : sleep(latency));
     return fault === 'limited' ? limited(1) : fault;
   };
@@ -97,7 +114,10 @@ async function check(input, start, isUnsafe, grace = 0) {
   await advance(Math.max(1000, (abortAt ?? 0) - performance.now() + 1));
 
   expect([settled, jest.getTimerCount(), getEventListeners(controller.signal, 'abort')]).toEqual([1, 0, []]);
-  expect(starts.length).toBeLessThanOrEqual(options.retries + 1);
+  // A second base adds one attempt, and a refresh can add one to each.
+  const attempts =
+    (options.retries + 1 + input.use.includes('failover')) * (1 + input.use.includes('refreshAuth'));
+  expect(starts.length).toBeLessThanOrEqual(attempts);
   expect(starts.filter(({ at, aborted, settled }) => aborted || settled || at >= options.deadline)).toEqual(
     [],
   );
@@ -118,9 +138,9 @@ test('attachRetry keeps its promises under any stack of interceptors', () =>
         const api = axios.create({ adapter: script.adapter });
         sent = script.sent;
         for (const name of earlier) interceptors[name](api);
-        attachRetry(api, { ...options, shareRateLimit: input.shareRateLimit });
+        attachRetry(api, { ...options, ...httpOptions(input) });
         for (const name of later) interceptors[name](api);
-        return api.request({ url: '/', method: input.method, data: { layers: [] }, signal });
+        return api.request({ url: BASES[0], method: input.method, data: { layers: [] }, signal });
       };
       // The later interceptors run outside the plugin, which can't cut them short.
       await check(input, start, isUnsafe(input), 150 * later.filter((name) => name === 'slow').length);
@@ -135,14 +155,14 @@ test('wrapFetch keeps them', () =>
     fc.asyncProperty(scenario, async (input) => {
       const bodies = [];
       const start = (options, signal, serve) => {
-        const fetch = async (_, { body }) => {
+        const fetch = async (url, { body }) => {
           bodies.push(String(body));
           const fault = await serve();
           if (fault === 'ECONNRESET') throw new TypeError('fetch failed');
-          return new Response(null, typeof fault === 'number' ? { status: fault } : fault);
+          return directResponse(url, typeof fault === 'number' ? { status: fault } : fault);
         };
         const init = { method: input.method, body: new URLSearchParams('a=1'), signal };
-        return wrapFetch(fetch, { ...options, shareRateLimit: input.shareRateLimit })('/', init);
+        return wrapFetch(fetch, { ...options, ...httpOptions(input) })(BASES[0], init);
       };
       await check(input, start, isUnsafe(input));
       for (const body of bodies) expect(body).toBe('a=1');
@@ -154,12 +174,99 @@ test('retry keeps them', () =>
   fc.assert(
     fc.asyncProperty(scenario, maybe(time), (input, timeout) => {
       const attempt = (serve) => serve().then((fault) => (fault === 200 ? fault : Promise.reject(fault)));
-      return check(input, (options, signal, serve) =>
+      return check({ ...input, use: [] }, (options, signal, serve) =>
         retry(() => attempt(serve), { ...options, signal, timeout }),
       );
     }),
     settings,
   ));
+
+describe('every attempt of a call sends the same bytes, whatever the caller does to its objects meanwhile', () => {
+  class Open {
+    constructor(value) {
+      this.value = value;
+    }
+    spoil() {
+      this.value = ['spoilt', this.value];
+    }
+  }
+  class Closed {
+    #value;
+    constructor(value) {
+      this.#value = value;
+    }
+    spoil() {
+      this.#value = ['spoilt', this.#value];
+    }
+    toJSON() {
+      return [this.#value];
+    }
+  }
+
+  /** A recipe is data, so that each run builds objects of its own. `spoilers` gets a function for each. */
+  const { recipe } = fc.letrec((tie) => ({
+    recipe: fc.oneof(
+      { maxDepth: 3 },
+      fc.record({ kind: fc.constantFrom('number', 'date') }),
+      fc.record({
+        kind: fc.constantFrom('array', 'object', 'open', 'closed', 'hidden'),
+        inner: tie('recipe'),
+      }),
+    ),
+  }));
+  function build({ kind, inner }, spoilers, { mayHide }) {
+    const value = inner && build(inner, spoilers, { mayHide });
+    const kinds = {
+      number: () => [1, () => {}],
+      date: () => [new Date(0), (date) => date.setTime(+date + 1)],
+      array: () => [[value], (array) => array.push('spoilt')],
+      object: () => [{ value }, (object) => (object.spoilt = true)],
+      open: () => [new Open(value), (instance) => instance.spoil()],
+      closed: () => [new Closed(value), (instance) => instance.spoil()],
+      hidden: () => [
+        Object.defineProperty({ secret: 1, value }, 'toJSON', { value: () => [made.value] }),
+        (object) => (object.value = 'spoilt'),
+      ],
+    };
+    const [made, spoil] = kinds[!mayHide && ['closed', 'hidden'].includes(kind) ? 'open' : kind]();
+    spoilers.push(() => spoil(made));
+    return made;
+  }
+
+  const readers = fc.subarray(['synchronous', 'slow', 'rebuild']);
+
+  test('through attachRetry', () =>
+    fc.assert(
+      fc.asyncProperty(
+        recipe,
+        recipe,
+        readers,
+        fc.boolean(),
+        fc.oneof(fc.nat(150), fc.nat(2000)),
+        async (body, query, earlier, logs, spoilAt) => {
+          useFakeClock();
+          const spoilers = [];
+          const { adapter, sent } = scriptedAdapter([(config) => (urls.push(axios.getUri(config)), 503)]);
+          const urls = [];
+          const api = axios.create({ adapter });
+          const keepQuery = (config) => ({ ...config });
+          for (const name of earlier) {
+            if (name === 'rebuild') api.interceptors.request.use(keepQuery);
+            else interceptors[name](api);
+          }
+          attachRetry(api, { onRetry: ({ config }) => logs && JSON.stringify(config) });
+          const data = [build(body, spoilers, { mayHide: true })];
+          const params = { query: [build(query, spoilers, { mayHide: false })] };
+          setTimeout(() => spoilers.forEach((spoil) => spoil()), spoilAt);
+          await finish(api.put('/', data, { params }).catch(() => {}));
+          expect(sent.map(({ data }, index) => `${urls[index]} ${data}`)).toEqual(
+            Array(4).fill(`${urls[0]} ${sent[0].data}`),
+          );
+        },
+      ),
+      settings,
+    ));
+});
 
 test('no header makes the wait parser throw, or return a negative or non-finite wait', () => {
   const pieces = [

@@ -52,6 +52,10 @@ test.each([
 
 test.each([
   [{ 'retry-after-ms': '250', 'retry-after': '9' }, 250],
+  [{ 'x-ms-retry-after-ms': '600', 'retry-after': '9' }, 600],
+  [{ 'X-RateLimit-Retry-After': '4' }, 4000],
+  [{ 'x-retry-after': 'Tue, 01 Jan 2030 00:00:30 GMT' }, 30_000],
+  [{ 'x-ratelimit-reset-after': '1.5', 'x-ratelimit-reset': '9' }, 1500],
   [{ 'retry-after-ms': 'x', 'retry-after': '9' }, 9000],
   [{ 'retry-after': '2', ratelimit: '"a";r=0;t=30' }, 2000],
   [{ 'retry-after': 'x', ratelimit: '"a";r=0;t=30' }, 30_000],
@@ -88,7 +92,7 @@ test.each([
   );
 });
 
-test("a quota's reset means nothing on another status", () => {
+test("a quota's reset means nothing on a 5xx", () => {
   expect(judge(503, { 'x-ratelimit-reset': '9', 'x-ratelimit-remaining': '0' }).serverWait).toBeUndefined();
 });
 

@@ -21,9 +21,8 @@ export async function attempt(
   const { saved, history, state, interceptors } = context;
   // An interceptor may abort its last signal when it makes the next, which must not end the call.
   history.scope?.close();
-  const copy = saved.forAttempt();
-  const body = new AttemptBody(saved.data, copy.config, copy.dataLoan);
-  let { config } = copy;
+  let config = saved.forAttempt();
+  const body = new AttemptBody(saved.data, config);
   config.retryState = state;
   if (history.key) writeKey(headersOf(config), history.key);
   applyLayers(config, request);

@@ -3,7 +3,7 @@ import { isNodeForm } from '../http/body/node-form.js';
 import { isSingleUse } from '../http/body/single-use.js';
 import { readHeader } from '../http/headers.js';
 import { isDefault, sendAsText, type Overrides } from './overrides.js';
-import type { Loan, SavedValue } from './saved-value.js';
+import { changedError, type SavedValue } from './saved-value.js';
 import type { Config } from './types.js';
 
 /** Whether axios will make JSON of a body, or pass it on as it is, and won't edit it or use it up on the way. */
@@ -23,12 +23,11 @@ export class AttemptBody {
   constructor(
     private readonly saved: SavedValue,
     private readonly lentTo: Config,
-    private readonly loan: Loan,
   ) {}
 
   /** Settles the body of the config that the interceptors returned, and tells how to dispatch it. */
   seal(config: Config): Overrides {
-    const { saved, loan } = this;
+    const { saved } = this;
     const { sentText } = saved;
     const isUncopied = config === this.lentTo && isObject(saved.current) && !saved.isCopied;
     const skipsCopy = isUncopied && goesAsJson(saved.current, config);
@@ -41,9 +40,9 @@ export class AttemptBody {
 
     // Any object gets JSON's content type, and an empty one is quick to transform.
     if (skipsCopy) return sentText === undefined ? {} : { ...sendAsText(config, sentText), data: {} };
-    if (loan.isExact) return {};
+    if (saved.isCopyFaithful()) return {};
     if (sentText !== undefined) return sendAsText(config, sentText);
-    throw new TypeError("An object in the body has changed since the call began, and can't be restored");
+    throw changedError('the body');
   }
 
   /** `wire` is what the transforms made of the body. */
@@ -56,6 +55,7 @@ export class AttemptBody {
   canResend(): boolean {
     const { saved, wentAsText } = this;
     if (wentAsText && !saved.isCopied && isObject(saved.current)) return true;
+    if (!wentAsText && saved.isCopied && !saved.save().canRestore) return false;
     const isUsedUp = this.isFormSingleUse ?? isSingleUse(this.data, { wentAsText });
     return !isUsedUp && !isSingleUse(saved.current, { wentAsText });
   }

@@ -81,7 +81,8 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
     Record<PropertyKey, unknown>,
     Record<PropertyKey, unknown>,
   ];
-  for (const key of Object.keys(from)) {
+  // An interceptor may have returned a config that inherits its settings.
+  for (const key in from) {
     if (key === 'data' || key === 'params') continue;
     const value = from[key];
     if (!isObject(value) || SETTINGS.has(key)) to[key] = value;

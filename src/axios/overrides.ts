@@ -1,6 +1,6 @@
 // Settings that an attempt is dispatched with, but that interceptors and the caller never see.
 import axios from 'axios';
-import { isFunction, isObject, shapeOf } from '../core/values.js';
+import { isObject, shapeOf } from '../core/values.js';
 import { findHeader } from '../http/headers.js';
 import type { Credential } from '../http/layer.js';
 import type { Config } from './types.js';
@@ -51,15 +51,26 @@ export function guardRedirects({ beforeRedirect }: Config, credential: Credentia
 export const acceptPartial = ({ validateStatus }: Config): Overrides =>
   validateStatus ? { validateStatus: (status: number) => status === 206 || validateStatus(status) } : {};
 
-function fetchWithSignal(request: Request, init?: RequestInit): Promise<Response> {
-  // An init that has anything in it resets the referrer.
-  const { signal, referrer, referrerPolicy } = request;
-  return fetch(request, { signal, referrer, referrerPolicy, ...init });
-}
+type Fetch = (request: Request, init?: RequestInit) => Promise<Response>;
+
+const globalFetch: Fetch = (request, init) => fetch(request, init);
+
+/** axios keeps an adapter for each fetch that it has ever seen, so each fetch must have just one wrapper. */
+const wrappers = new WeakMap<Fetch, Fetch>();
 
 /**
  * In a server component, Next.js answers a repeated GET from memory unless fetch's second argument has a signal.
  * axios's fetch adapter puts its signal on the `Request` alone.
  */
-export const bypassMemo = ({ env }: Config): Overrides =>
-  isFunction(env?.fetch) ? {} : { env: { ...env, fetch: fetchWithSignal } };
+export function bypassMemo({ env }: Config): Overrides {
+  const inner: Fetch = env?.fetch ?? globalFetch;
+  const wrapper: Fetch =
+    wrappers.get(inner) ??
+    ((request, init) => {
+      // An init that has anything in it resets the referrer.
+      const { signal, referrer, referrerPolicy } = request;
+      return inner(request, { signal, referrer, referrerPolicy, ...init });
+    });
+  wrappers.set(inner, wrapper);
+  return { env: { ...env, fetch: wrapper } };
+}

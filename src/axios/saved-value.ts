@@ -1,13 +1,5 @@
 import { isObject } from '../core/values.js';
-import { Snapshot, toJson } from '../http/body/snapshot.js';
-
-/** One use of a saved value, by an attempt or by a hook. */
-export interface Loan {
-  /** Whether anyone has read or replaced the property. */
-  readonly isTouched: boolean;
-  /** False if the borrower got an object that has changed since it was saved, and can't be restored. */
-  readonly isExact: boolean;
-}
+import { Snapshot, toJson, type Restored } from '../http/body/snapshot.js';
 
 /**
  * A request's `data` or `params`, as they were when the call began. Copying a large body takes longer than sending
@@ -16,7 +8,12 @@ export interface Loan {
 export class SavedValue {
   /** The text that the value first went out as. */
   sentText: string | undefined;
+  /** For `params`, which have no such text: a snapshot of them as they first went out. */
+  sentValue: Snapshot | undefined;
   private snapshot: Snapshot | undefined;
+  /** The copy that the current attempt has. */
+  private lent: Restored | undefined;
+  private changedOnFirstAttempt: boolean | undefined;
   /** What a hook has been given or has put in its place, and the JSON that it had then. */
   private draft: { value: unknown; json: string | undefined; isExact: boolean } | undefined;
 
@@ -43,28 +40,39 @@ export class SavedValue {
     return this.snapshot;
   }
 
-  /** Puts the value on an attempt's config. It is copied when it is first read. */
-  lendToAttempt(config: object): Loan {
-    const loan = { isTouched: false, isExact: true };
+  /** A copy for the attempt that is starting. */
+  restore(): unknown {
+    this.lent = this.save().restore();
+    return this.lent.value;
+  }
+
+  /** Puts the value on an attempt's config, in such a way that it is copied only when it is first read. */
+  lendToAttempt(config: object): void {
+    this.lent = undefined;
     if (!isObject(this.current)) {
       if (this.current !== undefined) Reflect.set(config, this.key, this.current);
-      return loan;
+      return;
     }
-    let value: unknown;
-    const set = (newValue: unknown) => {
+    let held: { value: unknown } | undefined;
+    const get = () => (held ??= { value: this.restore() }).value;
+    const set = (value: unknown) => {
       this.save();
-      loan.isTouched = true;
-      value = newValue;
-    };
-    const get = () => {
-      if (loan.isTouched) return value;
-      const restored = this.save().restore();
-      loan.isExact = restored.isExact;
-      set(restored.value);
-      return value;
+      held = { value };
     };
     Object.defineProperty(config, this.key, { get, set, enumerable: true, configurable: true });
-    return loan;
+  }
+
+  /**
+   * Whether the attempt that is about to be sent can trust its copy. The instances in a copy are shared with the
+   * caller. Interceptors that edit them do so on every attempt, so a change on only some is the caller's doing.
+   */
+  isCopyFaithful(): boolean {
+    const { lent } = this;
+    this.lent = undefined;
+    if (!lent) return true;
+    const hasChanged = lent.hasChanged();
+    this.changedOnFirstAttempt ??= hasChanged;
+    return lent.isExact && hasChanged === this.changedOnFirstAttempt;
   }
 
   /** Puts the value on the config that hooks get. `acceptEdits` saves what they have done to it. */
@@ -87,8 +95,11 @@ export class SavedValue {
     const { value, json, isExact } = this.draft;
     this.draft = undefined;
     const isEdited = json === undefined || toJson(value) !== json;
-    if (isEdited) this.sentText = undefined;
+    if (isEdited) this.sentText = this.sentValue = this.changedOnFirstAttempt = undefined;
     // A form has no JSON to show an edit by, so even a value that looks the same is saved again.
     if (isEdited || isExact) this.snapshot = new Snapshot(value);
   }
 }
+
+export const changedError = (part: string): TypeError =>
+  new TypeError(`An object in ${part} has changed since the call began, and can't be restored`);

@@ -45,6 +45,7 @@ export async function send(ready: Ready): Promise<Sending> {
   const { dispatcher, history, state, saved } = context;
   call.scope.throwIfCancelled();
   const declaredIdempotent = askIdempotent(call.policy, () => config);
+  saved.sealParams(config);
   const bodyOverrides = body.seal(config);
   const { adapter } = config;
   const data: unknown = config.data;

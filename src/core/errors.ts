@@ -55,7 +55,8 @@ export function addCause(error: unknown, cause: unknown): void {
 export function addCallerStack(error: unknown): void {
   const { stack } = shapeOf<'stack'>(error);
   if (typeof stack !== 'string' || !isObject(error)) return;
-  const frames = textOf(new Error().stack).split('\n');
-  const missing = frames.filter((frame) => /^\s*(at async |async\*)/.test(frame) && !stack.includes(frame));
+  // The first two lines are the error's name and this function.
+  const frames = textOf(new Error().stack).split('\n').slice(2);
+  const missing = frames.filter((frame) => !stack.includes(frame));
   if (missing.length > 0) Reflect.set(error, 'stack', [stack, ...missing].join('\n'));
 }

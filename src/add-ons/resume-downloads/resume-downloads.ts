@@ -1,7 +1,6 @@
 import { readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import { ignore } from '../../core/values.js';
-import { streamLike } from '../../http/body/streams.js';
+import { muteErrors, streamLike } from '../../http/body/streams.js';
 import type { LayerAddOn } from '../../http/layer.js';
 import type { AddOn } from '../../http/types.js';
 import { absoluteOriginOf, pageOrigin } from '../../http/url.js';
@@ -33,8 +32,8 @@ export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
       const isCrossOrigin = pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(redirectedTo);
       const progress = progressOf({ status, header: download.header }, isCrossOrigin);
       if (!progress) return report;
-      // A cut before the first read must not end the process. That read will find it.
-      download.body.on?.('error', ignore);
+      // A cut before the first read is found by that read.
+      muteErrors(download.body);
       const transfer = new Transfer(call, { report, download }, progress, stallTimeout);
       return download.withBody(streamLike(download.body, transfer));
     },

@@ -12,7 +12,9 @@ const share: InstanceRule = (instance) => instance;
 function hasNoMethods(prototype: object | null): boolean {
   if (prototype === Object.prototype || prototype === null) return true;
   const parent = Reflect.getPrototypeOf(prototype);
-  return !parent || (Object.getOwnPropertyNames(prototype).length < 2 && hasNoMethods(parent));
+  return (
+    !parent || (Reflect.ownKeys(prototype).every((key) => key === 'constructor') && hasNoMethods(parent))
+  );
 }
 
 export const hasToJson = (value: object): boolean => 'toJSON' in value;

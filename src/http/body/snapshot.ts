@@ -27,6 +27,15 @@ interface SavedInstance {
   readonly imitation: unknown;
 }
 
+/** A fresh copy of a snapshot's value. */
+export interface Restored {
+  readonly value: unknown;
+  /** False if it has an instance that had changed, and couldn't be imitated. */
+  readonly isExact: boolean;
+  /** Whether any instance in it has changed by now. */
+  hasChanged(): boolean;
+}
+
 /**
  * A value as it was at one moment, whatever is done to it later. Plain data is copied. An instance of a class
  * stands for itself while it is unchanged, and after that an imitation takes its place, if that gives the same JSON.
@@ -44,17 +53,31 @@ export class Snapshot {
     });
   }
 
-  /** A fresh copy. `isExact` is false if it has an instance that has changed and can't be imitated. */
-  restore(): { readonly value: unknown; readonly isExact: boolean } {
+  get hasInstances(): boolean {
+    return this.instances.size > 0;
+  }
+
+  get canRestore(): boolean {
+    return !this.hasInstances || this.restore().isExact;
+  }
+
+  restore(): Restored {
     let isExact = true;
-    const value = copy(this.value, (instance) => {
-      const saved = this.instances.get(instance);
-      if (!saved || toJson(instance) === saved.json) return instance;
-      const imitation = copy(saved.imitation, imitate);
-      if (toJson(imitation) === saved.json) return imitation;
-      isExact = false;
-      return instance;
+    const handedOut: { instance: unknown; json: string }[] = [];
+    const value = copy(this.value, (original) => {
+      const saved = this.instances.get(original);
+      if (!saved) return original;
+      const { json } = saved;
+      const instance = toJson(original) === json ? original : copy(saved.imitation, imitate);
+      const isSame = instance === original || toJson(instance) === json;
+      isExact &&= isSame;
+      handedOut.push({ instance, json });
+      return isSame ? instance : original;
     });
-    return { value, isExact };
+    return {
+      value,
+      isExact,
+      hasChanged: () => handedOut.some(({ instance, json }) => toJson(instance) !== json),
+    };
   }
 }

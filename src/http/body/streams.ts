@@ -7,6 +7,7 @@ export interface Stream {
   cancel?(): Promise<void>;
   destroy?(): void;
   on?(event: 'error' | 'close', listener: () => void): void;
+  removeListener?(event: 'error', listener: () => void): void;
   /** On a Node stream, `null` until something reads it. */
   readonly readableFlowing?: boolean | null;
   readonly readableEncoding?: string | null;
@@ -27,13 +28,19 @@ export function isStream(body: unknown): body is Stream {
 export const isUnread = ({ locked, readableFlowing, readableEncoding }: Stream): boolean =>
   !locked && typeof readableFlowing !== 'boolean' && !readableEncoding;
 
+/** An `error` event that nobody hears would end the process. However often this is called, it leaves one listener. */
+export function muteErrors(stream: Stream): void {
+  stream.removeListener?.('error', ignore);
+  stream.on?.('error', ignore);
+}
+
 /** Frees the socket or file behind a body, and tells whether it did. */
 export function release(body: unknown, options?: { readonly unlessBeingRead: boolean }): boolean {
   if (!isStream(body)) return false;
   if (options?.unlessBeingRead && typeof body.readableFlowing === 'boolean') return false;
   // A web stream that is being read refuses.
   body.cancel?.().catch(ignore);
-  body.on?.('error', ignore);
+  muteErrors(body);
   body.destroy?.();
   return true;
 }
@@ -53,8 +60,8 @@ export function openSource(stream: Stream): Source {
       close: () => void reader.cancel().catch(ignore),
     };
   }
-  // An error between two reads must not end the process. The next read reports it.
-  stream.on?.('error', ignore);
+  // An error between two reads is reported by the next.
+  muteErrors(stream);
   const chunks = stream[Symbol.asyncIterator]?.();
   return {
     async read() {

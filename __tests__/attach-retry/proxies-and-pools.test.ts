@@ -1,0 +1,197 @@
+// Real failures on the way to the server. This file must not load nock, whose errors differ from the real ones.
+import http from 'node:http';
+import https from 'node:https';
+import net from 'node:net';
+import axios from 'axios';
+import selfsigned from 'selfsigned';
+import { Agent, fetch as undiciFetch, ProxyAgent } from 'undici';
+import { afterTest } from '../support/cleanup';
+import { axiosClient, fetchClient, many } from '../support/clients';
+import { errorWith } from '../support/scripted';
+import { freePort, listen, reply, startServer } from '../support/server';
+
+/** Makes a call with one retry to spare, and tells why it stopped. */
+async function verdict(connect, url, request) {
+  let reason = 'recovered';
+  await connect({ delay: 0, retries: 1, onGiveUp: (event) => (reason = event.reason) })(url, request);
+  return reason;
+}
+
+const viaHttp = (config) => (options) => axiosClient(options, config);
+const viaUndici = (dispatcher) => {
+  afterTest(() => dispatcher.destroy());
+  return (options) =>
+    fetchClient(options, (url, init) => undiciFetch(url, { ...init, dispatcher, redirect: 'manual' }));
+};
+const realFetch = fetch;
+const POST = { method: 'POST', redirect: 'manual' };
+
+const tlsServer = async (options, handler) => {
+  const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+  });
+  const { port } = await listen(
+    https.createServer({ key: pems.private, cert: pems.cert, ...options }, handler),
+  );
+  return `https://127.0.0.1:${port}`;
+};
+const trusting = (more) => ({ httpsAgent: new https.Agent({ rejectUnauthorized: false, ...more }) });
+
+describe('a POST whose TLS handshake', () => {
+  const dropping = async (drop) => {
+    const { port } = await listen(net.createServer((socket) => socket.once('data', () => drop(socket))));
+    return `https://127.0.0.1:${port}`;
+  };
+
+  test.each([
+    ['is closed', (socket) => socket.end(), {}],
+    ['is reset', (socket) => socket.resetAndDestroy(), {}],
+    ['is reset, with redirects off', (socket) => socket.resetAndDestroy(), { maxRedirects: 0 }],
+    ['times out', () => {}, { timeout: 100 }],
+  ])('%s is repeated', async (_, drop, config) => {
+    expect(await verdict(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
+  });
+
+  test('is closed is repeated through fetch, if no redirect can hide', async () => {
+    const url = await dropping((socket) => socket.end());
+    expect(await verdict(fetchClient, url, POST)).toBe('retries-exhausted');
+    expect(await verdict(fetchClient, url, { method: 'POST' })).toBe('not-idempotent');
+  });
+
+  test('is closed after a redirect is not', async () => {
+    const { url } = await startServer([reply(307, { location: await dropping((socket) => socket.end()) })]);
+    expect(await verdict(viaHttp(), url, POST)).toBe('not-idempotent');
+  });
+
+  test.each([
+    ['a reset', (_, response) => response.socket.destroy()],
+    ['a 502', (_, response) => response.writeHead(502).end()],
+    ['silence', () => {}],
+  ])('is completed, and that then gets %s, is not', async (_, handler) => {
+    const url = await tlsServer({}, handler);
+    expect(await verdict(viaHttp({ ...trusting(), timeout: 500 }), url, POST)).toBe('not-idempotent');
+  });
+});
+
+test.each([
+  { code: 'ETIMEOUT', syscall: 'queryA' },
+  { code: 'EREFUSED', syscall: 'queryAaaa' },
+  { code: 'ESERVFAIL' },
+])('a POST is repeated after the DNS failure %j', async (failure) => {
+  const lookup = (host, _, done) => done(errorWith(failure));
+  expect(await verdict(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
+});
+
+describe.each([
+  ['axios', (port) => viaHttp({ proxy: { protocol: 'http', host: '127.0.0.1', port }, ...trusting() })],
+  [
+    'undici',
+    (port) =>
+      viaUndici(
+        new ProxyAgent({ uri: `http://127.0.0.1:${port}`, requestTls: { rejectUnauthorized: false } }),
+      ),
+  ],
+])("through %s's proxy support", (_, viaProxy) => {
+  const proxy = async (onConnect) => (await listen(http.createServer().on('connect', onConnect))).port;
+  const refusing = (status) =>
+    proxy((_, socket) => socket.end(`HTTP/1.1 ${status} No\r\ncontent-length: 0\r\n\r\n`));
+  const target = async () => `https://127.0.0.1:${await freePort()}`;
+
+  test.each([
+    ['is down', freePort],
+    ['refuses the tunnel', () => refusing(502)],
+  ])('a POST is repeated if the proxy %s', async (_, start) => {
+    expect(await verdict(viaProxy(await start()), await target(), POST)).toBe('retries-exhausted');
+  });
+
+  test('a 407 is permanent', async () => {
+    expect(await verdict(viaProxy(await refusing(407)), await target())).toBe('not-retryable');
+  });
+
+  test('a 502 that comes through the tunnel proves nothing', async () => {
+    const url = await tlsServer({}, (_, response) => response.writeHead(502).end());
+    const tunnel = (_, socket) => {
+      const upstream = net.connect(new URL(url).port, '127.0.0.1', () =>
+        socket.write('HTTP/1.1 200 OK\r\n\r\n'),
+      );
+      socket
+        .on('error', () => {})
+        .pipe(upstream.on('error', () => {}))
+        .pipe(socket);
+    };
+    expect(await verdict(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
+  });
+});
+
+describe.each([
+  ['the http adapter', (tls) => viaHttp(trusting(tls))],
+  ['fetch', (tls) => viaUndici(new Agent({ connect: { rejectUnauthorized: false, ...tls } }))],
+])('through %s', (_, via) => {
+  test('a server with no TLS version in common is permanent', async () => {
+    const url = await tlsServer({ minVersion: 'TLSv1.3' });
+    expect(await verdict(via({ maxVersion: 'TLSv1.2' }), url)).toBe('not-retryable');
+  });
+
+  test('headers that are too large are permanent', async () => {
+    const { url } = await startServer([reply(200, { cookie: 'x'.repeat(99_000) })]);
+    expect(await verdict(via(), url)).toBe('not-retryable');
+  });
+});
+
+test.each([
+  ['the http adapter', () => viaHttp({ httpAgent: new http.Agent({ keepAlive: true }) })],
+  ["axios's fetch adapter", () => viaHttp({ adapter: 'fetch' })],
+  ['wrapFetch', () => fetchClient],
+])('through %s, one retry gets past a pool of eight stale sockets', async (_, via) => {
+  const stale = new Set();
+  const answer = (response) =>
+    stale.has(response.socket) ? response.socket.destroy() : setTimeout(reply(200), 20, response);
+  const { url, sockets } = await startServer([answer]);
+  const send = via()({ delay: 10, retries: 1 });
+  await many(8, () => send(url));
+  for (const socket of sockets) stale.add(socket);
+  expect([stale.size, (await send(url)).status]).toEqual([8, 200]);
+});
+
+test("a stale socket doesn't cost another host its idle ones", async () => {
+  const httpAgent = new http.Agent({ keepAlive: true });
+  const [flaky, steady] = [
+    await startServer([200, (response) => response.socket.destroy(), 200]),
+    await startServer([200]),
+  ];
+  const send = viaHttp({ httpAgent, lookup: async () => ['127.0.0.1', 4] })({ delay: 0 });
+  await send(`http://steady.test:${steady.port}`);
+  await send(flaky.url).then(() => send(flaky.url));
+  expect([flaky.requests.length, steady.sockets.size]).toEqual([3, 1]);
+});
+
+describe('a fetch that memoises a GET whose init has no signal, as Next.js does,', () => {
+  function memoising(fetch) {
+    let memo;
+    return async (input, init) =>
+      init?.signal ? fetch(input, init) : (await (memo ??= fetch(input, init))).clone();
+  }
+
+  test.each([
+    ['wrapFetch', () => fetchClient({ delay: 0 }, memoising(fetch))],
+    [
+      "axios's fetch adapter",
+      () => (
+        jest.spyOn(globalThis, 'fetch').mockImplementation(memoising(realFetch)),
+        axiosClient({ delay: 0 }, { adapter: 'fetch' })
+      ),
+    ],
+    [
+      "axios's fetch adapter, given that fetch",
+      () =>
+        axiosClient(
+          { delay: 0 },
+          { adapter: 'fetch', env: { ...axios.defaults.env, fetch: memoising(fetch) } },
+        ),
+    ],
+  ])('really retries through %s', async (_, connect) => {
+    const { url, requests } = await startServer([503, 503, 200]);
+    expect([(await connect()(url)).status, requests.length]).toEqual([200, 3]);
+  });
+});

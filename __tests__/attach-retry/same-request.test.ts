@@ -1,0 +1,268 @@
+// A retry is the same request, whatever the caller and the interceptors do to their objects.
+import http from 'node:http';
+import { Readable } from 'node:stream';
+import axios from 'axios';
+import NodeForm from 'form-data';
+import { attachRetry } from '../../src';
+import { stubGlobal } from '../support/cleanup';
+import { rejection, until } from '../support/clock';
+import { scripted, stopReason } from '../support/scripted';
+import { listen, startServer } from '../support/server';
+
+class Cart {
+  items = [{ sku: 1 }];
+  clear() {
+    this.items.length = 0;
+  }
+}
+
+class Price {
+  #cents = 1;
+  get cents() {
+    return this.#cents;
+  }
+  set cents(value) {
+    this.#cents = value;
+  }
+  toJSON() {
+    return { cents: this.#cents };
+  }
+}
+
+/** Like a date library's object: public fields, a toJSON, and a shared helper that is not data. */
+class Moment {
+  date = new Date(0);
+  locale = new Cart();
+  toJSON() {
+    return this.date.toJSON();
+  }
+}
+
+function withHiddenToJson() {
+  const user = { name: 'a', password: 'secret' };
+  return Object.defineProperty(user, 'toJSON', { value: () => ({ name: user.name }) });
+}
+
+const onRequest = (edit) => (api) => api.interceptors.request.use((config) => edit(config) ?? config);
+
+const styles = [
+  ['no interceptor', {}, undefined],
+  ['an interceptor that leaves the body alone', {}, onRequest(() => {})],
+  ['one that reads it', {}, onRequest((config) => ({ ...config }))],
+  ['an onRetry that logs it', { logs: true }, undefined],
+];
+
+describe.each(styles)('with %s', (_, { logs }, before) => {
+  /** Makes a call that takes three attempts. `edit` runs during each wait. */
+  async function sentAfter(config, edit) {
+    const { url, requests } = await startServer([503, 503, 200]);
+    const api = axios.create({ baseURL: url });
+    before?.(api);
+    const onRetry = (event) => void (logs && JSON.stringify(event.config), setTimeout(edit));
+    attachRetry(api, { delay: 5, jitter: 0, onRetry });
+    await api.request({ url: '/', method: 'put', ...(typeof config === 'function' ? config(url) : config) });
+    return requests.map(({ url, headers, body }) => `${url} ${headers['content-type']} ${body}`);
+  }
+  const thrice = (text) => Array(3).fill(expect.stringMatching(text));
+
+  test.each([
+    ['a Date', () => new Date(0), (date) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
+    ['a row', () => ({ n: 1 }), (row) => (row.n += 1), /\[{"n":1}\]$/],
+    ['an instance of a class', () => new Cart(), (cart) => cart.clear(), /\[{"items":\[{"sku":1}\]}\]$/],
+    ['one with private state', () => new Price(), (price) => (price.cents += 1), /\[{"cents":1}\]$/],
+    ['one with a toJSON', () => new Moment(), ({ date }) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
+    ['an object with a hidden toJSON', withHiddenToJson, () => {}, /\[{"name":"a"}\]$/],
+    ['the same, changed', withHiddenToJson, (user) => (user.name = 'b'), /\[{"name":"a"}\]$/],
+  ])('%s in the body is resent as it was', async (_, make, edit, expected) => {
+    const value = make();
+    const sent = await sentAfter({ data: [value] }, () => edit(value));
+    expect(sent).toEqual(thrice(expected));
+    expect(new Set(sent).size).toBe(1);
+  });
+
+  test.each([
+    ['a Date', () => new Date(0), (date) => date.setTime(5)],
+    ['a list of rows', () => [{ n: 1 }], ([row]) => (row.n += 1)],
+    ['an instance of a class', () => new Cart(), (cart) => cart.clear()],
+    ["a date library's object", () => new Moment(), ({ date }) => date.setTime(5)],
+    ['a Set', () => new Set([1]), (set) => set.add(2)],
+    ['a Map', () => new Map([[1, 2]]), (map) => map.clear()],
+  ])('%s in the query or in a form is resent as it was', async (_, make, edit) => {
+    const value = make();
+    const serialize = (params) => JSON.stringify(params.value[Symbol.iterator] ? [...params.value] : params);
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    const config = { params: { value }, paramsSerializer: serialize, data: { value }, headers };
+    expect(new Set(await sentAfter(config, () => edit(value))).size).toBe(1);
+  });
+
+  test.each(['url', 'baseURL'])('a URL object as the %s is resent as it was', async (key) => {
+    let given;
+    const config = (url) => ({ baseURL: '', url: '', [key]: (given = new URL(`${url}/rows/1`)) });
+    expect(await sentAfter(config, () => (given.pathname = '/rows/2'))).toEqual(thrice(/^\/rows\/1 /));
+  });
+});
+
+describe('an interceptor that edits the body in place', () => {
+  class Order {
+    #currency = 'EUR';
+    cents = 1;
+    describe() {
+      return `${this.cents} ${this.#currency}`;
+    }
+  }
+
+  test.each([
+    ['public fields', () => new Order()],
+    ['private state', () => new Price()],
+  ])('does so once to a class with %s', async (_, make) => {
+    const { api, sent } = scripted(
+      [503, 503, 200],
+      { delay: 0 },
+      onRequest(({ data }) => void (data.cents *= 100)),
+    );
+    await api.put('/', make());
+    expect(sent.map(({ data }) => data)).toEqual(Array(3).fill('{"cents":100}'));
+  });
+
+  test('can give each attempt a new value', async () => {
+    const { api, sent } = scripted(
+      [503, 200],
+      { delay: 0 },
+      onRequest(({ data, retryState }) => void (data.nonce = retryState.attempts)),
+    );
+    await api.put('/', new Order());
+    expect(sent.map(({ data }) => data)).toEqual(['{"cents":1,"nonce":1}', '{"cents":1,"nonce":2}']);
+  });
+
+  test("can use an unchanged instance's private state on a retry", async () => {
+    const { api, sent } = scripted(
+      [503, 200],
+      { delay: 0 },
+      onRequest((config) => ({ ...config, data: config.data.describe() })),
+    );
+    await api.put('/', new Order());
+    expect(sent.map(({ data }) => data)).toEqual(['1 EUR', '1 EUR']);
+  });
+
+  test('gets what was sent, if it first looks at the body on a retry', async () => {
+    const rows = [{ n: 1 }];
+    const stamp = onRequest((config) => void (config.retryState.attempts > 1 && config.data.push('again')));
+    const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => (rows[0].n = 2) }, stamp);
+    await api.put('/', rows);
+    expect(sent[1].data).toBe('[{"n":1},"again"]');
+  });
+});
+
+test("onRetry's edits to a class instance, a form and the query apply", async () => {
+  const onRetry = ({ config: { data, params } }) => (
+    data.append?.('b', '2') ?? data.clear?.(),
+    (params.page += 1)
+  );
+  const { api, sent } = scripted([503, 200, 503, 200], { delay: 0, onRetry });
+  for (const data of [new Cart(), new URLSearchParams('a=1')])
+    await api.put('/', data, { params: { page: 1 } });
+  expect([sent[1].data, sent[3].data, sent[1].params]).toEqual(['{"items":[]}', 'a=1&b=2', { page: 2 }]);
+});
+
+test.each([
+  ['params', (price) => ({ params: { price } })],
+  ['the body', (price) => ({ data: price, transformRequest: (data) => Buffer.from([data.cents]) })],
+])('private state in %s that has changed, and cannot be restored, ends the call', async (part, config) => {
+  const price = new Price();
+  const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => (price.cents += 1) });
+  const error = await rejection(api.request({ method: 'put', ...config(price) }));
+  expect([error.message, sent.length]).toEqual([
+    `An object in ${part} has changed since the call began, and can't be restored`,
+    1,
+  ]);
+});
+
+test('a binary body made from private state that an interceptor has changed is not resent', async () => {
+  const { api } = scripted(
+    [503],
+    { delay: 0 },
+    onRequest(({ data }) => void (data.cents *= 100)),
+  );
+  const error = await rejection(
+    api.put('/', new Price(), { transformRequest: (data) => Buffer.from([data.cents]) }),
+  );
+  expect([error.status, stopReason(error)]).toEqual([503, 'body-not-replayable']);
+});
+
+test('a body that nothing looks at is walked once by axios, and not by us, until there is a retry to make', async () => {
+  const read = jest.fn(() => 1);
+  const rows = [Object.defineProperty({}, 'n', { get: read, enumerable: true })];
+  const { api, sent } = scripted(
+    [400, 503, 503, 200],
+    { delay: 0, onGiveUp() {} },
+    onRequest(() => {}),
+  );
+  await rejection(api.put('/', rows));
+  await api.put('/', rows);
+  expect([read.mock.calls.length, sent[3].data]).toEqual([2, '[{"n":1}]']);
+});
+
+test("React Native's URLSearchParams, which cannot be made from a string, is copied whole", async () => {
+  class NativeParams extends URLSearchParams {
+    constructor() {
+      super();
+    }
+  }
+  stubGlobal('URLSearchParams', NativeParams);
+  const data = new NativeParams();
+  data.append('a', '1');
+  const { api, sent } = scripted([503, 200], { delay: 0 });
+  await api.put('/', data);
+  expect(sent.map(({ data }) => data)).toEqual(['a=1', 'a=1']);
+});
+
+describe('a part that can be read only once', () => {
+  const stream = () => Readable.from(['payload']);
+  const fileLike = (source = stream()) => ({
+    [Symbol.toStringTag]: 'File',
+    name: 'a.txt',
+    stream: () => source,
+  });
+  const inForm = (form, part) => (form.append('file', part), form);
+  const multipart = { 'content-type': 'multipart/form-data' };
+
+  test.each([
+    ['a file-like object in a FormData', () => ({ data: inForm(new FormData(), fileLike()) })],
+    ['a Blob with a stream() of its own', () => ({ data: Object.assign(new Blob([]), { stream }) })],
+    ['a function in a form-data form', () => ({ data: inForm(new NodeForm(), (next) => next(stream())) })],
+    [
+      'a stream in a model with a toJSON',
+      () => ({ data: Object.assign(new Price(), { file: stream() }), headers: multipart }),
+    ],
+    [
+      'a stream in a Map',
+      () => ({ data: new Map([['file', stream()]]), transformRequest: (data) => data.get('file') }),
+    ],
+    [
+      'a generator',
+      () => ({ data: { rows: ['a'].values() }, transformRequest: ({ rows }) => [...rows].join() }),
+    ],
+  ])('is not resent: %s', async (_, config) => {
+    const { api, sent } = scripted([503, 200], { delay: 0 });
+    const error = await rejection(api.request({ method: 'put', ...config() }));
+    expect([stopReason(error), sent.length]).toEqual(['body-not-replayable', 1]);
+  });
+});
+
+test.each([
+  ['that is retried', () => Buffer.alloc(2 ** 25), {}],
+  ['whose response is a stream', () => Buffer.alloc(2 ** 25), { responseType: 'stream' }],
+  ['that is not retried', () => Readable.from(Array(512).fill(Buffer.alloc(2 ** 16))), {}],
+])('a 503 that comes before the end of an upload %s frees its socket', async (_, body, config) => {
+  const server = http.createServer((request, response) =>
+    response.writeHead(503, { 'content-length': 0 }).flushHeaders(),
+  );
+  const { url } = await listen(server);
+  const httpAgent = new http.Agent({ keepAlive: true, maxSockets: 1 });
+  const api = axios.create({ httpAgent, ...config });
+  attachRetry(api, { delay: 0, retries: 1 });
+  const { response } = await rejection(api.put(url, body()));
+  response.data.destroy?.();
+  await until(() => Object.keys(httpAgent.sockets).length === 0);
+  expect(response.status).toBe(503);
+});

@@ -1,0 +1,116 @@
+// Applications and SDKs that wrap request(), and interceptors that return an odd config.
+import axios from 'axios';
+import { attachRetry } from '../../src';
+import { fail, finish, sleep, useFakeClock } from '../support/clock';
+import { scripted, scriptedAdapter } from '../support/scripted';
+
+beforeEach(useFakeClock);
+
+/** A client of a subclass, whose `request` is `wrap(config, next)`. */
+function wrapped(wrap, steps, options) {
+  const { adapter, sent } = scriptedAdapter(steps);
+  class Client extends axios.Axios {
+    request(config) {
+      return wrap(config, (passed) => super.request(passed));
+    }
+  }
+  const api = new Client({ ...axios.defaults, adapter });
+  api.interceptors.request.use((config) => ({ ...config, url: `/v1${config.url}` }));
+  return { api, sent, ...attachRetry(api, options) };
+}
+
+describe.each([{}, { deadline: 60_000 }])('with %j', (options) => {
+  test.each([
+    ['is asynchronous', (config, next) => sleep(5).then(() => next(config))],
+    ['sets a header', (config, next) => ((config.headers.app = '1'), next(config))],
+    [
+      'passes on only the keys that it knows',
+      async ({ url, method, data, params }, next) => next({ url, method, data, params }),
+    ],
+    ['rebuilds the body', (config, next) => next({ ...config, data: { ...config.data } })],
+    ['catches errors', (config, next) => next(config).catch(({ response }) => response)],
+  ])('a wrapper that %s leaves each attempt the same', async (_, wrap) => {
+    const { api, sent } = wrapped(wrap, [503, 503, 200], options);
+    expect((await finish(api.put('/a', { k: 1 }, { params: { q: 1 } }))).data).toEqual({ number: 3 });
+    const [first, ...rest] = sent.map(({ url, data, params, headers }) => ({ url, data, params, headers }));
+    expect(first).toMatchObject({ url: '/v1/a', data: '{"k":1}', params: { q: 1 } });
+    expect(rest).toEqual([first, first]);
+  });
+
+  test.each([
+    ['unwraps the data', (response) => response.data.number],
+    [
+      'edits the response in place',
+      (response) => Object.assign(response, { data: response.data.number }).data,
+    ],
+  ])("a wrapper that %s does so once to the caller's result", async (_, unwrap) => {
+    const { api } = wrapped((config, next) => next(config).then(unwrap), [503, 200], options);
+    expect(await finish(api.get('/a'))).toBe(2);
+  });
+});
+
+test('a wrapper that sends a failed retry again by itself sends nothing more', async () => {
+  let depth = 0;
+  const wrap = (config, next) => ((depth += 1) === 1 ? next(config) : next(config).catch(() => next(config)));
+  const { api, sent } = wrapped(wrap, [503], { retries: 1 });
+  await fail(api.delete('/a', { params: { id: 1 } }));
+  expect(sent.map(({ params }) => params)).toEqual([{ id: 1 }, { id: 1 }]);
+});
+
+test.each([
+  ['throws', () => null.length, 'Cannot read'],
+  [
+    'answers by itself',
+    async () => ({ status: 200 }),
+    "A wrapper of axios's request() did not pass a retry on",
+  ],
+])('a wrapper that %s in place of a retry ends the call', async (_, instead, message) => {
+  let depth = 0;
+  const { api, sent, detach } = wrapped(
+    (config, next) => ((depth += 1) === 1 ? next(config) : instead()),
+    [503],
+  );
+  expect([(await fail(api.get('/a'))).message, sent.length]).toEqual([expect.stringContaining(message), 1]);
+  detach();
+  expect(Object.keys(api.interceptors.request)).not.toContain('forEach');
+});
+
+test('a retry that is inside a slow wrapper when the plugin is detached is still sent whole', async () => {
+  const slowly = (config, next) => sleep(100).then(() => next(config));
+  const { api, sent, detach } = wrapped(slowly, [503, 200], { delay: 0 });
+  setTimeout(detach, 150);
+  await finish(api.put('/a', 'payload'));
+  expect(sent.map(({ url, data }) => `${url} ${data}`)).toEqual(['/v1/a payload', '/v1/a payload']);
+  expect(Object.keys(api.interceptors.request)).not.toContain('forEach');
+});
+
+test('the first attempt does not go through request() a second time', async () => {
+  const wrap = jest.fn((config, next) => next(config));
+  await finish(wrapped(wrap, [200]).api.get('/a'));
+  expect(wrap).toHaveBeenCalledTimes(1);
+});
+
+describe.each(['per-attempt', 'per-call'])('a %s interceptor', (side) => {
+  function setUp(interceptor) {
+    const add = (api) => api.interceptors.request.use(interceptor);
+    const client = scripted([503, 200], { idempotencyKey: true }, side === 'per-attempt' ? add : undefined);
+    if (side === 'per-call') add(client.api);
+    return client;
+  }
+
+  test.each([
+    ['has no headers', (config) => ({ ...config, headers: undefined })],
+    ['is frozen', Object.freeze],
+    ['is sealed', Object.seal],
+    ['inherits its settings', (config) => Object.create({ ...config })],
+  ])('may return a config that %s', async (_, edit) => {
+    const { api, sent } = setUp(edit);
+    const response = await finish(api.put('/a', { k: 1 }));
+    expect([response.config.retryState.attempts, sent[1].url, sent[1].data]).toEqual([2, '/a', '{"k":1}']);
+  });
+
+  test('that returns nothing fails the call with a TypeError, as it does without us', async () => {
+    const { api, sent } = setUp(() => {});
+    expect([(await fail(api.get('/'))).name, sent]).toEqual(['TypeError', []]);
+  });
+});

@@ -1,0 +1,46 @@
+// The rules of CONTRIBUTING.md about which file may import which.
+import { readdirSync, readFileSync } from 'node:fs';
+import { posix } from 'node:path';
+
+const SOURCE = `${__dirname}/../../src`;
+const files = readdirSync(SOURCE, { recursive: true })
+  .map((file) => file.replaceAll('\\', '/'))
+  .filter((file) => file.endsWith('.ts'));
+
+/** A file's imports: other files by their paths, and packages by their names. */
+function importsOf(file) {
+  const statements = readFileSync(`${SOURCE}/${file}`, 'utf8').matchAll(
+    /^(?:import|export) [^;=]*?from '(.+)';/gm,
+  );
+  return [...statements].map(([, path]) =>
+    path.startsWith('.') ? posix.join(posix.dirname(file), path).replace(/js$/, 'ts') : `package:${path}`,
+  );
+}
+
+test.each([
+  ['core', []],
+  ['http', ['core']],
+  ['axios', ['core', 'http', 'package:axios']],
+  ['fetch', ['core', 'http']],
+  ['function', ['core', 'http']],
+  ['database', ['core', 'function', 'http']],
+  ['websocket', ['core', 'function', 'http']],
+  ['add-ons', ['core', 'http']],
+])('%s imports from %j, and nothing else', (folder, allowed) => {
+  const imported = files.filter((file) => file.startsWith(`${folder}/`)).flatMap((file) => importsOf(file));
+  expect(new Set(imported.map((path) => path.split('/')[0]))).toEqual(new Set([folder, ...allowed]));
+});
+
+test('no file imports itself by way of others, not even for a type', () => {
+  const cleared = new Set();
+  const cycles = [];
+  function visit(file, path) {
+    if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(' > '));
+    if (path.includes(file) || cleared.has(file) || !files.includes(file)) return;
+    for (const next of importsOf(file)) visit(next, [...path, file]);
+    cleared.add(file);
+  }
+  visit('index.ts', []);
+  expect(cycles).toEqual([]);
+  expect(files.filter((file) => !cleared.has(file))).toEqual([]);
+});
