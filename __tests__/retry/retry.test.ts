@@ -46,6 +46,19 @@ test.each([
   [errorWith({ statusCode: 301 }), false],
   [errorWith({ response: { status: 501 } }), false],
   [errorWith({ response: { statusCode: 400 } }), false],
+  [errorWith({ $metadata: { httpStatusCode: 404 } }), false],
+  [errorWith({ $response: { statusCode: 403 } }), false],
+  [errorWith({ name: 'ThrottlingException', status: 400 }), false],
+  [new (class APIUserAbortError extends Error {})(), false],
+  [errorWith({ name: 'RequestAbortedError' }), false],
+  [errorWith({ name: 'CancelError' }), false],
+  [errorWith({ status: 500, headers: { 'x-should-retry': 'false' } }), false],
+  [errorWith({ $metadata: { httpStatusCode: 503 } }), true],
+  [errorWith({ name: 'ThrottlingException', $metadata: { httpStatusCode: 400 } }), true],
+  [
+    Object.assign(new TypeError('Was there a typo in the url or port?'), { code: 'FailedToOpenSocket' }),
+    true,
+  ],
   [errorWith({ status: 503 }), true],
   [errorWith({ status: 127 }), true],
   [errorWith({ status: '404' }), true],
@@ -191,3 +204,22 @@ test('a thrown value that cannot even be read ends the call', async () => {
   };
   expect(await fail(retry(flaky(hostile), { deadline: 9000 }))).toBe(down);
 });
+
+test("the deadline's error has the last failure as its cause", async () => {
+  expect((await fail(retry(jest.fn(never).mockRejectedValueOnce(down), { deadline: 5000 }))).cause).toBe(
+    down,
+  );
+});
+
+test.each([{}, { deadline: 9000, timeout: 1000 }])(
+  'the caller is in the stack once, even of an error from a callback: %j',
+  async (options) => {
+    let shared;
+    const fn = () => new Promise((_, reject) => setTimeout(() => reject((shared ??= new Error('busy')))));
+    async function loadInvoices() {
+      await retry(fn, { retries: 1, ...options });
+    }
+    await fail(loadInvoices());
+    expect((await fail(loadInvoices())).stack.match(/loadInvoices/g)).toHaveLength(1);
+  },
+);

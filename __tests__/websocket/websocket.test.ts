@@ -1,5 +1,7 @@
 import { once, getEventListeners } from 'node:events';
 import http from 'node:http';
+import https from 'node:https';
+import selfsigned from 'selfsigned';
 import { WebSocket, WebSocketServer } from 'ws';
 import { reconnectWebSocket } from '../../src';
 import { fakeBrowser } from '../support/browser';
@@ -58,6 +60,60 @@ describe('against a ws server', () => {
     );
     expect(timedOut.cause.name).toBe('TimeoutError');
     await until(() => !silent.sockets.size);
+  });
+
+  const refusing = async (status, headers = '') => {
+    const refuse = (_, socket) => socket.end(`HTTP/1.1 ${status} No\r\n${headers}content-length: 0\r\n\r\n`);
+    return opener((await listen(http.createServer().on('upgrade', refuse))).port);
+  };
+
+  test.each([
+    [401, '', {}, [], 'not-retryable'],
+    [503, '', {}, [1], 'retries-exhausted'],
+    [429, 'retry-after: 0.02\r\n', {}, [20], 'retries-exhausted'],
+    [429, 'retry-after: 61\r\n', {}, [], 'retry-after-too-long'],
+    [404, '', { statusCodes: [404] }, [1], 'retries-exhausted'],
+  ])(
+    'a handshake refused with %i and %j follows the HTTP rules, under %j',
+    async (status, headers, options, waits, reason) => {
+      const seen = [];
+      const hooks = {
+        onRetry: ({ delay }) => seen.push(delay),
+        onGiveUp: (event) => seen.push(event.reason),
+      };
+      const call = reconnectWebSocket(await refusing(status, headers), {
+        retries: 1,
+        delay: 1,
+        jitter: 0,
+        ...hooks,
+        ...options,
+      });
+      expect(await rejection(call)).toMatchObject({
+        status,
+        message: `WebSocket was refused with status ${status}`,
+      });
+      expect(seen).toEqual([...waits, reason]);
+    },
+  );
+
+  test('a bad certificate is dialled once', async () => {
+    const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], {
+      keyType: 'ec',
+      algorithm: 'sha256',
+    });
+    const { port } = await listen(https.createServer({ key: pems.private, cert: pems.cert }));
+    const open = jest.fn(() => new WebSocket(`wss://127.0.0.1:${port}`));
+    expect((await rejection(reconnectWebSocket(open, { delay: 0 }))).cause.code).toBe(
+      'DEPTH_ZERO_SELF_SIGNED_CERT',
+    );
+    expect(open).toHaveBeenCalledTimes(1);
+  });
+
+  test('a silent socket is closed without waiting for its peer', async () => {
+    const steps = [(_, request) => request.socket.pause(), (socket) => socket.close(1000)];
+    const open = opener((await serve((...connection) => steps.shift()(...connection))).port);
+    await reconnectWebSocket(open, { delay: 60_000, idleTimeout: 200 });
+    await until(() => open.mock.results[0].value.readyState === WebSocket.CLOSED);
   });
 
   test('the signal closes the socket, normally', async () => {
@@ -145,6 +201,20 @@ describe('on a fake clock', () => {
     expect(performance.now()).toBe(30_000 + 1e6);
     expect(open.mock.results.map(({ value }) => value.close.mock.calls)).toEqual([[[1000]], []]);
     expect(getEventListeners(open.mock.results[1].value, 'close')).toEqual([]);
+  });
+
+  test('each message renews idleTimeout, and a silent socket is replaced at once, for one of the retries', async () => {
+    const open = sockets([undefined, 1]);
+    const call = rejection(reconnectWebSocket(open, { idleTimeout: 1000, retries: 1 }));
+    for (const at of [900, 1800]) setTimeout(() => open.mock.results[0].value.emit('message', 1), at);
+    expect(await finish(call)).toMatchObject({
+      message: 'WebSocket got no message within idleTimeout',
+      code: 1006,
+    });
+    expect([performance.now(), open.mock.results.map(({ value }) => value.close.mock.calls.length)]).toEqual([
+      3800,
+      [1, 1],
+    ]);
   });
 
   test('an error ends a handshake, but not a connection', async () => {

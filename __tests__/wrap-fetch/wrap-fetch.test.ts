@@ -1,6 +1,6 @@
 import { PassThrough, Readable } from 'node:stream';
-import { wrapFetch } from '../../src';
-import { fail, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { rateLimit, wrapFetch } from '../../src';
+import { advance, fail, rejection, sleep, until, useFakeClock } from '../support/clock';
 import { collectGarbage } from '../support/gc';
 import { endless, freePort, reply, reset, stall, startServer } from '../support/server';
 
@@ -304,4 +304,101 @@ test('the log line names the request without its secrets', async () => {
   const { send, url } = await setUp([reset, 200], { onRetry });
   await send(`${url}/a?key=secret`);
   expect(onRetry.mock.calls[0][0].message).toBe(`GET ${url}/a: attempt 1 got ECONNRESET; retrying in 0 ms`);
+});
+
+test.each([
+  ['rebuilds the Response', (response) => new Response(response.body, response)],
+  [
+    'rebuilds it and copies its URL',
+    (response) => Object.defineProperty(new Response(null, response), 'url', { value: response.url }),
+  ],
+  ['lacks redirected, as in React Native', ({ status, headers, url }) => ({ status, headers, url })],
+])('a 429 through a fetch that %s is no evidence that a POST was refused', async (_, rebuild) => {
+  const { url, requests } = await startServer([reply(303, { location: '/' }), 429]);
+  await wrapFetch((...request) => fetch(...request).then(rebuild), { delay: 0 })(url, { method: 'POST' });
+  expect(requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
+});
+
+test('a wrapper that copies both url and redirected keeps the evidence', async () => {
+  const rebuild = (response) =>
+    Object.defineProperties(new Response(null, response), {
+      url: { value: response.url },
+      redirected: { value: response.redirected },
+    });
+  const { url } = await startServer([429, 201]);
+  expect(
+    (await wrapFetch((...request) => fetch(...request).then(rebuild), { delay: 0 })(url, { method: 'POST' }))
+      .status,
+  ).toBe(201);
+});
+
+test('a form with a part that can be read only once is sent once', async () => {
+  const source = Readable.from([Buffer.from('payload')]);
+  const { send, url, bodies, reasons } = await setUp([503, 200]);
+  await send(url, put(formWith({ [Symbol.toStringTag]: 'File', name: 'a.txt', stream: () => source })));
+  expect([bodies(), reasons]).toEqual([[expect.stringContaining('payload')], ['body-not-replayable']]);
+});
+
+describe('timeout', () => {
+  test('is for each attempt, and ends with the headers', async () => {
+    const slowBody = (response) => (response.write('a'), setTimeout(() => response.end('b'), 400));
+    const { send, url, requests } = await setUp([stall, slowBody], { timeout: 250 });
+    expect(await (await send(url)).text()).toBe('ab');
+    expect(requests[0].closed).toBe(true);
+  });
+
+  test('is an unknown outcome for a POST, holds for a fetch that ignores its signal, and frees a late response', async () => {
+    useFakeClock();
+    const [late, onGiveUp] = [new Response('late'), jest.fn()];
+    const error = await fail(
+      wrapFetch(() => sleep(500).then(() => late), { onGiveUp })('/', {
+        method: 'POST',
+        retry: { timeout: 100 },
+      }),
+    );
+    expect([error.name, performance.now(), onGiveUp.mock.calls[0][0].reason]).toEqual([
+      'TimeoutError',
+      100,
+      'not-idempotent',
+    ]);
+    await advance(500);
+    expect(late.bodyUsed).toBe(true);
+  });
+});
+
+test('idempotent can read the body, and events have the response', async () => {
+  const onRetry = jest.fn();
+  const { send, url, requests } = await setUp([503], {
+    retries: 1,
+    onRetry,
+    idempotent: ({ body }) => body === 'query',
+  });
+  for (const body of ['query', 'mutation']) await send(url, { method: 'POST', body, retry: null });
+  expect([requests.length, onRetry.mock.calls[0][0]]).toMatchObject([
+    3,
+    { status: 503, response: { status: 503 } },
+  ]);
+});
+
+test.each([
+  ['a navigation', { mode: 'navigate' }, [0, 0]],
+  ["a media element's range", { mode: 'no-cors', headers: new Headers({ range: 'bytes=0-' }) }, [0, 0]],
+  ['any other', { mode: 'cors' }, [0, 4]],
+])('a Request gets no init that it does not need: %s', async (_, settings, sizes) => {
+  const fetch = jest.fn(async () => new Response(null, { status: 503 }));
+  await wrapFetch(fetch, { delay: 0, retries: 1 })({
+    url: '/',
+    method: 'GET',
+    body: null,
+    headers: new Headers(),
+    ...settings,
+  });
+  expect(fetch.mock.calls.map(([, init]) => Object.keys(init).length)).toEqual(sizes);
+});
+
+test('a Request that has to queue keeps the headers that it had', async () => {
+  const { send, url, requests } = await setUp([200], { use: [rateLimit({ limit: 1, per: 10 })] });
+  const request = new Request(url);
+  await Promise.all(['1', '2', '3'].map((page) => (request.headers.set('page', page), send(request))));
+  expect(requests.map(({ headers }) => headers.page).sort()).toEqual(['1', '2', '3']);
 });
