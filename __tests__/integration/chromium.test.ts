@@ -1,9 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import http from 'node:http';
 import { buildSync } from 'esbuild';
 import { chromium } from 'playwright-core';
 import { WebSocketServer } from 'ws';
 import { afterTest } from '../support/cleanup';
 import { until } from '../support/clock';
+import { startFaultyProxy } from '../support/faulty-proxy';
 import { findProgram } from '../support/programs';
 import { freePort, listen, reply, reset, stall, startServer } from '../support/server';
 
@@ -23,7 +25,7 @@ const PAGE_SOURCE = `
     const { status } = await call.catch((error) => error);
     return { status, ...ending };
   }
-  Object.assign(window, { axios, lib, send });`;
+  Object.assign(globalThis, { axios, lib, send });`;
 
 let browser, script;
 
@@ -81,7 +83,13 @@ describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
     const { send } = await open([reply(303, { location: '/receipt' }), 429, 429, 201]);
     const post = { url: '/orders', method: 'POST' };
     expect(await send(client, {}, post)).toMatchObject({ reason: 'not-idempotent' });
-    expect((await send(client, {}, post)).status).toBe(client === 'fetch' ? 429 : 201);
+    expect((await send(client, {}, post)).status).toBe(client === 'wrapFetch' ? 201 : 429);
+  });
+
+  test('a 429 behind a redirect to the same URL does not repeat a POST', async () => {
+    const { send, requests } = await open([reply(303, { location: '/orders' }), 429]);
+    await send(client, {}, { url: '/orders', method: 'POST' });
+    expect(requests().map(({ method }) => method)).toEqual(['POST', 'GET']);
   });
 
   test('a FormData upload is resent whole', async () => {
@@ -179,4 +187,116 @@ describe("the browser's WebSocket", () => {
       1012, 4,
     ]);
   });
+});
+
+/** A site whose pages have the script. A loopback address is a secure context, which locks and service workers need. */
+async function startSite(answer) {
+  const page = reply(
+    200,
+    { 'content-type': 'text/html' },
+    '<link rel="icon" href="data:,"><script src="/lib.js"></script>',
+  );
+  const files = { '/': page, '/lib.js': reply(200, { 'content-type': 'text/javascript' }, script) };
+  const server = await startServer([
+    (response, request) => (files[request.url] ?? answer)(response.setHeader('connection', 'close'), request),
+  ]);
+  const context = await browser.newContext();
+  afterTest(() => context.close());
+  const openTab = async (url = server.url) => {
+    const tab = await context.newPage();
+    await tab.goto(url);
+    return tab;
+  };
+  return { ...server, openTab };
+}
+
+test.each([
+  ['with', 1],
+  ['without', 2],
+])('two tabs %s a lock make %i refreshes between them', async (lock, refreshes) => {
+  const refused = [];
+  const { openTab, requests } = await startSite((response, { url, headers }) => {
+    if (url === '/token') setTimeout(() => response.end('fresh'), 300);
+    else if (headers.authorization === 'Bearer fresh') response.end();
+    // Both tabs get their 401 at the same moment.
+    else if (refused.push(response) === 2) refused.forEach(reply(401));
+  });
+  const order = async (useLock) => {
+    // Unlike localStorage, a cookie is the same in every tab as soon as it is set.
+    const auth = window.lib.refreshAuth({
+      token: () => /token=(\w+)/.exec(document.cookie)?.[1] ?? 'expired',
+      refresh: async ({ signal }) =>
+        (document.cookie = `token=${(await api.post('/token', null, { signal })).data}`),
+      lock: useLock ? (run) => navigator.locks.request('auth', run) : undefined,
+    });
+    const api = window.axios.create();
+    window.lib.attachRetry(api, { use: [auth] });
+    return (await api.post('/orders')).status;
+  };
+  const tabs = [await openTab(), await openTab()];
+  expect(await Promise.all(tabs.map((tab) => tab.evaluate(order, lock === 'with')))).toEqual([200, 200]);
+  expect(requests.filter(({ url }) => url === '/token')).toHaveLength(refreshes);
+});
+
+test.each([
+  ['strong', '"v1"'],
+  ['weak', 'W/"v1"'],
+])('a download with a %s ETag goes on after a cut and a stall', async (_, etag) => {
+  const file = randomBytes(2 ** 20).toString('hex');
+  const site = await startSite((response, { headers }) => {
+    const start = Number(/\d+/.exec(headers.range)?.[0] ?? 0);
+    const range = start && { 'content-range': `bytes ${start}-${file.length - 1}/${file.length}` };
+    reply(
+      start ? 206 : 200,
+      { etag, 'cache-control': 'no-store', 'content-length': file.length - start, ...range },
+      file.slice(start),
+    )(response);
+  });
+  const faults = [];
+  const proxy = await startFaultyProxy(site.port, faults);
+  const tab = await site.openTab(proxy.url);
+  // Chromium may have opened a connection ahead of time, which would meet no fault.
+  for (const socket of proxy.sockets) socket.destroy();
+  Object.assign(faults, {
+    [proxy.connections]: { cut: 500_000 },
+    [proxy.connections + 1]: { stall: 900_000 },
+  });
+  const download = async () => {
+    const use = [window.lib.resumeDownloads({ stallTimeout: 500 })];
+    return (await window.lib.wrapFetch(fetch, { delay: 1, use })('/file')).text();
+  };
+  expect((await tab.evaluate(download)) === file).toBe(true);
+  expect(site.requests.filter(({ url }) => url === '/file')).toHaveLength(3);
+});
+
+test("in a service worker, a navigation and a media element's range are retried as they came", async () => {
+  const worker = `importScripts('/lib.js');
+    const send = lib.wrapFetch(fetch, { delay: 1, timeout: 9000 });
+    addEventListener('fetch', (event) => event.respondWith(send(event.request)));`;
+  const seen = new Set();
+  const { openTab, url, requests } = await startSite((response, request) => {
+    if (request.url === '/worker.js') reply(200, { 'content-type': 'text/javascript' }, worker)(response);
+    else if (!seen.has(request.url)) seen.add(request.url) && reply(503)(response);
+    else
+      reply(
+        200,
+        { 'content-type': 'text/html' },
+        '<link rel="icon" href="data:,"><audio src="/sound" preload="auto">',
+      )(response);
+  });
+  const tab = await openTab();
+  await tab.evaluate(() =>
+    navigator.serviceWorker
+      .register('/worker.js')
+      .then(() => navigator.serviceWorker.ready)
+      .then(() => {}),
+  );
+  await tab.goto(`${url}/player`);
+  const sent = (path, header) =>
+    requests.filter(({ url }) => url === path).map(({ headers }) => headers[header]);
+  await until(() => sent('/sound').length >= 2);
+  expect([sent('/player', 'sec-fetch-mode'), sent('/sound', 'range').slice(0, 2)]).toEqual([
+    ['navigate', 'navigate'],
+    ['bytes=0-', 'bytes=0-'],
+  ]);
 });

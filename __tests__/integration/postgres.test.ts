@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync } from 'node:fs';
+import { chownSync, writeFileSync } from 'node:fs';
 import net from 'node:net';
 import pg from 'pg';
 import { retryPostgres } from '../../src';
 import { afterTest, cleanUp } from '../support/cleanup';
 import { rejection, sleep, until } from '../support/clock';
-import { findProgram, scratchFolder, startProgram } from '../support/programs';
+import { accepts, findProgram, scratchFolder, startProgram } from '../support/programs';
 import { freePort, listen } from '../support/server';
 
 const MOST_CONNECTIONS = 30;
@@ -51,7 +51,7 @@ async function startServer() {
 function createPool(more) {
   const pool = new pg.Pool(settings({ max: 20, ...more }));
   afterTest(async () => {
-    expect(pool.idleCount).toBe(pool.totalCount);
+    await until(() => pool.idleCount === pool.totalCount, 'every client to be given back');
     await pool.end();
   });
   return pool;
@@ -74,6 +74,30 @@ function noting(options) {
     },
   };
 }
+
+/** A proxy to the server. `onAnswer(answer, client)` passes each answer on, or doesn't. */
+async function startProxy(onAnswer) {
+  const proxy = net.createServer((client) => {
+    const server = net.connect(port, '127.0.0.1');
+    client
+      .on('error', () => {})
+      .on('close', () => server.destroy())
+      .pipe(server);
+    server.on('error', () => {}).on('data', (answer) => onAnswer(answer, client));
+  });
+  return listen(proxy);
+}
+
+async function losingOneCommitAnswer() {
+  let cuts = 1;
+  return (
+    await startProxy((answer, client) =>
+      answer.includes('COMMIT') && cuts-- ? client.destroy() : client.write(answer),
+    )
+  ).port;
+}
+
+const warmUp = (pool) => Promise.all(Array.from({ length: 8 }, () => pool.query('SELECT pg_sleep(0.05)')));
 
 beforeAll(async () => {
   if (owner.uid) chownSync(folder.path, owner.uid, owner.gid);
@@ -164,20 +188,7 @@ test.each([
 ])(
   'a connection cut between COMMIT and its answer, with idempotent: %s, commits %i times',
   async (idempotent, commits) => {
-    let cuts = 1;
-    const proxy = net.createServer((client) => {
-      const server = net.connect(port, '127.0.0.1');
-      client
-        .on('error', () => {})
-        .on('close', () => server.destroy())
-        .pipe(server);
-      server
-        .on('error', () => {})
-        .on('data', (answer) =>
-          answer.includes('COMMIT') && cuts-- ? client.destroy() : client.write(answer),
-        );
-    });
-    const pool = createPool({ port: (await listen(proxy)).port });
+    const pool = createPool({ port: await losingOneCommitAnswer() });
     const outcome = await retryPostgres(pool, (client) => insert(client).then(() => 'done'), {
       delay: 0,
       idempotent,
@@ -219,6 +230,104 @@ describe.each([
         .finally(() => insert(client)));
     expect((await rejection(retryPostgres(createPool(), work, limit()))).name).toBe('TimeoutError');
     await rejection(callback);
+    await query("SET lock_timeout = '10s'; LOCK orders");
+    expect(await orders()).toBe(0);
+  });
+});
+
+test("the lost answer to an inner call's COMMIT does not make the outer call repeat it", async () => {
+  const inner = createPool({ port: await losingOneCommitAnswer() });
+  const error = await rejection(
+    retryPostgres(createPool(), () => retryPostgres(inner, insert), { delay: 0 }),
+  );
+  expect([error.message, await orders()]).toEqual(['Connection terminated unexpectedly', 1]);
+});
+
+test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; end'])(
+  "a callback's own %s is refused, and nothing commits",
+  async (statement) => {
+    const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
+    await expect(retryPostgres(createPool(), work)).rejects.toThrow('must not end the transaction');
+    expect([work.mock.calls.length, await orders()]).toEqual([1, 0]);
+  },
+);
+
+test('savepoints work', async () => {
+  await retryPostgres(createPool(), async (client) => {
+    await insert(client);
+    await client.query('SAVEPOINT before_second');
+    await insert(client);
+    await client.query('SELEKT').catch(() => client.query('ROLLBACK TO SAVEPOINT before_second'));
+  });
+  expect(await orders()).toBe(1);
+});
+
+test('a pool of eight connections that have died unnoticed is no trouble', async () => {
+  const dead = new Set();
+  const proxy = await startProxy((answer, client) =>
+    dead.has(client) ? client.resetAndDestroy() : client.write(answer),
+  );
+  const pool = createPool({ port: proxy.port });
+  await warmUp(pool);
+  for (const socket of proxy.sockets) dead.add(socket);
+  await retryPostgres(pool, insert, { retries: 0 });
+  expect([dead.size, await orders()]).toEqual([8, 1]);
+});
+
+test('when eight connections have become read-only, as after a failover, one retry gets a new one', async () => {
+  const pool = createPool();
+  const clients = await Promise.all(Array.from({ length: 8 }, () => pool.connect()));
+  for (const client of clients)
+    await client.query('SET default_transaction_read_only = on').then(() => client.release());
+  const { codes, options } = noting({ retries: 1 });
+  await retryPostgres(pool, insert, options);
+  expect([codes, await orders()]).toEqual([['25006'], 1]);
+});
+
+describe('through PgBouncer', () => {
+  async function startPooler(settings) {
+    const poolerPort = await freePort();
+    writeFileSync(`${folder.path}/users.txt`, '"tester" ""\n');
+    writeFileSync(
+      `${folder.path}/pgbouncer.ini`,
+      [
+        ...['[databases]', `postgres = host=127.0.0.1 port=${port}`, '[pgbouncer]'],
+        ...['listen_addr = 127.0.0.1', `listen_port = ${poolerPort}`, 'unix_socket_dir ='],
+        ...['auth_type = trust', `auth_file = ${folder.path}/users.txt`, 'pool_mode = transaction', settings],
+      ].join('\n'),
+    );
+    const stop = startProgram(findProgram('pgbouncer', 'pgbouncer'), [`${folder.path}/pgbouncer.ini`], owner);
+    afterTest(() => stop('SIGKILL'));
+    await until(() => accepts(poolerPort), 'PgBouncer');
+    return poolerPort;
+  }
+
+  test('a pooler with no client slot left is ridden out', async () => {
+    const poolerPort = await startPooler('max_client_conn = 1');
+    let hog;
+    // The connection that saw the port open may still hold the slot.
+    await until(() =>
+      (hog = new pg.Client(settings({ port: poolerPort }))).connect().then(
+        () => true,
+        () => false,
+      ),
+    );
+    const codes = [];
+    const onRetry = ({ code }) => codes.push(code) === 1 && hog.end();
+    await retryPostgres(createPool({ port: poolerPort }), insert, { onRetry });
+    expect([codes[0], await orders()]).toEqual(['08P01', 1]);
+  });
+
+  test('an unknown database is permanent', async () => {
+    const pool = createPool({ port: await startPooler(''), database: 'missing' });
+    const { codes, options } = noting();
+    expect([(await rejection(retryPostgres(pool, insert, options))).code, codes]).toEqual(['08P01', []]);
+  });
+
+  test('a statement that meets the deadline is cancelled, which frees its locks', async () => {
+    const pool = createPool({ port: await startPooler('') });
+    const work = (client) => insert(client).then(() => client.query('SELECT pg_sleep(600)'));
+    await rejection(retryPostgres(pool, work, { deadline: 500 }));
     await query("SET lock_timeout = '10s'; LOCK orders");
     expect(await orders()).toBe(0);
   });

@@ -48,9 +48,11 @@ export async function startMongo(steps, port = 0) {
     const step = steps[commands.push(name) - 1] ?? { ok: 1, n: command.documents?.length ?? 1 };
     return typeof step === 'function' ? void step(socket) : step;
   };
+  let resets = false;
   const accept = (socket) => {
+    if (resets) return socket.once('data', () => socket.resetAndDestroy());
     let pending = Buffer.alloc(0);
-    socket
+    return socket
       .on('error', () => {})
       .on('data', (chunk) => {
         pending = Buffer.concat([pending, chunk]);
@@ -64,5 +66,5 @@ export async function startMongo(steps, port = 0) {
       });
   };
   const server = await listen(net.createServer(accept), port);
-  return { ...server, commands };
+  return { ...server, commands, resetNewConnections: () => (resets = true) };
 }
