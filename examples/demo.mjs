@@ -1,31 +1,7 @@
 // Prints a timeline of real calls: to a flaky server of its own, or to the URL that it is given.
-import axios from 'axios';
-import { attachRetry } from 'axios-attach-retry';
+import { showFailover, showResumedDownload, showTokenRefresh } from './add-ons.mjs';
 import { startFlakyServer } from './flaky-server.mjs';
-
-let started;
-const log = (line) =>
-  console.log(`  ${String(Math.round(performance.now() - started)).padStart(5)} ms  ${line}`);
-
-function createClient(config) {
-  const api = axios.create({ timeout: 10_000, ...config });
-  const logMessage = ({ message }) => log(message.replace(config?.baseURL ?? '', ''));
-  attachRetry(api, { onRetry: logMessage, onGiveUp: logMessage });
-  return api;
-}
-
-/** Makes one call under a heading, and tells whether it succeeded. */
-async function show(heading, call) {
-  console.log(`\n${heading}`);
-  started = performance.now();
-  const [outcome] = await Promise.allSettled([call()]);
-  const { status, code, config } = outcome.value ?? outcome.reason;
-  const attempts = config?.retryState.attempts ?? 1;
-  log(
-    `${outcome.value ? 'resolved' : 'rejected'} with ${status ?? code} after ${attempts} attempt${attempts > 1 ? 's' : ''}`,
-  );
-  return !!outcome.value;
-}
+import { createClient, log, show } from './timeline.mjs';
 
 async function tour() {
   const server = await startFlakyServer();
@@ -38,6 +14,12 @@ async function tour() {
     const heading = `A POST whose answer is lost, ${idempotencyKey ? 'with' : 'without'} an idempotency key`;
     await show(heading, () => api.post('/orders', { item: 'book' }, { retry: { idempotencyKey } }));
     log(`orders on the server: ${server.orders.splice(0).length}`);
+  }
+  for (const showAddOn of [showTokenRefresh, showFailover, showResumedDownload]) {
+    if (!(await showAddOn(server))) {
+      console.error('  That should have ended differently.');
+      process.exitCode = 1;
+    }
   }
   server.stop();
 }

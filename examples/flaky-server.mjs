@@ -1,6 +1,7 @@
 // A shop with bad days, on a free loopback port.
 import { once } from 'node:events';
 import http from 'node:http';
+import { sendCatalogue } from './catalogue.mjs';
 
 export async function startFlakyServer() {
   const visits = new Map();
@@ -18,6 +19,12 @@ export async function startFlakyServer() {
       orders.push(key);
       return response.socket.resetAndDestroy();
     },
+    '/token': (visit, response) => response.end('fresh'),
+    '/account': (visit, response, { headers }) =>
+      response.writeHead(headers.authorization === 'Bearer fresh' ? 200 : 401).end(),
+    '/eu/prices': (visit, response) => response.writeHead(503).end(),
+    '/us/prices': (visit, response) => response.end('us'),
+    '/catalogue': (visit, response, request) => sendCatalogue(request, response),
   };
 
   const server = http.createServer((request, response) => {

@@ -1,0 +1,7 @@
+// Makes one download in a new process, and reports the most memory that the process ever held.
+import { clients } from './download-clients.mjs';
+import { checkFile } from './generated-file.mjs';
+
+const { client, url, size } = JSON.parse(process.argv[2]);
+const verdict = await checkFile(await clients[client].ours(url), size);
+process.send({ verdict, peakBytes: process.resourceUsage().maxRSS * 1024 }, () => process.exit());

@@ -1,0 +1,118 @@
+// What a cut download costs and whether it ends right; then the speed and memory of resumeDownloads.
+import { fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import got from 'got';
+import { Agent, RetryAgent, request } from 'undici';
+import { clients } from './download-clients.mjs';
+import { checkFile, MEGABYTE } from './generated-file.mjs';
+import { compareTogether, forkServer, interleave, nextMessage, printRow } from './harness.mjs';
+
+const server = await forkServer(new URL('download-server.mjs', import.meta.url));
+const megabytes = (bytes) => `${Math.round(bytes / MEGABYTE)} MB`;
+
+/** The URL of one download, and a way to ask what the server sent for it. */
+function planDownload(plan) {
+  const query = new URLSearchParams({ id: randomUUID(), plan: JSON.stringify(plan) });
+  return { url: `${server.url}/file?${query}`, tally: () => got(`${server.url}/tally?${query}`).json() };
+}
+
+/** On a retry, got gives a new stream, and its reader starts again. */
+function checkGotStream(stream, size) {
+  return new Promise((resolve) => {
+    stream.once('retry', (count, error, createRetryStream) => {
+      resolve(checkGotStream(createRetryStream(), size));
+    });
+    checkFile(stream, size).then(resolve);
+  });
+}
+
+const withUndici = (options) => async (url, size) => {
+  const dispatcher = new RetryAgent(new Agent(), options);
+  const { body } = await request(url, { dispatcher });
+  return checkFile(body, size);
+};
+
+const contenders = {
+  'ours, axios': async (url, size) => checkFile(await clients.axios.ours(url), size),
+  'ours, fetch': async (url, size) => checkFile(await clients.fetch.ours(url), size),
+  // By default got retries twice, which is too few for three cuts.
+  'got, 3 retries': (url, size) => checkGotStream(got.stream(url, { retry: { limit: 3 } }), size),
+  undici: withUndici({}),
+  'undici, 20 retries': withUndici({ maxRetries: 20, maxTimeout: 500 }),
+};
+
+async function summarizeDownload(download, plan) {
+  const { url, tally } = planDownload(plan);
+  const verdict = await download(url, plan.size);
+  const { bytes, requests } = await tally();
+  return `${megabytes(bytes)} sent in ${requests} requests, ${verdict}`;
+}
+
+async function compareCuts() {
+  const size = 50 * MEGABYTE;
+  const cutAt = [size / 4, size / 2, (size * 3) / 4];
+  const plans = {
+    '50 MB cut three times, strong ETag': { size, cutAt, etag: 'strong' },
+    '50 MB cut three times, weak ETag': { size, cutAt, etag: 'weak' },
+    '50 MB that changes during a cut, weak ETag': { size, etag: 'weak', cutAt: [size / 2], changes: true },
+    '50 MB cut every 5 MB, strong ETag': { size, etag: 'strong', cutEvery: 5 * MEGABYTE },
+  };
+  // Most of the time goes on backoff, so the plans overlap. Each is printed as it ends.
+  await Promise.all(
+    Object.entries(plans).map(([title, plan]) =>
+      compareTogether(title, contenders, (download) => summarizeDownload(download, plan)),
+    ),
+  );
+}
+
+async function bytesPerSecond(open, plan) {
+  const { url } = planDownload(plan);
+  const start = performance.now();
+  let received = 0;
+  for await (const chunk of await open(url)) received += chunk.length;
+  if (received !== plan.size) throw new Error(`Received ${received} bytes of ${plan.size}`);
+  return (received * 1000) / (performance.now() - start);
+}
+
+async function compareThroughput() {
+  console.log('Throughput of an uncut 100 MB, as a ratio to a plain stream');
+  // Under a weak ETag every byte is hashed, so a round takes longer and there are fewer.
+  for (const [etag, rounds] of Object.entries({ strong: 21, weak: 5 })) {
+    for (const [client, streams] of Object.entries(clients)) {
+      const measure = (open) => bytesPerSecond(open, { size: 100 * MEGABYTE, etag });
+      const [plain, ours] = await interleave(streams, measure, { rounds, warmUp: 1 });
+      const speeds = `${megabytes(ours.value)}/s, plain ${megabytes(plain.value)}/s`;
+      printRow(`${client}, ${etag} ETag`, `${ours.ratio.toFixed(2)}x (${speeds})`);
+    }
+  }
+}
+
+async function summarizeMemory(client, etag, size) {
+  // The cuts come early, because under a weak ETag everything before a cut is fetched again.
+  const { url } = planDownload({ size, etag, cutAt: [size / 20, size / 10, size / 5] });
+  const worker = fork(new URL('download-worker.mjs', import.meta.url), [
+    JSON.stringify({ client, url, size }),
+  ]);
+  const { verdict, peakBytes } = await nextMessage(worker);
+  return `${megabytes(peakBytes)}, ${verdict}`;
+}
+
+async function compareMemory() {
+  const cases = {};
+  for (const [client, etag] of [
+    ['axios', 'strong'],
+    ['fetch', 'strong'],
+    ['axios', 'weak'],
+  ]) {
+    for (const size of [200 * MEGABYTE, 2000 * MEGABYTE]) {
+      cases[`${client}, ${etag} ETag, ${megabytes(size)}`] = [client, etag, size];
+    }
+  }
+  const title = 'Peak resident memory of a process that makes one download, cut three times';
+  await compareTogether(title, cases, (settings) => summarizeMemory(...settings));
+}
+
+await compareCuts();
+await compareThroughput();
+await compareMemory();
+server.stop();
