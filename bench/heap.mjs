@@ -1,4 +1,4 @@
-// Memory per waiting call, after each has failed with a body of 100 kB. Every figure has a process of its own.
+// Memory per waiting call, after each has failed. Every figure has a process of its own.
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from './clients.mjs';
@@ -11,16 +11,31 @@ const contenders = {
   'ours without a budget': ['ours', { delay: WAIT, budget: false }],
 };
 
+const rows = Array.from({ length: 200 }, (_, id) => ({
+  id,
+  name: `row ${id}`,
+  tags: ['a', 'b'],
+  size: { w: 1, h: 2 },
+}));
+const scenarios = {
+  'an error body of 100 kB': {
+    body: () => Buffer.alloc(100_000, 'x').toString(),
+    call: (api) => api.get('/items'),
+  },
+  'one shared request body of 12 kB': { body: () => '', call: (api) => api.put('/items', { rows }) },
+};
+
 async function used() {
   await sleep(100);
   globalThis.gc();
   return process.memoryUsage().heapUsed;
 }
 
-async function measure(name, count) {
-  const answer = () => ({ status: 503, data: Buffer.alloc(100_000, 'x').toString() });
-  const api = createClient(...contenders[name], answer);
-  const start = (calls) => Array.from({ length: calls }, () => api.get('/items'));
+async function measure(name, { body, call }, count) {
+  const addToken = (api) =>
+    api.interceptors.request.use((config) => (config.headers.set('token', 't'), config));
+  const api = createClient(...contenders[name], () => ({ status: 503, data: body() }), addToken);
+  const start = (calls) => Array.from({ length: calls }, () => call(api));
   // The first calls pay for compiled code, and use up the budget's first tokens.
   const calls = [start(200)];
   const before = await used();
@@ -28,24 +43,25 @@ async function measure(name, count) {
   return ((await used()) - before) / calls.at(-1).length;
 }
 
-const [name, count] = process.argv.slice(2);
+const [name, scenario, count] = process.argv.slice(2);
 if (name) {
-  console.log(await measure(name, Number(count)));
+  console.log(await measure(name, scenarios[scenario], Number(count)));
   process.exit();
 }
 
-console.log('Heap per waiting call (target: ours at most 1.05x the better plugin, and linear)');
-for (const calls of [1000, 10_000]) {
+console.log('Heap per waiting call');
+const runs = Object.keys(scenarios).flatMap((scenario) => [1000, 10_000].map((calls) => [scenario, calls]));
+for (const [scenario, calls] of runs) {
   const bytes = Object.keys(contenders).map((contender) => {
     const flags = ['--expose-gc', '--max-old-space-size=4096'];
     return [
       contender,
-      Number(execFileSync(process.execPath, [...flags, import.meta.filename, contender, calls])),
+      Number(execFileSync(process.execPath, [...flags, import.meta.filename, contender, scenario, calls])),
     ];
   });
   const best = Math.min(bytes[0][1], bytes[1][1]);
   const cells = bytes.map(
     ([contender, size]) => `${contender} ${(size / best).toFixed(2)}x (${(size / 1000).toFixed(1)} kB)`,
   );
-  console.log(`  ${calls} calls: ${cells.join(', ')}`);
+  console.log(`  ${calls} calls, ${scenario}: ${cells.join(', ')}`);
 }

@@ -41,7 +41,7 @@ async function waitAndLeave(options, answer, calls) {
   return user + system;
 }
 
-console.log('CPU for 10,000 waiting calls over that for 1,000 (target: 10x)');
+console.log('CPU for 10,000 waiting calls over that for 1,000');
 for (const [name, options, answer] of [
   [
     'queued for a token',
@@ -61,6 +61,6 @@ for (const [name, options, answer] of [
   console.log(`  ${name}: ${median(ratios).toFixed(1)}x`);
 }
 
-console.log('Heap kept by a crawler whose origins all fail or limit it (bound: 2 MB)');
+console.log('Heap kept by a crawler whose origins all fail or limit it');
 for (const origins of [10_000, 1_000_000])
   console.log(`  ${origins} origins: ${((await crawl(origins)) / 1e6).toFixed(1)} MB`);

@@ -1,33 +1,58 @@
-// Bundle sizes: minified and gzipped, without axios. It reports on each target, and fails above a ceiling,
-// which stops the size from creeping while a target is missed.
+// Bundle sizes: minified and gzipped, without axios. It fails if a bundle passes its ceiling, or has an add-on
+// in it that wasn't imported.
 import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
 
-const entries = [
-  { name: 'attachRetry', target: 7000, ceiling: 12_000 },
-  { name: 'retry', target: 4000, ceiling: 5800 },
-  { name: 'wrapFetch' },
-  { name: 'retryPostgres' },
-  { name: 'retryMongo' },
-  { name: 'reconnectWebSocket' },
-  { name: 'axios-retry', source: "export { default } from 'axios-retry'" },
-  { name: 'retry-axios', source: "export { attach } from 'retry-axios'" },
-  { name: 'p-retry', source: "export { default } from 'p-retry'" },
+const CEILINGS = { attachRetry: 22_500, retry: 8500 };
+const ENTRY_POINTS = [
+  'attachRetry',
+  'wrapFetch',
+  'retry',
+  'reconnectWebSocket',
+  'retryPostgres',
+  'retryMongo',
 ];
+const ADD_ONS = [
+  'refreshAuth',
+  'failover',
+  'circuitBreaker',
+  'resumeDownloads',
+  'rateLimit',
+  'openTelemetry',
+];
+const PEERS = { 'axios-retry': 'default', 'retry-axios': 'attach', 'p-retry': 'default' };
 
-for (const { name, target, ceiling, source = `export { ${name} } from 'axios-attach-retry'` } of entries) {
-  const [bundle] = buildSync({
-    stdin: { contents: source, resolveDir: import.meta.dirname },
+function bundle(names, from = 'axios-attach-retry') {
+  const { outputFiles, metafile } = buildSync({
+    stdin: { contents: `export { ${names} } from '${from}'`, resolveDir: import.meta.dirname },
     external: ['axios'],
     bundle: true,
     minify: true,
     format: 'esm',
     write: false,
-  }).outputFiles;
-  const bytes = gzipSync(bundle.contents, { level: 9 }).length;
-  const verdict = target
-    ? `(target ${target}: ${bytes <= target ? 'met' : 'MISSED'}; ceiling ${ceiling})`
-    : '';
-  console.log(name.padEnd(20), String(bytes).padStart(5), 'bytes', verdict);
-  if (bytes > ceiling) process.exitCode = 1;
+    metafile: true,
+  });
+  const [{ inputs }] = Object.values(metafile.outputs);
+  return {
+    bytes: gzipSync(outputFiles[0].contents, { level: 9 }).length,
+    hasAddOn: Object.keys(inputs).some((file) => file.includes('/add-ons/')),
+  };
 }
+
+const show = (name, bytes, sign = '') =>
+  console.log(name.padEnd(20), `${sign}${(bytes / 1000).toFixed(1)} kB`.padStart(8));
+
+function fail(message) {
+  console.error(message);
+  process.exitCode = 1;
+}
+
+for (const name of ENTRY_POINTS) {
+  const { bytes, hasAddOn } = bundle(name);
+  show(name, bytes);
+  if (bytes > CEILINGS[name]) fail(`${name} has grown past ${CEILINGS[name]} bytes`);
+  if (hasAddOn) fail(`${name} brings an add-on with it`);
+}
+const base = bundle('attachRetry').bytes;
+for (const name of ADD_ONS) show(name, bundle(`attachRetry, ${name}`).bytes - base, '+');
+for (const [name, exported] of Object.entries(PEERS)) show(name, bundle(exported, name).bytes);

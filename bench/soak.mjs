@@ -1,38 +1,67 @@
 // Many calls through a proxy that resets, stalls and truncates one answer in a hundred each.
-// It fails on a duplicate write, a damaged body, a wrong answer, an unsettled call or a heap that grows.
+// Half of the calls have a random set of add-ons.
+// It fails on a duplicate write, a damaged body, a wrong answer, an unsettled call, a timer left or a heap that grows.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { getEventListeners, once } from 'node:events';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import axios from 'axios';
-import { attachRetry } from 'axios-attach-retry';
+import * as library from 'axios-attach-retry';
 
 const CALLS = Number(process.argv[2] ?? 100_000);
 const [BATCHES, WORKERS, LONGEST_BATCH, MOST_GROWTH] = [10, 50, 120_000, 1e6];
 
 const servers = fork(new URL('servers/soak.mjs', import.meta.url));
-const [port] = await once(servers, 'message');
+const [[port, backupPort]] = await once(servers, 'message');
 
 const api = axios.create({ baseURL: `http://127.0.0.1:${port}`, proxy: false, timeout: 500 });
-attachRetry(api, { delay: 5 });
+library.attachRetry(api, { delay: 5 });
 const { signal } = new AbortController();
 const data = { padding: 'x'.repeat(500), end: true };
 const kinds = [
   { method: 'get' },
   { method: 'get', signal, retry: { deadline: 30_000 } },
+  { method: 'get', responseType: 'stream' },
   { method: 'put', data },
   { method: 'post', data },
   { method: 'post', data, retry: { idempotencyKey: true } },
 ];
 
+const span = { setAttributes() {}, setStatus() {}, end() {} };
+let token = 0;
+const addOns = [
+  library.refreshAuth({ token: () => String(token), refresh: () => (token += 1) }),
+  library.failover([api.defaults.baseURL, `http://127.0.0.1:${backupPort}`]),
+  library.circuitBreaker(),
+  library.resumeDownloads({ stallTimeout: 500 }),
+  library.rateLimit({ limit: 5000, per: 1000 }),
+  library.openTelemetry({ tracer: { startActiveSpan: (name, options, run) => run(span) } }),
+];
+const randomAddOns = () => (Math.random() < 0.5 ? [] : addOns.filter(() => Math.random() < 0.5));
+
+/** Makes one call, and tells how it ended. */
+async function call(url, kind) {
+  const outcome = await api
+    .request({ url, ...kind, retry: { ...kind.retry, use: randomAddOns() } })
+    .catch((error) => error);
+  if (outcome instanceof Error) {
+    outcome.response?.data?.destroy?.();
+    return outcome.config.retryState.stopReason;
+  }
+  const answer = kind.responseType
+    ? await text(outcome.data).then(JSON.parse, () => undefined)
+    : outcome.data;
+  if (!answer) return 'stream failed';
+  return answer.url === url ? 'succeeded' : 'wrong answer';
+}
+
 const endings = {};
-let [started, wrongAnswers] = [0, 0];
+let started = 0;
 async function work(until) {
   while (started < until) {
-    const url = `/${(started += 1)}`;
-    const outcome = await api.request({ url, ...kinds[started % kinds.length] }).catch((error) => error);
-    const ending = outcome.config.retryState.stopReason ?? 'succeeded';
-    if (ending === 'succeeded' && outcome.data.url !== url) wrongAnswers += 1;
+    started += 1;
+    const ending = await call(`/${started}`, kinds[started % kinds.length]);
     endings[ending] = (endings[ending] ?? 0) + 1;
   }
 }
@@ -47,6 +76,7 @@ for (let batch = 1; batch <= BATCHES; batch += 1) {
   heaps.push(process.memoryUsage().heapUsed);
 }
 
+const timers = process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout');
 servers.send('tally');
 const [tally] = await once(servers, 'message');
 servers.disconnect();
@@ -59,10 +89,16 @@ console.log(
   heaps.map((heap) => (heap / 1e6).toFixed(1)).join(' '),
 );
 
-assert.ok(tally.reset && tally.stall && tally.truncate, 'The proxy injected too few faults');
+assert.ok(tally.reset && tally.stall && tally.truncate && token, 'Too few faults were injected');
 assert.deepEqual(
-  [tally.duplicates, tally.damaged, wrongAnswers, getEventListeners(signal, 'abort').length],
-  [0, 0, 0, 0],
+  [
+    tally.duplicates,
+    tally.damaged,
+    endings['wrong answer'],
+    getEventListeners(signal, 'abort').length,
+    timers,
+  ],
+  [0, 0, undefined, 0, []],
 );
 // The first batches pay for compiled code.
 assert.ok(heaps.at(-1) - heaps[2] < MOST_GROWTH, 'The heap grew');

@@ -1,4 +1,4 @@
-// The far side of the soak test, in a process of its own: a server that records writes, behind a faulty proxy.
+// The far side of the soak test, in a process of its own: a server that records writes, behind two faulty proxies.
 import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
@@ -12,7 +12,12 @@ const server = http.createServer(async (request, response) => {
   const body = await text(request).catch(() => undefined);
   if (body === undefined) return;
   if (request.method !== 'GET' && !body.endsWith('"end":true}')) tally.damaged += 1;
-  const key = request.headers['idempotency-key'];
+  if (request.headers.authorization && Math.random() < 0.01) {
+    response.writeHead(401, { 'content-length': 99 }).end(' '.repeat(99));
+    return;
+  }
+  // Each proxy stands for a host of its own, which doesn't know the other's keys.
+  const key = request.headers['idempotency-key'] && request.headers.host + request.headers['idempotency-key'];
   if (request.method === 'POST' && !keys.has(key)) {
     if (key) keys.add(key);
     tally[written.has(request.url) ? 'duplicates' : 'writes'] += 1;
@@ -29,7 +34,7 @@ const faults = {
 };
 
 // Every fault strikes the answer, when the write has been made: the case in which a careless retry duplicates it.
-const proxy = net.createServer({ noDelay: true }, (client) => {
+function relay(client) {
   const upstream = net.connect({ port: server.address().port, host: '127.0.0.1', noDelay: true });
   for (const [socket, other] of [
     [client, upstream],
@@ -43,8 +48,9 @@ const proxy = net.createServer({ noDelay: true }, (client) => {
     tally[name] += 1;
     return faults[name](client, answer);
   });
-});
-await once(proxy.listen(0, '127.0.0.1'), 'listening');
+}
+const proxies = [1, 2].map(() => net.createServer({ noDelay: true }, relay).listen(0, '127.0.0.1'));
+await Promise.all(proxies.map((proxy) => once(proxy, 'listening')));
 
-process.send(proxy.address().port);
+process.send(proxies.map((proxy) => proxy.address().port));
 process.on('message', () => process.send(tally)).on('disconnect', () => process.exit());
