@@ -71,6 +71,9 @@ for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])
   );
 }
 
+console.log('Types for a consumer that targets ES5');
+compile(project, '--target', 'es5', '--lib', 'es2020,dom', '--ignoreDeprecations', '6.0', 'types.cts');
+
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((page) => `docs/${page}`)];
 const examples = pages.flatMap((page) =>
   [...readFileSync(join(root, page), 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => {
@@ -79,7 +82,16 @@ const examples = pages.flatMap((page) =>
     return file;
   }),
 );
-for (const name of ['@nestjs', '@opentelemetry', '@types', 'axios-mock-adapter', 'mongodb', 'pg'])
+for (const name of [
+  '@nestjs',
+  '@opentelemetry',
+  '@types',
+  'axios-mock-adapter',
+  'ioredis',
+  'mongodb',
+  'pg',
+  'rate-limiter-flexible',
+])
   borrow(project, name);
 compile(
   project,

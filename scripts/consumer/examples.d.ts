@@ -3,8 +3,16 @@ import type * as library from 'axios-attach-retry';
 
 declare global {
   const attachRetry: typeof library.attachRetry;
+  const circuitBreaker: typeof library.circuitBreaker;
   const createBudget: typeof library.createBudget;
+  const failover: typeof library.failover;
+  const openTelemetry: typeof library.openTelemetry;
+  const perAttempt: typeof library.perAttempt;
+  const perCall: typeof library.perCall;
+  const rateLimit: typeof library.rateLimit;
   const reconnectWebSocket: typeof library.reconnectWebSocket;
+  const refreshAuth: typeof library.refreshAuth;
+  const resumeDownloads: typeof library.resumeDownloads;
   const retry: typeof library.retry;
   const retryMongo: typeof library.retryMongo;
   const retryPostgres: typeof library.retryPostgres;
@@ -15,6 +23,7 @@ declare global {
   const mongo: import('mongodb').MongoClient;
   const orders: import('mongodb').Collection;
   const pool: import('pg').Pool;
+  const session: { token: string | undefined; renew(signal: AbortSignal): Promise<void> };
   const signal: AbortSignal;
   const url: string;
   function addToken<Config>(config: Config): Config;
