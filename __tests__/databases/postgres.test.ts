@@ -142,6 +142,9 @@ test("a conflict that the callback wraps, or that only the connection reports, i
   const wrap = (client) => client.query('work').catch((cause) => Promise.reject(new Error('orm', { cause })));
   expect(await finish(setUp({ work: code('40001') }).run({}, wrap))).toEqual({ command: 'work' });
 
+  const copyCode = (client) => client.query('work').catch((error) => Promise.reject(code(error.code)));
+  expect(await finish(setUp({ work: code('40001') }).run({}, copyCode))).toEqual({ command: 'work' });
+
   const connection = new EventEmitter();
   const cursor = (_, { attempt }) => {
     if (attempt > 1) return 'done';
@@ -163,6 +166,7 @@ test.each([
   "PREPARE  TRANSACTION 'a'",
   'INSERT INTO a VALUES (1);\ncommit; BEGIN',
   '/* done */ COMMIT',
+  '/* a /* b */ c */ COMMIT',
   "-- it's over\nCOMMIT",
   "SELECT 'a\\'; COMMIT",
   'SELECT a$b$; COMMIT',
@@ -188,6 +192,8 @@ test.each([
   "SELECT '; COMMIT', 'it''s; END'",
   "SELECT E'\\'; COMMIT'",
   'SELECT "a; commit"',
+  'SELECT 1 /* /* */ ; COMMIT */',
+  'SELECT 1 /* ; COMMIT',
   'SELECT 1 -- ; COMMIT',
   'SELECT 1 /* ;\nCOMMIT */',
   'DO $$ BEGIN PERFORM 1; END $$',

@@ -34,6 +34,8 @@ const isLost = (cause: ErrorFacts) =>
 /** Whether the connection failed, so that the fate of the statement under way is unknown. */
 export const isConnectionLost = (error: unknown): boolean => readCauses(error).some(isLost);
 
+export const isConflict = (error: unknown): boolean => CONFLICT_CODES.includes(readError(error).code);
+
 export const isReadOnly = (error: unknown): boolean =>
   readCauses(error).some(({ code }) => code === READ_ONLY_CODE);
 
@@ -43,7 +45,5 @@ export const isTransient = (error: unknown): boolean =>
   readCauses(error).some(({ code }) => CONFLICT_CODES.includes(code) || NO_CONNECTION_CODES.includes(code));
 
 /** Whether an answer to COMMIT proves a rollback: a conflict, or a deferred constraint. A pooler's error may not. */
-export function refusedCommit(error: unknown): boolean {
-  const { code } = readError(error);
-  return CONFLICT_CODES.includes(code) || /^23...$/.test(code);
-}
+export const refusedCommit = (error: unknown): boolean =>
+  isConflict(error) || /^23...$/.test(readError(error).code);

@@ -1,7 +1,8 @@
-import { readCauses } from '../../core/errors.js';
+import { readCauses, readError } from '../../core/errors.js';
 import { ignore, isFunction, isPromiseLike, shapeOf, textOf } from '../../core/values.js';
 import type { PostgresClient } from '../types.js';
 import { cancelQuery, type PgInternals } from './cancel-query.js';
+import { isConflict } from './errors.js';
 import { endsTransaction } from './statements.js';
 
 /** A client that one attempt has taken from the pool. It knows which errors came from its own connection. */
@@ -27,6 +28,9 @@ export class Session<Client extends PostgresClient> {
 
   /** Whether an error, or one of its causes, came from this connection and not from other work of the callback. */
   owns(error: unknown): boolean {
+    // An ORM may throw an error of its own that has only the conflict's code.
+    const isSameConflict = (own: unknown) => isConflict(own) && readError(own).code === readError(error).code;
+    if ([...this.ownErrors].some(isSameConflict)) return true;
     return [error, ...readCauses(error).map(({ cause }) => cause)].some((cause) => this.ownErrors.has(cause));
   }
 

@@ -57,7 +57,8 @@ export class Transaction<Client extends PostgresClient> {
   isTransient(error: unknown): boolean {
     const { session } = this;
     if (!session || session.owns(error)) return isTransient(error) || isTransient(session?.broken);
-    // The callback may have thrown an error of its own in place of the one that broke the connection.
+    // The callback may have thrown an error of its own in place of the one that broke the connection. But if its
+    // error looks transient too, that is about its other work.
     return isTransient(session.broken) && !isTransient(error);
   }
 
