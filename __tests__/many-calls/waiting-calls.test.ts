@@ -22,7 +22,7 @@ describe.each([
   ["axios's fetch adapter", viaAxios('fetch')],
   ['wrapFetch', (url, options, signal) => wrapFetch(fetch, options)(url, { signal })],
   ['retry', (url, options, signal) => retry(() => fetch(url), { ...options, signal })],
-])('through %s', (name, send) => {
+])('through %s', (_, send) => {
   test.each([
     ['a short body whole', reply(503, {}, 'busy'), 'busy'],
     ['the start of a long one', reply(503, {}, 'x'.repeat(500_000)), 'x'.repeat(BOUND)],
@@ -41,14 +41,16 @@ describe.each([
     ]);
     const onGiveUp = jest.fn();
     await send(url, { ...noTokens(60_000), onGiveUp }, controller.signal).catch(() => {});
-    // Given a signal, that adapter wraps the body in a stream that can't be closed while it waits for the server.
-    if (name !== "axios's fetch adapter") await until(() => requests[0].closed);
+    await until(() => requests[0].closed);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted' }]]);
   });
 });
 
 test("fetch's response keeps its headers and its origin, and the hooks can still read it", async () => {
-  const { url } = await startServer([reply(307, { location: '/there' }), reply(503, { mark: '1' }, 'busy')]);
+  const { url } = await startServer([
+    reply(307, { location: '/there' }),
+    (response) => response.writeHead(503, 'Occupé', { mark: '1' }).end('busy'),
+  ]);
   const read = [];
   const hook = async ({ response }) => void read.push(await response.text());
   const response = await wrapFetch(fetch, {
@@ -57,7 +59,12 @@ test("fetch's response keeps its headers and its origin, and the hooks can still
     onRetry: hook,
     onGiveUp: hook,
   })(url);
-  expect(response).toMatchObject({ url: `${url}/there`, redirected: true, type: 'basic' });
+  expect(response).toMatchObject({
+    url: `${url}/there`,
+    redirected: true,
+    type: 'basic',
+    statusText: expect.stringContaining('Occup'),
+  });
   expect([response.headers.get('mark'), ...read, await response.text()]).toEqual([
     '1',
     ...Array(4).fill('busy'),

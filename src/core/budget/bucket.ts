@@ -1,5 +1,5 @@
 import { Queue } from '../queue.js';
-import { Alarm, Clock, SECOND, type Stop } from '../time.js';
+import { Alarm, Clock, SECOND, TIMER_SLACK, type Stop } from '../time.js';
 import { Overload } from './overload.js';
 import type { Budget } from './types.js';
 
@@ -13,8 +13,6 @@ export interface Answer {
 
 /** How many queued retries go each second once the server is back. More would be a stampede. */
 const RECOVERY_RATE = 400;
-/** Timers are coarse, so a queue may catch up on this many milliseconds of its pace at once. */
-const TIMER_SLACK = 10;
 /** The bounds of `toleratedGap`. */
 const SHORTEST_GAP = 300;
 const LONGEST_GAP = 2 * SECOND;
