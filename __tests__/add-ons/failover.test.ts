@@ -53,6 +53,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     [`${A}/v1/orders/7?x=1`, `${B}/api/orders/7?x=1`],
     ['HTTPS://A.test:443/v1/Orders', `${B}/api/Orders`],
     [`${A}/v1`, `${B}/api`],
+    [`${A}/v1//c.test/x`, `${B}/api//c.test/x`],
     [`${A}/v1?x=1`, `${B}/api?x=1`],
     [`${A}/v1/old/7`, `${B}/api/7`],
     [`${A}/v10/orders`, `${A}/v10/orders`],
@@ -136,6 +137,20 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     answers.b = 503;
     await client.send(A);
     expect(client.visits()).toBe('b b2000 b4000 a6000');
+  });
+
+  test("a base's Retry-After keeps the call away from that base, and delays no other", async () => {
+    const busy = { status: 503, headers: { 'retry-after': '2' } };
+    const { send, visits } = setUp({ a: [busy, 200], b: 502 }, { retries: 4 }, [A, B]);
+    await send(A);
+    expect(visits()).toBe('a b b500 b1500 a3500');
+  });
+
+  test('if every base asks for a wait, the call waits for the next in turn', async () => {
+    const busy = (seconds) => [{ status: 503, headers: { 'retry-after': seconds } }, 200];
+    const { send, visits } = setUp({ a: busy('5'), b: busy('9') }, {}, [A, B]);
+    await send(A);
+    expect(visits()).toBe('a b a5000');
   });
 
   test('if all are down, all are tried', async () => {

@@ -35,7 +35,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = setUp(playing(200), { limit: 5000 });
     await advance(9000);
     await finish(many(1001, () => send(API)));
-    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9200]);
+    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9201]);
   });
 
   test.each([
@@ -79,6 +79,32 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       [200, undefined, undefined, 200],
       [0, 600_000],
     ]);
+  });
+});
+
+describe('with a per-attempt interceptor', () => {
+  const intercepting = (interceptor) => (api) => api.interceptors.request.use(interceptor);
+
+  test('attempts that it holds up and lets go together are spaced again', async () => {
+    const ready = sleep(1000);
+    const { api, sent } = scripted(
+      [200],
+      { use: [rateLimit({ limit: 10, per: 1000 })] },
+      intercepting((config) => ready.then(() => config)),
+    );
+    await finish(many(3, () => api.get('/')));
+    expect(times(sent)).toEqual([1000, 1100, 1200]);
+  });
+
+  test('that sets the key, requests share no queue before it', async () => {
+    const use = [rateLimit({ limit: 1, per: 1000, key: ({ headers }) => headers.get('tenant') })];
+    const { api, sent } = scripted(
+      [200],
+      { use },
+      intercepting((config) => (config.headers.set('tenant', config.url), config)),
+    );
+    await finish(many(3, (index) => api.get(`/${index % 2}`)));
+    expect(times(sent)).toEqual([0, 0, 1000]);
   });
 });
 

@@ -1,7 +1,15 @@
 import http from 'node:http';
 import { Readable } from 'node:stream';
 import axios from 'axios';
-import { attachRetry, createBudget, failover, rateLimit, refreshAuth, wrapFetch } from '../../src';
+import {
+  attachRetry,
+  circuitBreaker,
+  createBudget,
+  failover,
+  rateLimit,
+  refreshAuth,
+  wrapFetch,
+} from '../../src';
 import { stubGlobal } from '../support/cleanup';
 import { many, scriptedClients, statuses } from '../support/clients';
 import { advance, fail, finish, rejection, sleep, useFakeClock } from '../support/clock';
@@ -69,6 +77,47 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       use: [auth],
     });
     expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, 0]);
+  });
+
+  test('a token that is cleared while the refresh runs does not make the others replay without one', async () => {
+    const { auth, state } = session({
+      refresh: () => ((state.token = undefined), sleep(500).then(() => (state.token = 't1'))),
+    });
+    const answer = ({ headers }, number) =>
+      sleep(number * 10).then(() => (headers.authorization === 'Bearer t1' ? 200 : 401));
+    const { send } = connect(answer, { use: [auth] });
+    expect(statuses(await finish(many(5, () => send(API))))).toEqual(Array(5).fill(200));
+  });
+
+  test("a recent token that the caller passes on from an earlier request doesn't reach another origin", async () => {
+    const { send, sent } = connect(refusesExpired, { use: [session().auth] });
+    await finish(send(API));
+    for (const authorization of ['Bearer t0', 'Bearer t1', 'Bearer theirs'])
+      await finish(send('https://other.test', { headers: { authorization } }));
+    expect(tokens(sent).slice(2)).toEqual([undefined, undefined, 'Bearer theirs']);
+  });
+
+  test("a probe's 401 closes an open circuit at once, so that the refresh can pass", async () => {
+    const state = { token: 't0', isUp: false };
+    const refresh = ({ signal }) =>
+      send(`${API}/token`, { signal }).then(({ status }) => status === 200 && (state.token = 't1'));
+    const use = [
+      circuitBreaker({ failures: 1, after: 0 }),
+      refreshAuth({ token: () => state.token, refresh, origins: [API] }),
+    ];
+    const { send } = connect((request) => (state.isUp ? refusesExpired(request) : 503), { use });
+    await finish(send(API));
+    await advance(1000);
+    state.isUp = true;
+    expect((await finish(send(API))).status).toBe(200);
+  });
+
+  test('a deadline that passes during a slow refresh is no failure of the server', async () => {
+    const { send } = connect(refusesExpired, {
+      use: [circuitBreaker({ failures: 1, after: 0 }), session().auth],
+    });
+    await finish(send(API, { retry: { deadline: 50 } }));
+    expect((await finish(send(API))).status).toBe(200);
   });
 
   test('a session in a cookie has no token, and a late 401 from before the refresh is replayed too', async () => {
@@ -257,6 +306,16 @@ describe('with axios', () => {
     expect([tokens(sent), sent[0].config.auth]).toEqual([['Bearer t0', undefined], undefined]);
   });
 
+  test('a request that gets its host from an interceptor has the token only at an allowed one', async () => {
+    const { api, sent } = scripted(
+      [200],
+      { use: [session().auth] },
+      onRequest((config) => (config.baseURL = config.host)),
+    );
+    for (const host of [API, 'https://other.test']) await finish(api.get('/', { baseURL: '', host }));
+    expect(tokens(sent)).toEqual(['Bearer t0', undefined]);
+  });
+
   test('a per-attempt interceptor sees the token', async () => {
     const sign = onRequest(({ headers }) => headers.set('signed', headers.get('authorization')));
     const { api, sent } = scripted([401, 200], { use: [session().auth] }, sign);
@@ -300,11 +359,30 @@ describe('on real sockets', () => {
     expect([response.status, bodies()]).toEqual([200, ['order', 'order']]);
   });
 
-  test('a POST whose 401 came after a redirect is not sent again', async () => {
-    const { url, requests } = await startServer([reply(303, { location: '/receipt' }), 401]);
-    const api = axios.create({ baseURL: url });
-    attachRetry(api, { use: [session({ origins: undefined }).auth] });
-    expect([stopReason(await rejection(api.post('/'))), requests.length]).toEqual(['not-idempotent', 2]);
+  describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
+    async function setUp(steps) {
+      const server = await startServer(steps);
+      const api = axios.create({ baseURL: server.url, adapter });
+      const { auth, refresh } = session({ origins: undefined });
+      attachRetry(api, { use: [auth] });
+      return { api, refresh, ...server };
+    }
+
+    test('a POST is replayed, unless its 401 came after a redirect', async () => {
+      const { api, requests } = await setUp([401, 201]);
+      expect((await api.post('/')).status).toBe(201);
+      const other = await setUp([reply(303, { location: '/receipt' }), 401]);
+      expect([stopReason(await rejection(other.api.post('/'))), requests.length]).toEqual([
+        'not-idempotent',
+        2,
+      ]);
+    });
+
+    test('a 401 from another origin, after a redirect, causes no refresh', async () => {
+      const { api, refresh } = await setUp([reply(302, { location: (await startServer([401])).url })]);
+      await rejection(api.get('/'));
+      expect(refresh).not.toHaveBeenCalled();
+    });
   });
 
   test('a redirect to a subdomain loses the token, and its 401 causes no refresh', async () => {

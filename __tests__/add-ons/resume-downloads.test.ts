@@ -1,15 +1,16 @@
 // integration/downloads.test.ts has real file servers.
 import { randomBytes } from 'node:crypto';
-import { getEventListeners } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { finished } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import axios from 'axios';
-import { attachRetry, refreshAuth, resumeDownloads, wrapFetch } from '../../src';
+import { attachRetry, failover, refreshAuth, resumeDownloads, wrapFetch } from '../../src';
 import { stubGlobal } from '../support/cleanup';
 import { axiosClient, fetchClient } from '../support/clients';
 import { rejection, sleep, until } from '../support/clock';
-import { reset, stall, startServer } from '../support/server';
+import { reply, reset, stall, startServer } from '../support/server';
 
 const FILE = randomBytes(1000);
 const OTHER = Buffer.concat([FILE.subarray(0, 99), Buffer.from([FILE[99] ^ 1]), FILE.subarray(100)]);
@@ -121,7 +122,12 @@ describe.each([
     ['no Content-Range', STRONG, file({ ...STRONG, 'content-range': undefined })],
     ['a content coding', STRONG, file({ ...STRONG, 'content-encoding': 'unknown' })],
     ['one other bit under a weak ETag', WEAK, file(WEAK, { content: OTHER })],
-    ['a file that is now too short', WEAK, file(WEAK, { content: FILE.subarray(0, 299) })],
+    ['another length under a weak ETag', WEAK, file(WEAK, { content: FILE.subarray(0, 450) })],
+    [
+      'a file that is now too short',
+      WEAK,
+      file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
+    ],
   ])('%s is an error, and never a splice', async (_, headers, second) => {
     const { bytes, error, requests } = await download([file(headers, { cut: 300 }), second], {
       shouldRetry: () => true,
@@ -150,6 +156,53 @@ describe.each([
     });
     expect([error.message, bytes.length, requests.length]).toEqual([expect.any(String), 300, attempts]);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason }]]);
+  });
+
+  test('a redirect to another path is another file, whatever its ETag, and one with another query is not', async () => {
+    const via = (location) => reply(302, { location });
+    const steps = (second) => [via('/v1?signed=1'), file(STRONG, { cut: 300 }), via(second), file(STRONG)];
+    expect((await download(steps('/v1?signed=2'))).bytes).toEqual(FILE);
+    expect((await download(steps('/v2'))).error.code).toBe('ERR_DOWNLOAD_CHANGED');
+  });
+
+  test.each([
+    ['strong', STRONG],
+    ['weak', WEAK],
+  ])('under a %s ETag, a response that ends cleanly before the known length is a cut', async (_, headers) => {
+    const short = (to) => file({ ...headers, 'content-length': undefined }, { ranges: false, to });
+    expect(await download([file(headers, { cut: 300 }), short(700), short(700), file(headers)])).toEqual(
+      expect.objectContaining({ bytes: FILE }),
+    );
+  });
+
+  test('a file of unknown length is complete only when the server says so', async () => {
+    const chunked = { ...STRONG, 'content-length': undefined };
+    const part = (from, to) => file({ ...STRONG, 'content-range': `bytes ${from}-${to - 1}/*` }, { to });
+    const { bytes, error, ranges } = await download([
+      file(chunked, { cut: 300 }),
+      part(300, 600),
+      part(600, 1000),
+      reply(416, { 'content-range': 'bytes */1000' }),
+    ]);
+    expect([bytes, error, ranges().at(-1)]).toEqual([FILE, undefined, 'bytes=1000-']);
+  });
+
+  test('with failover it goes on where it began, and moves when that brings nothing new', async () => {
+    const backup = await startServer([file(STRONG, { cut: 300 }), file(STRONG, { cut: 0 })]);
+    const { bytes, ranges } = await download([503, file(STRONG)], {
+      use: (url) => [failover([url, backup.url])],
+    });
+    expect([bytes, ranges(), backup.requests.length]).toEqual([FILE, [undefined, 'bytes=300-'], 2]);
+  });
+
+  test('an abort reaches a stream whose reader has paused', async () => {
+    const controller = new AbortController();
+    const { body } = await open([file(STRONG, { stall: 300 })], {}, { signal: controller.signal });
+    const reader = body.getReader?.();
+    await (reader?.read() ?? once(body, 'readable'));
+    const failed = rejection(reader?.closed ?? finished(body));
+    controller.abort();
+    expect((await failed).name).toMatch(/^(Abort|Canceled)Error$/);
   });
 
   test('a cut before the first byte, or after the last, is no trouble', async () => {
@@ -226,7 +279,10 @@ describe.each([
         reader && how !== 'an abort' ? 'fulfilled' : 'rejected',
         steps.length,
       ]);
-      expect(getEventListeners(controller.signal, 'abort')).toEqual([]);
+      // Node's fetch leaves a listener of its own, which is named "abort".
+      expect(getEventListeners(controller.signal, 'abort').filter(({ name }) => name !== 'abort')).toEqual(
+        [],
+      );
     });
   });
 

@@ -110,6 +110,12 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     });
   });
 
+  test('a retry gets past a wrapper of request() that never passes it on', async () => {
+    const { api } = await setUp([503, 200]);
+    api.request = () => new Promise(() => {});
+    expect((await api.get('/')).data).toBe('answer 2');
+  });
+
   test('a POST is repeated only with evidence', async () => {
     const nowhere = `http://127.0.0.1:${await freePort()}`;
     const { api } = await setUp([reset, reply(307, { location: nowhere }), 429], { retries: 1 });

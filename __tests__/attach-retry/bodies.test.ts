@@ -63,6 +63,16 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
   });
 });
 
+test("a discarded stream that has stalled is closed on axios's fetch adapter, which wraps it if there is a signal", async () => {
+  const { api, requests } = await setUp(
+    [endless(503), 200],
+    { deadline: 60_000 },
+    { adapter: 'fetch', responseType: 'stream' },
+  );
+  await api.get('/');
+  await until(() => requests[0].closed);
+});
+
 describe('a form-data form', () => {
   test('of strings and buffers is resent byte for byte', async () => {
     const { api, requests, bodies } = await setUp([503, 503, 200]);
@@ -133,6 +143,17 @@ describe('body()', () => {
       scripted(['ECONNREFUSED']).api.put('/', null, { retry: { retries: 0, body: () => made } }),
     );
     expect(made.destroyed).toBe(true);
+  });
+
+  test.each([
+    ['an object', (file) => ({ file })],
+    ['a new form', (file) => fill(new NodeForm(), [file, 'a.txt'])],
+  ])('that puts the same stream in %s again fails the call, and does not hang', async (_, wrap) => {
+    const { api } = await setUp([503, 200]);
+    const same = stream();
+    await expect(api.putForm('/', undefined, { retry: { body: () => wrap(same) } })).rejects.toThrow(
+      'sent already',
+    );
   });
 
   test('that returns the same stream again fails the call, with no empty upload', async () => {

@@ -312,6 +312,18 @@ describe("a per-attempt interceptor's", () => {
       expect([made[0].listeners(), jest.getTimerCount()]).toEqual([0, 0]);
     });
 
+    test('may be aborted by a response interceptor that tidies up, and the answers stand', async () => {
+      let last;
+      const { api } = scripted([503, 201], {}, (api) => {
+        api.interceptors.request.use((config) => ({ ...config, ...(last = make()).config }));
+        api.interceptors.response.use(
+          (response) => (last.cancel(), response),
+          (error) => (last.cancel(), Promise.reject(error)),
+        );
+      });
+      expect((await finish(api.get('/'))).status).toBe(201);
+    });
+
     test('no longer counts once the next attempt has begun', async () => {
       const { api, made } = setUp([503, 200], (made) => (made.at(-1)?.cancel(), make()));
       expect((await finish(api.get('/'))).status).toBe(200);

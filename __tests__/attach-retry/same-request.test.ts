@@ -1,6 +1,7 @@
 // A retry is the same request, whatever the caller and the interceptors do to their objects.
 import http from 'node:http';
 import { Readable } from 'node:stream';
+import { inspect } from 'node:util';
 import axios from 'axios';
 import NodeForm from 'form-data';
 import { attachRetry } from '../../src';
@@ -164,17 +165,69 @@ test("onRetry's edits to a class instance, a form and the query apply", async ()
   expect([sent[1].data, sent[3].data, sent[1].params]).toEqual(['{"items":[]}', 'a=1&b=2', { page: 2 }]);
 });
 
-test.each([
-  ['params', (price) => ({ params: { price } })],
-  ['the body', (price) => ({ data: price, transformRequest: (data) => Buffer.from([data.cents]) })],
-])('private state in %s that has changed, and cannot be restored, ends the call', async (part, config) => {
+test('private state in a binary body that has changed, and cannot be restored, ends the call', async () => {
   const price = new Price();
   const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => (price.cents += 1) });
-  const error = await rejection(api.request({ method: 'put', ...config(price) }));
+  const error = await rejection(
+    api.put('/', price, { transformRequest: (data) => Buffer.from([data.cents]) }),
+  );
   expect([error.message, sent.length]).toEqual([
-    `An object in ${part} has changed since the call began, and can't be restored`,
+    expect.stringMatching(/^An object in the body has changed/),
     1,
   ]);
+});
+
+describe('with an interceptor that reads the body,', () => {
+  class Day {
+    #number = 1;
+    next = () => (this.#number += 1);
+    toString() {
+      return `day ${this.#number}`;
+    }
+  }
+  class Stamped {
+    toJSON = () => Math.random();
+  }
+  const withHiddenParent = () => {
+    const cart = new Cart();
+    cart.items.push(Object.defineProperty(new Cart(), 'parent', { value: cart }));
+    return cart;
+  };
+  const show = (value) => inspect(value, { depth: 4 }) + String(value);
+
+  test.each([
+    ['private state that only toString shows', () => new Day(), (day) => day.next(), String],
+    ['a toJSON that never gives the same twice', () => new Stamped(), () => {}, JSON.stringify],
+    ['a hidden field that leads back', withHiddenParent, (cart) => cart.clear(), JSON.stringify],
+    ['a BigInt', () => Object.assign(new Cart(), { id: 1n }), (cart) => (cart.id += 1n), show],
+    ['a cycle', (cart = new Cart()) => Object.assign(cart, { self: cart }), (cart) => cart.clear(), show],
+    ['a Set', () => Object.assign(new Cart(), { ids: new Set([1]) }), ({ ids }) => ids.add(2), show],
+    ['a Map of rows', () => new Map([[1, { n: 1 }]]), (map) => (map.get(1).n += 1), show],
+    ['an Error', () => Object.assign(new Error('a'), { n: 1 }), (error) => (error.n += 1), JSON.stringify],
+  ])(
+    'an object with %s is sent, and resent the same, in the body and in the query',
+    async (_, make, edit, serialize) => {
+      const { url, requests } = await startServer([503, 200]);
+      const value = make();
+      const api = axios.create();
+      onRequest((config) => ({ ...config }))(api);
+      attachRetry(api, { delay: 0, onRetry: () => void edit(value) });
+      const paramsSerializer = (params) => `q=${encodeURIComponent(serialize(params.value))}`;
+      await api.put(url, value, {
+        transformRequest: (data) => serialize(data),
+        params: { value },
+        paramsSerializer,
+      });
+      expect(requests[1]).toMatchObject({ url: requests[0].url, body: requests[0].body });
+    },
+  );
+});
+
+test("objects of classes under the application's own keys are the caller's own on every attempt", async () => {
+  const [store, context] = [new Map(), new (class {})()];
+  const count = onRequest((config) => void config.meta.store.set(config.retryState.attempts, config.context));
+  await scripted([503, 200], { delay: 0 }, count).api.get('/', { meta: { store }, context });
+  expect([...store.values()].map((value) => value === context)).toEqual([true, true]);
 });
 
 test('a binary body made from private state that an interceptor has changed is not resent', async () => {
@@ -238,6 +291,7 @@ describe('a part that can be read only once', () => {
       'a stream in a Map',
       () => ({ data: new Map([['file', stream()]]), transformRequest: (data) => data.get('file') }),
     ],
+    ['a stream that a transform makes', () => ({ data: {}, transformRequest: () => stream() })],
     [
       'a generator',
       () => ({ data: { rows: ['a'].values() }, transformRequest: ({ rows }) => [...rows].join() }),

@@ -122,6 +122,21 @@ test("a custom adapter's failure to connect is no evidence, since it may have tr
   }
 });
 
+test.each(['http', 'fetch'])(
+  'a 429 through a custom adapter over the %s one is evidence only for the same request',
+  async (name) => {
+    const direct = (config) => axios.getAdapter(name)({ ...config, maxRedirects: name === 'fetch' ? 0 : 5 });
+    const { url } = await startServer([429]);
+    const reasons = [];
+    for (const hop of [{}, { method: 'get' }, { url: `${url}/receipt` }]) {
+      reasons.push(
+        await verdict({ url, method: 'post', adapter: (config) => direct({ ...config, ...hop }) }),
+      );
+    }
+    expect(reasons).toEqual(['retries-exhausted', 'not-idempotent', 'not-idempotent']);
+  },
+);
+
 test.each([
   [errorWith({ code: 'ECONNRESET' }), 'retries-exhausted'],
   [errorWith({}), 'not-retryable'],

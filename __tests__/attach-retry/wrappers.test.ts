@@ -1,7 +1,7 @@
 // Applications and SDKs that wrap request(), and interceptors that return an odd config.
 import axios from 'axios';
 import { attachRetry } from '../../src';
-import { fail, finish, sleep, useFakeClock } from '../support/clock';
+import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
 import { scripted, scriptedAdapter } from '../support/scripted';
 
 beforeEach(useFakeClock);
@@ -58,21 +58,20 @@ test('a wrapper that sends a failed retry again by itself sends nothing more', a
 });
 
 test.each([
-  ['throws', () => null.length, 'Cannot read'],
-  [
-    'answers by itself',
-    async () => ({ status: 200 }),
-    "A wrapper of axios's request() did not pass a retry on",
-  ],
-])('a wrapper that %s in place of a retry ends the call', async (_, instead, message) => {
-  let depth = 0;
-  const { api, sent, detach } = wrapped(
-    (config, next) => ((depth += 1) === 1 ? next(config) : instead()),
-    [503],
+  ['runs one request at a time', (first, config, next) => first.then(() => next(config)), 1000],
+  ['joins requests for one URL', (first) => first, 1000],
+  ['answers by itself', async () => ({ status: 200 }), 0],
+  ['chokes on the stand-in for the body', (_, { data }) => JSON.stringify(data).length, 0],
+])('a retry goes round a wrapper that %s', async (_, later, sentAt) => {
+  let first;
+  const { api, sent } = wrapped(
+    (config, next) => (first ? later(first, config, next) : (first = next(config))),
+    [503, 200],
+    { delay: 0 },
   );
-  expect([(await fail(api.get('/a'))).message, sent.length]).toEqual([expect.stringContaining(message), 1]);
-  detach();
-  expect(Object.keys(api.interceptors.request)).not.toContain('forEach');
+  expect((await finish(api.put('/a', 'payload'))).data).toEqual({ number: 2 });
+  await advance(5000);
+  expect(sent.map(({ at, data }) => `${at} ${data}`)).toEqual(['0 payload', `${sentAt} payload`]);
 });
 
 test('a retry that is inside a slow wrapper when the plugin is detached is still sent whole', async () => {

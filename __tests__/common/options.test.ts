@@ -190,3 +190,10 @@ describe('endless retries', () => {
     );
   });
 });
+
+test("retry: null leaves the instance's default in force", async () => {
+  const { api, sent } = scripted([500]);
+  api.defaults.retry = false;
+  await fail(api.get('/', { retry: null }));
+  expect(sent).toHaveLength(1);
+});

@@ -276,7 +276,7 @@ test("in a service worker, a navigation and a media element's range are retried 
   const seen = new Set();
   const { openTab, url, requests } = await startSite((response, request) => {
     if (request.url === '/worker.js') reply(200, { 'content-type': 'text/javascript' }, worker)(response);
-    else if (!seen.has(request.url)) seen.add(request.url) && reply(503)(response);
+    else if (!seen.has(request.url)) reply(503)((seen.add(request.url), response));
     else
       reply(
         200,

@@ -74,11 +74,24 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       { retries: 99, factor: 1, deadline: 4000 },
     ],
     ['a batch into a smooth limiter', tokenBucket(40, 4, 429), burst(400), PATIENT],
+    ['calls that each need all their retries', traffic.coldCache(3), burst(300), {}],
+    ['a stream of such calls', traffic.coldCache(3), steady(100, 10), {}],
+    ['such calls with retries to spare', traffic.coldCache(4), burst(200), { retries: 10 }],
     ['30% random failures', flakyServer(0.3), steady(200, 10), {}],
     ['70% random failures', flakyServer(0.7), steady(200, 10), {}],
   ])('the budget does no harm to %s', async (_, server, traffic, options) => {
     const { ours } = await doesNoHarm({ server, traffic, options });
     expect(ours.saved).toBeGreaterThan(0.7);
+  });
+
+  test('the budget does not hold back retries that a hook sends to a backup', async () => {
+    const server =
+      () =>
+      ({ baseURL }) =>
+        baseURL === 'https://backup.test' ? 200 : 'hang';
+    const options = { onRetry: ({ config }) => (config.baseURL = 'https://backup.test') };
+    const { ours } = await doesNoHarm({ server, options, traffic: steady(60, 13), timeout: 1000 });
+    expect(Math.max(...ours.calls.map(({ took }) => took))).toBeLessThan(2000);
   });
 
   test('a dead endpoint gets fewer retries, and takes none from a flaky one', async () => {
@@ -145,6 +158,13 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       expect(seconds).toBeLessThanOrEqual(16);
     });
 
+    test.each([
+      ['each refused twice', traffic.coldCache(2, 429), 1],
+      ['of which a fifth are refused at random', () => () => (Math.random() < 0.2 ? 429 : 200), 0.99],
+    ])('calls %s are not lost to the pauses', async (_, server, saved) => {
+      expect((await simulate({ server, traffic: burst(100), options })).saved).toBeGreaterThanOrEqual(saved);
+    });
+
     test('500 calls give up on a limit that never lifts', async () => {
       const { seconds, load } = await simulate({
         server: outage(0, Infinity, 429),
@@ -164,7 +184,7 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       const { calls } = await simulate({ server, url, traffic: steady(50, 40), options });
       const others = calls.filter(({ url }) => url.startsWith('/items'));
       expect(others.filter(({ ok }) => !ok)).toEqual([]);
-      expect(others.filter(({ at, took }) => at > 20_000 && took > 100)).toEqual([]);
+      expect(others.filter(({ at, took }) => at > 25_000 && took > 100)).toEqual([]);
     });
   });
 });

@@ -194,11 +194,20 @@ describe('resuming', () => {
     ).toBe('0122345');
   });
 
-  test('a call that opened a round in vain goes to the back', async () => {
+  test('a call that has opened two rounds in vain goes to the back', async () => {
     const { api, sent } = shared([limited(1), limited(1), limited(1), 200]);
     await trip(api);
     await many(3, (index) => api.get(`/${index}`));
-    expect(sent.slice(1).map(({ url }) => url)).toEqual(['/0', '/1', '/2', '/0', '/1']);
+    expect(sent.slice(1).map(({ url }) => url)).toEqual(['/0', '/0', '/1', '/2', '/0']);
+  });
+
+  test('a success gives back the retries that pauses have cost', async () => {
+    const { api } = shared([
+      ({ url, retryState }) =>
+        url === '/1' ? (retryState.attempts > 3 ? 200 : 503) : performance.now() < 3000 ? 429 : 200,
+    ]);
+    await trip(api);
+    expect((await many(2, (index) => api.get(`/${index}`)))[1].config.retryState.attempts).toBe(4);
   });
 
   test('each pause in a row lasts at least the next backoff, and a success starts the count again', async () => {

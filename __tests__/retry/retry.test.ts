@@ -84,6 +84,12 @@ test("the stream in a discarded error's response is closed", async () => {
   expect(data.destroyed).toBe(true);
 });
 
+test('a stream whose cancel() returns nothing, as in gRPC, is closed too', async () => {
+  const data = Object.assign(new PassThrough(), { cancel: jest.fn() });
+  expect(await finish(retry(flaky(errorWith({ response: { status: 503, data } }))))).toBe('done');
+  expect(data.cancel).toHaveBeenCalledTimes(1);
+});
+
 test.each([
   [503, 4, 'retries-exhausted'],
   [404, 1, 'not-retryable'],
@@ -135,6 +141,7 @@ test('fn always gets its number and a signal, and nothing else', async () => {
   await finish(retry(fn));
   expect(fn.mock.calls).toMatchObject([[{ attempt: 1 }], [{ attempt: 2 }]]);
   const [[context]] = fn.mock.calls;
+  expect(Object.keys(context)).toEqual(['attempt', 'signal']);
   expect([context.signal.aborted, context.signal === context.signal]).toEqual([false, true]);
 });
 

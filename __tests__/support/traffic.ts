@@ -30,6 +30,13 @@ export const outage =
 
 export const flakyServer = (share) => () => () => (Math.random() < share ? 503 : 200);
 
+/** Each call fails its first attempts, as when they have to warm a cache. */
+export const coldCache =
+  (failures, refusal = 503) =>
+  () =>
+  ({ retryState }) =>
+    retryState.attempts > failures ? 200 : refusal;
+
 export const fixedWindow = (limit, refusal) => () => {
   let [end, used] = [0, 0];
   return () => {

@@ -402,3 +402,11 @@ test('a Request that has to queue keeps the headers that it had', async () => {
   await Promise.all(['1', '2', '3'].map((page) => (request.headers.set('page', page), send(request))));
   expect(requests.map(({ headers }) => headers.page).sort()).toEqual(['1', '2', '3']);
 });
+
+test('a 429 from another URL, through a fetch that follows redirects by itself, is no evidence', async () => {
+  const { url, requests } = await startServer([reply(303, { location: '/receipt' }), 429]);
+  const following = (input, init) =>
+    fetch(input, { ...init, redirect: 'manual' }).then(({ headers }) => fetch(url + headers.get('location')));
+  await wrapFetch(following, { delay: 0 })(url, { method: 'POST' });
+  expect(requests).toHaveLength(2);
+});

@@ -2,10 +2,10 @@ import { addCause } from '../core/errors.js';
 import { duration, isBetween, readOptions } from '../core/options.js';
 import { RecentMap } from '../core/recent.js';
 import { Clock, SECOND } from '../core/time.js';
-import type { HttpCall, HttpReport, LayerAddOn, RequestView } from '../http/layer.js';
+import type { HttpCall, HttpReport, HttpRequest, LayerAddOn, RequestView, Send } from '../http/layer.js';
 import type { AddOn } from '../http/types.js';
 import type { HttpTarget } from '../http/url.js';
-import { healthIn, sendAndRecord, type Health } from './health.js';
+import { healthIn, recordingHealth, type Health } from './health.js';
 import type { CircuitBreakerOptions } from './types.js';
 
 const PROBE_INTERVAL = SECOND;
@@ -52,12 +52,61 @@ class Circuit {
   }
 }
 
-function refusal(call: HttpCall, target: HttpTarget, cause: unknown): HttpReport {
-  const code = 'ERR_CIRCUIT_OPEN';
-  const error = call.host.createError(code, 'The circuit is open, because the server keeps failing');
-  addCause(error, cause);
-  const unsent = { wasSent: false, safeToRepeat: true, target };
-  return { ...unsent, outcome: { error }, verdict: 'transient', stopReason: 'circuit-open', code };
+/** The circuits of one breaker, as one call meets them. */
+class Passage {
+  private lastFailure: unknown;
+  /** Where the current attempt is going, and since when. */
+  private attempt: { readonly origin: string; readonly sentAt: number } = { origin: '', sentAt: 0 };
+  /** The open circuit that has let the current attempt through. */
+  private probed: Circuit | undefined;
+  private refusal: HttpReport | undefined;
+
+  constructor(
+    private readonly call: HttpCall,
+    private readonly clock: Clock,
+    private readonly circuitOf: (origin: string) => Circuit,
+  ) {}
+
+  async send(request: HttpRequest, next: Send): Promise<HttpReport> {
+    const { call, clock, circuitOf } = this;
+    this.probed = undefined;
+    const refusal = this.check(request.target);
+    if (refusal) return refusal;
+
+    // An interceptor may yet set the host, and a queue may take long, so it is checked again just before sending.
+    const checkAgain = ({ target }: RequestView) => {
+      if (this.check(target)) throw this.refusal?.outcome.error;
+      return undefined;
+    };
+    const watched = recordingHealth(request, call, (health) => {
+      circuitOf(this.attempt.origin).record(health, this.attempt.sentAt, clock.now());
+    });
+    const report = await next({ ...watched, checks: [...request.checks, checkAgain] });
+    // The response interceptors have seen that error, and may have mapped it.
+    if (this.refusal) return { ...this.refusal, delivered: report.delivered };
+
+    if (healthIn(report, call) !== 'failing') return report;
+    this.lastFailure = report.outcome.error ?? report.outcome.result;
+    return circuitOf(this.attempt.origin).isOpen ? { ...report, stopReason: 'circuit-open' } : report;
+  }
+
+  /** The report on an attempt that is refused, or nothing if it may go. */
+  private check(target: HttpTarget): HttpReport | undefined {
+    const now = this.clock.now();
+    const circuit = this.circuitOf(target.origin);
+    this.attempt = { origin: target.origin, sentAt: now };
+    if (circuit.isOpen && circuit !== this.probed && circuit.takeProbe(now)) this.probed = circuit;
+    this.refusal = circuit.isOpen && circuit !== this.probed ? this.refuse(target) : undefined;
+    return this.refusal;
+  }
+
+  private refuse(target: HttpTarget): HttpReport {
+    const code = 'ERR_CIRCUIT_OPEN';
+    const error = this.call.host.createError(code, 'The circuit is open, because the server keeps failing');
+    addCause(error, this.lastFailure);
+    const unsent = { wasSent: false, safeToRepeat: true, target };
+    return { ...unsent, outcome: { error }, verdict: 'transient', stopReason: 'circuit-open', code };
+  }
 }
 
 /**
@@ -74,44 +123,8 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
     name: 'circuitBreaker',
     stage: 'circuit',
     layer(next, call) {
-      let lastFailure: unknown;
-
-      return async (request) => {
-        let { target } = request;
-        let sentAt = clock.now();
-        let probed: Circuit | undefined;
-        let refused: HttpReport | undefined;
-        /** It is asked again just before sending: an interceptor may set the host, and a queue may take long. */
-        const check = (view: RequestView) => {
-          ({ target } = view);
-          sentAt = clock.now();
-          const circuit = circuits.get(target.origin);
-          if (!circuit?.isOpen || circuit === probed) return undefined;
-          if (circuit.takeProbe(sentAt)) probed = circuit;
-          else refused = refusal(call, target, lastFailure);
-          return refused;
-        };
-        const checkAgain = (final: RequestView) => {
-          if (check(final)) throw refused?.outcome.error;
-          return undefined;
-        };
-        const record = (health: Health) => {
-          circuits.use(target.origin, () => new Circuit(settings)).record(health, sentAt, clock.now());
-        };
-
-        const refusedAtOnce = check(request);
-        if (refusedAtOnce) return refusedAtOnce;
-        const report = await sendAndRecord(
-          { ...request, checks: [...request.checks, checkAgain] },
-          next,
-          call,
-          record,
-        );
-        if (refused) return { ...refused, delivered: report.delivered };
-        if (healthIn(report, call) !== 'failing') return report;
-        lastFailure = report.outcome.error ?? report.outcome.result;
-        return circuits.get(target.origin)?.isOpen ? { ...report, stopReason: 'circuit-open' } : report;
-      };
+      const passage = new Passage(call, clock, (origin) => circuits.use(origin, () => new Circuit(settings)));
+      return (request) => passage.send(request, next);
     },
   };
   return addOn;

@@ -1,4 +1,4 @@
-import type { HttpCall, HttpReport, HttpRequest, Send } from '../http/layer.js';
+import type { HttpCall, HttpReport, HttpRequest } from '../http/layer.js';
 
 /** What an attempt shows about its server. A bad certificate, or an error in the application, shows nothing. */
 export type Health = 'up' | 'failing' | 'unknown';
@@ -12,20 +12,14 @@ export function healthIn({ wasSent, rateLimited, verdict, status }: HttpReport, 
   return status === undefined ? 'unknown' : 'up';
 }
 
-/** Sends an attempt, and tells `record` what it showed. One that hangs until the call's deadline has failed too. */
-export async function sendAndRecord(
+/** The same request, which tells `record` what it showed as soon as that is known. */
+export function recordingHealth(
   request: HttpRequest,
-  next: Send,
   call: HttpCall,
   record: (health: Health) => void,
-): Promise<HttpReport> {
-  const attemptsBefore = call.attempts;
-  try {
-    const report = await next(request);
-    record(healthIn(report, call));
-    return report;
-  } catch (error) {
-    if (call.scope.cancellation?.reason === 'deadline' && call.attempts > attemptsBefore) record('failing');
-    throw error;
-  }
+): HttpRequest {
+  const watcher = (ending: HttpReport | 'hung') => {
+    record(ending === 'hung' ? 'failing' : healthIn(ending, call));
+  };
+  return { ...request, watchers: [...(request.watchers ?? []), watcher] };
 }

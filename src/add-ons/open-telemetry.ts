@@ -1,7 +1,7 @@
 import { codeOf } from '../core/errors.js';
 import { readOptions, type Rule } from '../core/options.js';
 import { isFunction, shapeOf } from '../core/values.js';
-import type { HttpCall, HttpReport, HttpRequest, LayerAddOn, Send } from '../http/layer.js';
+import type { HttpCall, HttpHost, HttpReport, HttpRequest, LayerAddOn, Send } from '../http/layer.js';
 import type { AddOn } from '../http/types.js';
 import { absoluteOriginOf, splitUrl, type HttpTarget } from '../http/url.js';
 import type { Attributes, OpenTelemetryOptions, SpanLike } from './types.js';
@@ -72,11 +72,19 @@ async function sendInSpan(span: SpanLike, request: HttpRequest, next: Send): Pro
   }
 }
 
-function traced(tracer: NonNullable<OpenTelemetryOptions['tracer']>, next: Send, call: HttpCall): Send {
+/** `sendsOf` counts by host, since a download is resumed by further calls of the same host. */
+function traced(
+  tracer: NonNullable<OpenTelemetryOptions['tracer']>,
+  sendsOf: WeakMap<HttpHost, number>,
+  next: Send,
+  call: HttpCall,
+): Send {
   return (request) => {
     const { method } = request.target;
     const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
-    const resends = call.attempts > 0 && { 'http.request.resend_count': call.attempts };
+    const resendCount = sendsOf.get(call.host) ?? 0;
+    sendsOf.set(call.host, resendCount + 1);
+    const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
     const options = { kind: CLIENT, attributes: { ...requestAttributes(request.target), ...resends } };
     // It returns what its callback returns.
     return tracer.startActiveSpan(name, options, (span) =>
@@ -101,6 +109,7 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
     description: 'Calls that ended without success',
     unit: '{call}',
   });
+  const sendsOf = new WeakMap<HttpHost, number>();
 
   const addOn: LayerAddOn = {
     name: 'openTelemetry',
@@ -119,7 +128,7 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
           count(giveUps, reason);
         },
       });
-      return tracer ? traced(tracer, next, call) : next;
+      return tracer ? traced(tracer, sendsOf, next, call) : next;
     },
   };
   return addOn;

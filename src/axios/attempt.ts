@@ -2,9 +2,11 @@
 import { badValue } from '../core/options.js';
 import { settle, unwrap, type Outcome } from '../core/outcome.js';
 import { isObject, isPromiseLike } from '../core/values.js';
-import { readHeader, writeHeader } from '../http/headers.js';
+import { keepAtHome } from '../http/credential.js';
+import { writeHeader } from '../http/headers.js';
 import { readKey, writeKey } from '../http/idempotency.js';
 import type { HttpCall, HttpReport, HttpRequest } from '../http/layer.js';
+import { absoluteOriginOf } from '../http/url.js';
 import { AttemptBody } from './body.js';
 import { flatten, headersOf, moveTo, targetOf } from './config.js';
 import type { CallContext } from './context.js';
@@ -35,7 +37,7 @@ export async function attempt(
     const intercepted = runRequestInterceptors(context, request, config);
     config = editable(isPromiseLike(intercepted) ? await intercepted : intercepted);
     config.retryState = state;
-    keepCredentialAtHome(config, request);
+    if (request.credential) keepAtHome(request.credential, targetOf(config).url, headersOf(config));
     for (const check of request.checks) {
       const turn = check({ target: targetOf(config), forUser: () => config });
       if (turn) await turn;
@@ -48,28 +50,23 @@ export async function attempt(
 
   // It is judged before the response interceptors run, since they may edit it in place.
   const finishReport = reportOn({ context, call, config, sending, outcome });
-  if (interceptors.response.length === 0) return finishReport(outcome);
-  return finishReport(
-    await settle(() => runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap))),
-  );
+  if (interceptors.response.length > 0) {
+    const answer = Promise.resolve(outcome).then(unwrap);
+    outcome = await settle(() => runAsync(interceptors.response, answer));
+  }
+  history.isHandlingAnswer = false;
+  return finishReport(outcome);
 }
 
 /** Makes the changes that add-ons have asked for, so that the interceptors see them. */
 function applyLayers(config: Config, { base, target, headers, credential }: HttpRequest): void {
   if (base !== undefined) moveTo(config, base, target.url);
   for (const name in headers) writeHeader(headersOf(config), name, headers[name]);
-  if (credential) {
+  // A request that has no origin yet will get one from an interceptor. It is checked again after them.
+  if (credential && (credential.isAllowedAt(target.url) || absoluteOriginOf(target.url) === '')) {
     writeHeader(headersOf(config), 'Authorization', credential.value);
     // axios would turn this into an `Authorization` header of its own.
     delete config.auth;
-  }
-}
-
-/** An interceptor may have sent the request to a server that must not see the credential. */
-function keepCredentialAtHome(config: Config, { credential }: HttpRequest): void {
-  if (!credential || credential.isAllowedAt(targetOf(config).url)) return;
-  if (readHeader(config.headers, 'authorization') === credential.value) {
-    writeHeader(config.headers, 'Authorization', undefined);
   }
 }
 

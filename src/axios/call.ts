@@ -23,7 +23,8 @@ export function createPair(client: Client, interceptors: Interceptors): Pair {
     try {
       const foreignKey = FOREIGN_KEYS.find((key) => key in config);
       if (foreignKey) throw new TypeError(`Unknown option "${foreignKey}"; use retry`);
-      const policy = client.policyFor(config.retry);
+      // axios merges a null over the instance's default, where we take it for "not set".
+      const policy = client.policyFor(config.retry === null ? client.instance.defaults.retry : config.retry);
       assertBounded(policy, config.signal ?? config.cancelToken);
 
       const host = new AxiosHost(client, policy, config, interceptors, dispatcher);

@@ -31,18 +31,11 @@ export function followToken(scope: Scope, token: CancelToken): void {
 /** Whether a signal has aborted as one from `AbortSignal.timeout` does. */
 const hasTimedOut = (signal: Signal) => readError(signal.reason).name === 'TimeoutError';
 
-/**
- * Follows a signal or a token that a per-attempt interceptor has set, until `attempt` is closed. It can end the
- * call. A signal that times out ends only the attempt.
- */
+/** Cancels an attempt on a signal or a token that an interceptor has set. A signal that times out is its timeout. */
 export function followInterceptor(
-  call: Scope,
   attempt: Scope,
   { signal, cancelToken }: { signal: Signal | undefined; cancelToken: Config['cancelToken'] },
 ): void {
-  attempt.onCancel((cancellation) => {
-    if (cancellation.reason !== 'timeout') call.cancel(cancellation);
-  });
   if (cancelToken) followToken(attempt, cancelToken);
   if (!signal) return;
   const abort = () => {

@@ -1,7 +1,7 @@
 // Reading, copying and editing axios's configs.
 import { valueOf, type Outcome } from '../core/outcome.js';
 import { isObject, shapeOf } from '../core/values.js';
-import { copy, shallowCopy } from '../http/body/copy.js';
+import { copy, copyLiterals, shallowCopy } from '../http/body/copy.js';
 import { HttpTarget } from '../http/url.js';
 import type { Config } from './types.js';
 
@@ -30,8 +30,9 @@ export function moveTo(config: Config, base: string, url: string): void {
     config.baseURL = url.slice(0, -path.length - 1);
   } else {
     config.baseURL = base;
-    // axios puts a slash between the two, which would change a URL that has only a query after its base.
-    config.url = url[base.length] === '?' ? url : url.slice(base.length);
+    // axios would put a slash before a bare query, and would take what follows two slashes for a host.
+    const rest = url.slice(base.length);
+    config.url = rest.startsWith('?') || rest.startsWith('//') ? url : rest;
   }
 }
 
@@ -87,7 +88,8 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
     const value = from[key];
     if (!isObject(value) || SETTINGS.has(key)) to[key] = value;
     else if (key === 'headers') to[key] = copyHeaders(value);
-    else to[key] = sharesOwnObjects && !REQUEST_PARTS.has(key) ? value : copy(value);
+    else if (REQUEST_PARTS.has(key)) to[key] = copy(value);
+    else to[key] = sharesOwnObjects ? value : copyLiterals(value);
   }
   for (const key of Object.getOwnPropertySymbols(from)) to[key] = from[key];
   return config;

@@ -12,8 +12,10 @@ export interface History {
   readonly firstTarget: HttpTarget;
   /** The first idempotency key that was sent. */
   key: string;
-  /** The last stream that was sent as a body. */
-  stream?: unknown;
+  /** The streams that `body()` has made. */
+  streams?: WeakSet<object>;
+  /** An answer has come, and the per-attempt response interceptors haven't finished with it. */
+  isHandlingAnswer?: boolean;
   /** The last attempt went through axios's fetch adapter. */
   usedFetch?: boolean;
   /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */

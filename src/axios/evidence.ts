@@ -4,6 +4,7 @@ import type { AxiosInstance } from 'axios';
 import type { Outcome } from '../core/outcome.js';
 import { isFunction, shapeOf, textOf } from '../core/values.js';
 import { isConnectionHistoryKnown, isRefusal, neverConnected } from '../http/transport.js';
+import { isSameUrl } from '../http/url.js';
 import type { Transport } from './transport.js';
 import type { Config } from './types.js';
 
@@ -27,12 +28,9 @@ function isCustom(adapter: unknown): boolean {
   return !/^http(Adapter)?$/.test(textOf(shapeOf<'adapterName'>(adapter).adapterName) || adapter.name);
 }
 
-function isOwnUrl(responseUrl: string, { instance, config }: Exchange): boolean {
+function isOwnUrl(url: string, { instance, config }: Exchange): boolean {
   try {
-    const url = instance.getUri(config).replace(/#.*/s, '');
-    // A worker has a location but no document, and React Native has neither.
-    const { document, location } = globalThis as Partial<typeof globalThis>;
-    return responseUrl === url || responseUrl === new URL(url, document?.baseURI ?? location?.href).href;
+    return isSameUrl(url, instance.getUri(config));
   } catch {
     return false;
   }
@@ -58,9 +56,11 @@ export function wasNotApplied(exchange: Exchange): boolean {
   const wasDirect =
     transport.mayHaveRedirected === undefined ? !config.transport : !transport.mayHaveRedirected;
   if (!wasDirect) return false;
-  if (status !== undefined && isRefusal(status)) return true;
-  // A custom adapter may have tried somewhere else first.
-  if (isCustom(adapter)) return false;
+  const isRefused = status !== undefined && isRefusal(status);
+  // A custom adapter may have followed a redirect by itself, or have tried somewhere else first.
+  if (isCustom(adapter))
+    return isRefused && transport.method === config.method && isOwnUrl(transport.url, exchange);
+  if (isRefused) return true;
   if (transport.kind === 'node' && transport.neverReachedServer) return isConnectionHistoryKnown();
   return status === undefined && neverConnected(outcome.error);
 }

@@ -3,8 +3,9 @@
 // For each request, axios calls `forEach` on the request manager, asking each handler's `runWhen` as it goes,
 // and then on the response manager, all synchronously. Shadowing the two methods lets us choose the chains for
 // one request, while `handlers` and the ids that eject them stay as they are.
-import type { AxiosInstance } from 'axios';
-import type { Outcome } from '../core/outcome.js';
+import axios, { type AxiosInstance } from 'axios';
+import { settle, type Outcome } from '../core/outcome.js';
+import { after, SECOND } from '../core/time.js';
 import { ignore, isFunction, shapeOf } from '../core/values.js';
 import { applicable, isSynchronous, type Handler, type Interceptors } from './interceptors.js';
 import { isMarkedPerAttempt } from './markers.js';
@@ -229,57 +230,74 @@ export const sendNothing = (): Config =>
   // axios needs no more of a config than this.
   ({ adapter: () => Promise.resolve({}), headers: {} }) as unknown as Config;
 
+/** How long a wrapper of `request()` may hold a retry. One that queues or joins requests is waiting for our own call. */
+const WRAPPER_PATIENCE = SECOND;
+
+/** axios's own `request`, under any override. Newer axios has it as `_request` too, which no patch replaces. */
+function requestUnwrapped(instance: AxiosInstance, config: object): unknown {
+  const { _request } = shapeOf<'_request'>(instance);
+  return isFunction(_request)
+    ? _request.call(instance, config)
+    : axios.Axios.prototype.request.call(instance, config);
+}
+
 /**
  * Has the instance send a config just as it is: with no interceptors, and without its defaults merged in again.
- * `request()` gets a placeholder, whose ticket swaps the config in. The outcome is taken from inside the chain,
+ * `request()` gets a stand-in, whose ticket swaps the config in. The outcome is taken from inside the chain,
  * so that a wrapper of `request()` may be asynchronous, and may edit what goes in and what comes out.
  */
 export function sendThroughInstance(instance: AxiosInstance, config: Config): Promise<Outcome> {
-  const shadow = Shadow.of(instance);
-  shadow.pendingTickets += 1;
-
   return new Promise((resolve) => {
     let isUsed = false;
+    let stopTimer = ignore;
     /** Tells whether the ticket was still good. */
     const useTicket = () => {
-      if (isUsed) return false;
+      const wasGood = !isUsed;
       isUsed = true;
-      // axios has yet to ask for the response chain.
-      queueMicrotask(() => {
-        shadow.pendingTickets -= 1;
-        shadow.removeIfIdle();
-      });
-      return true;
-    };
-    const capture: Handler<unknown> = {
-      fulfilled(result) {
-        resolve({ result });
-        // A copy, or a wrapper that edits the response in place would do so again for the call.
-        return { ...shapeOf(result) };
-      },
-      rejected(error) {
-        resolve({ error });
-        // Also a copy. Not being an Error, it spares axios from adding a stack trace that nobody would read.
-        // eslint-disable-next-line @typescript-eslint/only-throw-error -- see above
-        throw { ...shapeOf(error) };
-      },
+      stopTimer();
+      return wasGood;
     };
     const chain = (): Chain =>
       useTicket()
-        ? { request: [{ fulfilled: () => config, synchronous: true }], response: [capture] }
+        ? { request: [{ fulfilled: () => config, synchronous: true }], response: [capture(resolve)] }
         : { request: [{ fulfilled: sendNothing, synchronous: true }], response: [] };
     // A function, because axios copies any plain object that it merges.
-    const ticket = Object.assign(ignore.bind(undefined), { [TICKET]: chain });
-    const failIfUnused = (error: unknown) => {
-      if (useTicket()) resolve({ error });
-    };
+    const ticket = Object.assign(() => undefined, { [TICKET]: chain });
 
-    const { url, baseURL, method } = config;
-    const placeholder: object = { url, baseURL, method, headers: {}, retry: ticket, data: ticket };
-    new Promise((adopt) => {
-      adopt(instance.request(placeholder));
-    }).then(() => {
-      failIfUnused(new TypeError("A wrapper of axios's request() did not pass a retry on"));
-    }, failIfUnused);
+    async function submit(request: (standIn: object) => unknown): Promise<Outcome> {
+      const { url, baseURL, method } = config;
+      const shadow = Shadow.of(instance);
+      shadow.pendingTickets += 1;
+      const outcome = await settle(() =>
+        request({ url, baseURL, method, headers: {}, retry: ticket, data: ticket }),
+      );
+      shadow.pendingTickets -= 1;
+      shadow.removeIfIdle();
+      return outcome;
+    }
+
+    /** For a wrapper that has ended without passing the ticket on, or that holds it too long. */
+    async function goRoundWrapper(): Promise<void> {
+      stopTimer();
+      if (isUsed) return;
+      const outcome = await submit((standIn) => requestUnwrapped(instance, standIn));
+      if (useTicket()) resolve('error' in outcome ? outcome : { error: unusable() });
+    }
+
+    stopTimer = after(WRAPPER_PATIENCE, () => void goRoundWrapper());
+    void submit((standIn) => instance.request(standIn)).then(goRoundWrapper);
   });
 }
+
+/** Takes the outcome, and leaves a copy for any wrapper, which might otherwise edit it a second time. */
+const capture = (take: (outcome: Outcome) => void): Handler<unknown> => ({
+  fulfilled(result) {
+    take({ result });
+    return { ...shapeOf(result) };
+  },
+  rejected(error) {
+    take({ error });
+    // eslint-disable-next-line @typescript-eslint/only-throw-error -- to an Error, axios would add a stack that nobody reads
+    throw { ...shapeOf(error) };
+  },
+});

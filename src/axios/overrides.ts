@@ -1,7 +1,7 @@
 // Settings that an attempt is dispatched with, but that interceptors and the caller never see.
 import axios from 'axios';
 import { isObject, shapeOf } from '../core/values.js';
-import { findHeader } from '../http/headers.js';
+import { keepAtHome } from '../http/credential.js';
 import type { Credential } from '../http/layer.js';
 import type { Config } from './types.js';
 
@@ -40,8 +40,7 @@ export function watchResponse(config: Config, onResponse: (response: ResponseHea
 export function guardRedirects({ beforeRedirect }: Config, credential: Credential): Overrides {
   return {
     beforeRedirect(options: { href: string; headers: object }, ...more: unknown[]) {
-      const name = findHeader(options.headers, 'authorization');
-      if (name && !credential.isAllowedAt(options.href)) Reflect.deleteProperty(options.headers, name);
+      keepAtHome(credential, options.href, options.headers);
       if (beforeRedirect) Reflect.apply(beforeRedirect, undefined, [options, ...more]);
     },
   };
@@ -50,27 +49,3 @@ export function guardRedirects({ beforeRedirect }: Config, credential: Credentia
 /** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
 export const acceptPartial = ({ validateStatus }: Config): Overrides =>
   validateStatus ? { validateStatus: (status: number) => status === 206 || validateStatus(status) } : {};
-
-type Fetch = (request: Request, init?: RequestInit) => Promise<Response>;
-
-const globalFetch: Fetch = (request, init) => fetch(request, init);
-
-/** axios keeps an adapter for each fetch that it has ever seen, so each fetch must have just one wrapper. */
-const wrappers = new WeakMap<Fetch, Fetch>();
-
-/**
- * In a server component, Next.js answers a repeated GET from memory unless fetch's second argument has a signal.
- * axios's fetch adapter puts its signal on the `Request` alone.
- */
-export function bypassMemo({ env }: Config): Overrides {
-  const inner: Fetch = env?.fetch ?? globalFetch;
-  const wrapper: Fetch =
-    wrappers.get(inner) ??
-    ((request, init) => {
-      // An init that has anything in it resets the referrer.
-      const { signal, referrer, referrerPolicy } = request;
-      return inner(request, { signal, referrer, referrerPolicy, ...init });
-    });
-  wrappers.set(inner, wrapper);
-  return { env: { ...env, fetch: wrapper } };
-}

@@ -134,7 +134,7 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
       },
     };
     const report = applyHandling(judged, judgeHandling(outcome, delivered, status, context.state));
-    const download = downloadOf(report, { body, headers, transport, config, scope: sending?.scope });
+    const download = downloadOf(report, { body, headers, transport, config });
     return download ? { ...report, download } : report;
   };
 }

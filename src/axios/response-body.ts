@@ -22,12 +22,11 @@ interface Received {
   readonly headers: unknown;
   readonly transport: Transport;
   readonly config: Config;
-  readonly scope: Scope | undefined;
 }
 
 /** A stream can be swapped only if the interceptors have delivered it untouched, alone or in a response. */
 export function downloadOf(report: HttpReport, received: Received): Download | undefined {
-  const { body, headers, transport, config, scope } = received;
+  const { body, headers, transport, config } = received;
   const result = report.delivered?.result;
   if (!isStream(body) || !isUnread(body)) return undefined;
   if (result !== body && shapeOf<'data'>(result).data !== body) return undefined;
@@ -36,7 +35,6 @@ export function downloadOf(report: HttpReport, received: Received): Download | u
     body,
     mostBytes: maxContentLength < 0 ? Infinity : maxContentLength,
     header: (name) => readRawHeader(transport, name) ?? readHeader(headers, name),
-    abort: () => scope?.cancel({ reason: 'timeout', error: undefined }),
     withBody: (data) => ({
       ...report,
       delivered: { result: result === body ? data : Object.assign(shapeOf<'data'>(result), { data }) },

@@ -1,9 +1,8 @@
 import type { Outcome } from '../core/outcome.js';
 import type { RetryState } from '../core/types.js';
 import { isObject } from '../core/values.js';
-import { Snapshot } from '../http/body/snapshot.js';
 import { configHoldersOf, copyConfig } from './config.js';
-import { changedError, SavedValue } from './saved-value.js';
+import { SavedValue } from './saved-value.js';
 import type { Config } from './types.js';
 
 /** A call's request as it reached us, with the edits of `onRetry`. Each attempt starts from a copy of it. */
@@ -43,19 +42,6 @@ export class SavedRequest {
     if (this.params.current !== undefined) config.params = this.params.restore();
     this.data.lendToAttempt(config);
     return config;
-  }
-
-  /** Makes sure, just before an attempt is sent, that no change by the caller has got into its query. */
-  sealParams(config: Config): void {
-    const { params } = this;
-    if (params.current === undefined) return;
-    if (params.isCopyFaithful()) {
-      if (params.save().hasInstances) params.sentValue ??= new Snapshot(config.params);
-      return;
-    }
-    const sent = params.sentValue?.restore();
-    if (!sent?.isExact) throw changedError('params');
-    config.params = sent.value;
   }
 
   forHooks(): Config {

@@ -1,5 +1,12 @@
 import { isObject } from '../core/values.js';
-import { Snapshot, toJson, type Restored } from '../http/body/snapshot.js';
+import { fingerprint, Snapshot, toJson, type Restored } from '../http/body/snapshot.js';
+
+/** How a value that holds instances of classes looked when it was first sent. */
+interface FirstSending {
+  readonly fingerprint: string | undefined;
+  /** Its instances had been edited by then, presumably by an interceptor. */
+  readonly wasEdited: boolean;
+}
 
 /**
  * A request's `data` or `params`, as they were when the call began. Copying a large body takes longer than sending
@@ -8,14 +15,12 @@ import { Snapshot, toJson, type Restored } from '../http/body/snapshot.js';
 export class SavedValue {
   /** The text that the value first went out as. */
   sentText: string | undefined;
-  /** For `params`, which have no such text: a snapshot of them as they first went out. */
-  sentValue: Snapshot | undefined;
+  private firstSending: FirstSending | undefined;
   private snapshot: Snapshot | undefined;
   /** The copy that the current attempt has. */
   private lent: Restored | undefined;
-  private changedOnFirstAttempt: boolean | undefined;
-  /** What a hook has been given or has put in its place, and the JSON that it had then. */
-  private draft: { value: unknown; json: string | undefined; isExact: boolean } | undefined;
+  /** What a hook has been given or has put in its place, and the fingerprint that it had then. */
+  private draft: { value: unknown; fingerprint: string | undefined; isExact: boolean } | undefined;
 
   constructor(
     private readonly key: 'data' | 'params',
@@ -37,6 +42,10 @@ export class SavedValue {
     const hasChanged = sentText !== undefined && toJson(original) !== sentText;
     this.snapshot = new Snapshot(hasChanged ? JSON.parse(sentText) : original);
     this.original = undefined;
+    // If it has already gone out, it went as it is now, untouched by any interceptor.
+    if (sentText !== undefined && this.snapshot.hasInstances) {
+      this.firstSending = { fingerprint: fingerprint(original), wasEdited: false };
+    }
     return this.snapshot;
   }
 
@@ -63,16 +72,23 @@ export class SavedValue {
   }
 
   /**
-   * Whether the attempt that is about to be sent can trust its copy. The instances in a copy are shared with the
-   * caller. Interceptors that edit them do so on every attempt, so a change on only some is the caller's doing.
+   * Takes an attempt's copy back, just before `final` is sent, and says whether that will do. Plain data always
+   * will. But instances of classes are shared with the caller, and may have state that we can't see.
+   *
+   * - `trusted`: send it. It is the first, or the interceptors have made something new on purpose.
+   * - `same`: it looks as it did the first time, so the first text is the safer thing to send.
+   * - `changed`: the caller has changed it, so nothing but the first text will do.
    */
-  isCopyFaithful(): boolean {
-    const { lent } = this;
+  takeBack(final: unknown): 'trusted' | 'same' | 'changed' {
+    const { lent, firstSending } = this;
     this.lent = undefined;
-    if (!lent) return true;
-    const hasChanged = lent.hasChanged();
-    this.changedOnFirstAttempt ??= hasChanged;
-    return lent.isExact && hasChanged === this.changedOnFirstAttempt;
+    if (!lent || !this.save().hasInstances) return 'trusted';
+    const sending = { fingerprint: fingerprint(final), wasEdited: lent.hasChanged() };
+    this.firstSending ??= sending;
+    if (!firstSending) return 'trusted';
+    // Interceptors that edit an instance do so on every attempt. An edit on only some is the caller's doing.
+    if (!lent.isExact || sending.wasEdited !== firstSending.wasEdited) return 'changed';
+    return sending.fingerprint === firstSending.fingerprint ? 'same' : 'trusted';
   }
 
   /** Puts the value on the config that hooks get. `acceptEdits` saves what they have done to it. */
@@ -80,26 +96,26 @@ export class SavedValue {
     const get = () => {
       if (!this.draft) {
         const { value, isExact } = this.save().restore();
-        this.draft = { value, isExact, json: toJson(value) };
+        this.draft = { value, isExact, fingerprint: fingerprint(value) };
       }
       return this.draft.value;
     };
     const set = (value: unknown) => {
-      this.draft = { value, isExact: true, json: undefined };
+      this.draft = { value, isExact: true, fingerprint: undefined };
     };
     Object.defineProperty(config, this.key, { get, set, enumerable: true, configurable: true });
   }
 
   acceptEdits(): void {
-    if (!this.draft) return;
-    const { value, json, isExact } = this.draft;
+    const { draft } = this;
+    if (!draft) return;
     this.draft = undefined;
-    const isEdited = json === undefined || toJson(value) !== json;
-    if (isEdited) this.sentText = this.sentValue = this.changedOnFirstAttempt = undefined;
-    // A form has no JSON to show an edit by, so even a value that looks the same is saved again.
-    if (isEdited || isExact) this.snapshot = new Snapshot(value);
+    const isEdited = draft.fingerprint === undefined || fingerprint(draft.value) !== draft.fingerprint;
+    if (isEdited) {
+      this.sentText = undefined;
+      this.firstSending = undefined;
+    }
+    // A form has no fingerprint to show an edit by, so even a value that looks the same is saved again.
+    if (isEdited || draft.isExact) this.snapshot = new Snapshot(draft.value);
   }
 }
-
-export const changedError = (part: string): TypeError =>
-  new TypeError(`An object in ${part} has changed since the call began, and can't be restored`);

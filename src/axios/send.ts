@@ -11,8 +11,10 @@ import type { AttemptBody } from './body.js';
 import { followInterceptor } from './cancel.js';
 import { configHoldersOf, flatten, responseOf } from './config.js';
 import type { CallContext } from './context.js';
-import { acceptPartial, bypassMemo, guardRedirects, watchResponse } from './overrides.js';
+import { watchFetch } from './fetch-watch.js';
+import { acceptPartial, guardRedirects, watchResponse } from './overrides.js';
 import type { Overrides, ResponseHead } from './overrides.js';
+import { sealQuery } from './query.js';
 import type { Config } from './types.js';
 
 /** A request that left for the adapter, and how that ended. */
@@ -45,26 +47,28 @@ export async function send(ready: Ready): Promise<Sending> {
   const { dispatcher, history, state, saved } = context;
   call.scope.throwIfCancelled();
   const declaredIdempotent = askIdempotent(call.policy, () => config);
-  saved.sealParams(config);
   const bodyOverrides = body.seal(config);
   const { adapter } = config;
   const data: unknown = config.data;
-  assertUnsent(data, history.stream);
-  if (isStream(data)) history.stream = data;
+  if (call.policy.body) assertUnsent(data, (history.streams ??= new WeakSet()));
   history.key ||= readKey(config.headers);
 
   let response: ResponseHead | undefined;
   const scope = openScope(ready);
+  // Watching takes time, so it is only for a retry on the fetch adapter, a token's 401 and a stream.
+  const needsWatching =
+    history.usedFetch === true || request.credential !== undefined || config.responseType === 'stream';
   const overrides: Overrides = {
     ...bodyOverrides,
+    ...sealQuery(saved.params, config),
     ...watchResponse(config, (head) => (response = head)),
     ...(request.credential && guardRedirects(config, request.credential)),
     ...(request.headers?.range !== undefined && acceptPartial(config)),
-    ...(history.usedFetch && bypassMemo(config)),
+    ...(needsWatching && watchFetch(config)),
     ...(scope && { signal: scope.signal }),
   };
   const outgoing = Object.keys(overrides).length > 0 ? Object.assign(flatten(config), overrides) : config;
-  const mayHang = Boolean(outgoing.signal ?? outgoing.cancelToken) && !obeysSignal(outgoing);
+  const mayHang = Boolean(outgoing.signal ?? outgoing.cancelToken) && !obeysSignal(config);
 
   const { timeout = Infinity } = request;
   const stopTimer = scope?.clock.after(timeout, () => {
@@ -73,6 +77,7 @@ export async function send(ready: Ready): Promise<Sending> {
   if (stopTimer) scope?.onClose(stopTimer);
   const outcome = await dispatcher.send(outgoing, { mayHang });
   stopTimer?.();
+  history.isHandlingAnswer = true;
 
   showAsSent(config, outcome, outgoing, state);
   body.recordSent(config.data);
@@ -88,10 +93,15 @@ function openScope({ context, call, request, config }: Ready): Scope | undefined
   const own = context.saved.settings;
   const { signal, cancelToken } = config;
   const hasOthers = signal !== own.signal || cancelToken !== own.cancelToken;
-  if (!hasOthers && call.policy.deadline === Infinity && !request.needsOwnSignal) return undefined;
+  if (!hasOthers && call.policy.deadline === Infinity && request.timeout === undefined) return undefined;
 
   const scope = call.scope.child();
-  followInterceptor(call.scope, scope, {
+  scope.onCancel((cancellation) => {
+    // A response interceptor may abort the request's controller just to tidy up. The answer has come, and stands.
+    if (cancellation.reason !== 'timeout' && !context.history.isHandlingAnswer)
+      call.scope.cancel(cancellation);
+  });
+  followInterceptor(scope, {
     signal: signal === own.signal ? undefined : signal,
     cancelToken: cancelToken === own.cancelToken ? undefined : cancelToken,
   });

@@ -1,13 +1,27 @@
 // The `request` on axios's responses and errors. It is an XMLHttpRequest, a fetch `Request`, or one of Node's.
 import { ignore, isFunction, textOf } from '../core/values.js';
+import { SEEN, type Seen } from './fetch-watch.js';
 
 export type Transport =
   | { readonly kind: 'unknown' }
   | { readonly kind: 'xhr'; readonly responseUrl: string }
-  | { readonly kind: 'fetch'; readonly mayHaveRedirected: boolean }
+  | FetchTransport
   | NodeTransport;
 
-interface NodeTransport {
+/** The request that was answered. */
+interface LastHop {
+  /** In lower case, as axios has it. */
+  readonly method: string;
+  readonly url: string;
+}
+
+interface FetchTransport extends LastHop {
+  readonly kind: 'fetch';
+  readonly mayHaveRedirected: boolean;
+  readonly seen: Seen | undefined;
+}
+
+interface NodeTransport extends LastHop {
   readonly kind: 'node';
   /** Undefined if the request didn't go through follow-redirects. */
   readonly mayHaveRedirected: boolean | undefined;
@@ -27,6 +41,7 @@ interface NodeSocket {
 
 /** The parts that we use of Node's `ClientRequest`. An HTTP/2 stream has only a few of them. */
 interface NodeRequest {
+  readonly method?: string;
   readonly protocol?: string;
   readonly host?: string;
   readonly socket?: NodeSocket | null;
@@ -41,7 +56,9 @@ interface NodeRequest {
 /** follow-redirects wraps Node's request. A connection error has the wrapper, and a response has what it wraps. */
 interface AnyRequest extends Partial<NodeRequest> {
   readonly responseURL?: unknown;
+  readonly url?: unknown;
   readonly redirect?: unknown;
+  readonly [SEEN]?: Seen;
   readonly _redirectable?: AnyRequest;
   readonly _redirectCount?: number;
   readonly _currentRequest?: NodeRequest;
@@ -52,13 +69,23 @@ export function readTransport(value: unknown): Transport {
   const request = (value ?? {}) as AnyRequest;
   if (request.responseURL !== undefined) return { kind: 'xhr', responseUrl: textOf(request.responseURL) };
   // React Native's `Request` has no `redirect`, and always follows.
-  if (request.redirect) return { kind: 'fetch', mayHaveRedirected: request.redirect === 'follow' };
+  const seen = request[SEEN];
+  if (request.redirect)
+    return {
+      kind: 'fetch',
+      method: textOf(request.method).toLowerCase(),
+      url: textOf(request.url),
+      mayHaveRedirected: request.redirect === 'follow' && !seen?.cameDirectly,
+      seen,
+    };
 
   const redirects = (request._redirectable ?? request)._redirectCount;
   const inner = request._currentRequest ?? request;
   if (!isNodeRequest(inner)) return { kind: 'unknown' };
   return {
     kind: 'node',
+    method: textOf(inner.method).toLowerCase(),
+    url: inner.res?.responseUrl ?? '',
     mayHaveRedirected: redirects === undefined ? undefined : redirects > 0,
     neverReachedServer: isHandshakeUnfinished(inner) || isTunnelRefusal(inner),
     request: inner,
@@ -76,6 +103,7 @@ const isTunnelRefusal = ({ protocol, res, socket }: NodeRequest) =>
 
 /** Closes the connection. Under `maxContentLength` a response's stream is a wrapper, and closing that isn't enough. */
 export function closeConnection(transport: Transport): void {
+  if (transport.kind === 'fetch') transport.seen?.close();
   if (transport.kind !== 'node') return;
   transport.request.on('error', ignore);
   transport.request.destroy?.();
@@ -102,8 +130,9 @@ export function readRawHeader(transport: Transport, name: string): string | unde
   return place < 0 ? undefined : raw[place + 1]?.trim();
 }
 
-/** The URL that answered, if the transport shows it. */
+/** The URL that answered, if the transport shows that it may be another than was asked for. */
 export function finalUrlOf(transport: Transport): string | undefined {
   if (transport.kind === 'xhr') return transport.responseUrl || undefined;
-  return transport.kind === 'node' ? transport.request.res?.responseUrl : undefined;
+  if (transport.kind === 'fetch') return transport.seen?.redirectedTo;
+  return transport.kind === 'node' && transport.mayHaveRedirected ? transport.url : undefined;
 }

@@ -22,7 +22,7 @@ export interface Host {
 /** An add-on's view of what the loop decides. */
 export interface Observer {
   retried(report: Report): void;
-  gaveUp(reason: StopReason): void;
+  gaveUp?(reason: StopReason): void;
 }
 
 /** The parts of a report that an event is made from. */
@@ -42,6 +42,8 @@ export class Call<CallPolicy extends Policy = Policy, CallHost extends Host = Ho
   attemptStartedAt = 0;
   /** Where the latest attempt that ended went. */
   lastTarget: Target | undefined;
+  /** Where the attempt went that was last retried. */
+  retriedTarget: Target | undefined;
   /** The cause for the deadline's error. It is kept only under a deadline, since it can hold a large body. */
   lastFailure: unknown;
   readonly observers: Observer[] = [];
@@ -70,7 +72,8 @@ export class Call<CallPolicy extends Policy = Policy, CallHost extends Host = Ho
 
   countRetry(report: Report, delay: number): void {
     if (!report.repeatAtOnce) this.retriesUsed += 1;
-    const { status, code } = report;
+    const { status, code, target } = report;
+    this.retriedTarget = target;
     this.host.state?.history.push({ ...(status && { status }), ...(code && { code }), delay });
     for (const observer of this.observers) observer.retried(report);
   }
@@ -82,13 +85,14 @@ export class Call<CallPolicy extends Policy = Policy, CallHost extends Host = Ho
     this.timeOffline = 0;
   }
 
-  /** The schedule's wait after a report. `skipped` looks that many retries further ahead. */
-  backoffAfter(report: Report, skipped = 0): number {
+  /** The schedule's wait before a retry, which is numbered from 1. By default it is the call's next. */
+  backoffAfter(report: Report, retry = this.retriesUsed + 1): number {
     const { policy } = this;
+    const skipped = retry - (this.retriesUsed + 1);
     // Only a `delay` function reads the event, and the config in a full one is costly to make.
     const known = typeof policy.delay === 'function' ? this.eventFor(report) : { elapsed: 0 };
     const event = { ...known, attempt: this.attempts + skipped };
-    return backoff(policy, this.retriesUsed + skipped + 1, event, Math.random());
+    return backoff(policy, retry, event, Math.random());
   }
 
   eventFor({ outcome, response, status, code }: Ending): RetryEvent {
@@ -116,7 +120,7 @@ export class Call<CallPolicy extends Policy = Policy, CallHost extends Host = Ho
     if (this.host.state) this.host.state.stopReason = reason;
     if (this.hasGivenUp) return;
     this.hasGivenUp = true;
-    for (const observer of this.observers) observer.gaveUp(reason);
+    for (const observer of this.observers) observer.gaveUp?.(reason);
     const { onGiveUp } = this.policy;
     if (!onGiveUp) return;
     const message = logLine(this.attempts, ending, `giving up: ${reason}`);

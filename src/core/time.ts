@@ -3,6 +3,9 @@ export type Stop = () => void;
 
 export const SECOND = 1000;
 
+/** Timers can be this many milliseconds late, so a queue may catch up on that much of its pace at once. */
+export const TIMER_SLACK = 10;
+
 /** `setTimeout` fires at once if it is given more than this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 

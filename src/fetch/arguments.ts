@@ -1,4 +1,4 @@
-import { writeHeader } from '../http/headers.js';
+import { readHeader, writeHeader } from '../http/headers.js';
 import type { HttpRequest } from '../http/layer.js';
 import { copyHeaders, type SavedFetch } from './saved-fetch.js';
 
@@ -12,11 +12,15 @@ const REQUEST_SETTINGS = [
 
 /** The headers of an attempt, if a layer has changed them. */
 export function headersFor(saved: SavedFetch, request: HttpRequest): HeadersInit | undefined {
-  const { headers: extra, credential } = request;
-  if (!extra && !credential) return undefined;
+  const { headers: extra, credential, target } = request;
+  const changesCredential =
+    credential &&
+    (credential.isAllowedAt(target.url) || credential.isOurs(readHeader(saved.headers, 'authorization')));
+  if (!extra && !changesCredential) return undefined;
   const headers = copyHeaders(saved.headers);
   for (const name in extra) writeHeader(headers, name, extra[name]);
-  if (credential) writeHeader(headers, 'Authorization', credential.value);
+  if (credential?.isAllowedAt(target.url)) writeHeader(headers, 'Authorization', credential.value);
+  else if (changesCredential) writeHeader(headers, 'Authorization', undefined);
   return headers;
 }
 

@@ -19,7 +19,8 @@ export class FetchHost implements HttpHost {
   readonly signal: AbortSignal | undefined;
   readonly isUrgent: boolean;
   private hasSent = false;
-  private lastBody: unknown;
+  /** The streams that `body()` has made. */
+  private readonly streams = new WeakSet();
 
   constructor(
     private readonly fetch: Fetch,
@@ -77,23 +78,24 @@ export class FetchHost implements HttpHost {
       // fetch itself refuses what isn't a body.
       changes.body = (await policy.body()) as BodyInit;
       changes.duplex = 'half';
-      assertUnsent(changes.body, this.lastBody);
-      this.lastBody = changes.body;
+      assertUnsent(changes.body, this.streams);
     } else if (saved.keptBody && (isRepeat || target.url !== saved.url)) {
       Object.assign(changes, await saved.keptBody.asInit());
     }
 
-    const scope = call.scope.child(Math.min(policy.timeout ?? Infinity, request.timeout ?? Infinity));
-    const mayBeCancelled =
-      call.scope.remaining < Infinity || policy.timeout !== undefined || request.needsOwnSignal;
+    const timeout = Math.min(policy.timeout ?? Infinity, request.timeout ?? Infinity);
+    const scope = call.scope.child(timeout);
+    const mayBeCancelled = Math.min(timeout, policy.deadline) < Infinity;
     // In a server component, Next.js answers a repeated GET from memory unless its init has a signal.
-    if ((mayBeCancelled || isRepeat) && !saved.isBrowserMade) changes.signal = scope.signal;
+    if (isRepeat && !saved.isBrowserMade) changes.signal = saved.signal ?? scope.signal;
+    const hasOwnSignal = mayBeCancelled && !saved.isBrowserMade;
+    if (hasOwnSignal) changes.signal = scope.signal;
     const outcome = await this.callFetch(argumentsFor(saved, target.url, changes), scope, call);
     scope.close();
 
     // fetch resolves with nothing but a response.
     const body: unknown = (outcome.result as Response | undefined)?.body;
-    if (changes.signal && isStream(body)) outlive(body, scope, saved.signal);
+    if (hasOwnSignal && isStream(body)) outlive(body, scope, saved.signal);
     const releaseMadeBody = () => policy.body && release(changes.body);
     if ('error' in outcome) releaseMadeBody();
     return reportOn(outcome, policy, {

@@ -5,7 +5,7 @@ import { isStream } from '../http/body/streams.js';
 import { readHeader } from '../http/headers.js';
 import { isSafeToRepeat, verdictFor, type Sent } from '../http/judge.js';
 import type { Download, HttpPolicy, HttpReport } from '../http/layer.js';
-import { judgeResponse, withBody, withResponse } from '../http/response.js';
+import { cameDirectly, judgeResponse, withBody, withResponse } from '../http/response.js';
 import type { Judgement } from '../http/status.js';
 import { isRefusal, isTransientTransport, neverConnected } from '../http/transport.js';
 
@@ -15,16 +15,6 @@ interface Attempted
     Pick<Sent, 'hasKey' | 'isRepeat' | 'declaredIdempotent'>,
     Pick<HttpReport, 'target' | 'release' | 'canResendBody'> {
   readonly followsRedirects: boolean;
-}
-
-/**
- * Whether a response shows that no redirect led to it. React Native's has no `redirected`. One that a wrapper has
- * rebuilt says `false` whatever happened, but gives itself away: it has no `url`, or has had one stuck on.
- */
-function cameDirectly(response: Response): boolean {
-  const redirected: unknown = response.redirected;
-  const isOwn = (name: string) => Object.getOwnPropertyDescriptor(response, name) !== undefined;
-  return redirected === false && Boolean(response.url) && (!isOwn('url') || isOwn('redirected'));
 }
 
 function judgeError(error: unknown): Judgement {
@@ -38,7 +28,7 @@ export function reportOn(outcome: Outcome, policy: HttpPolicy, attempted: Attemp
   const response = 'error' in outcome ? undefined : (outcome.result as Response);
   const judgement = response ? judgeResponse(response, policy) : judgeError(outcome.error);
   const wasNotApplied = response
-    ? isRefusal(response.status) && cameDirectly(response)
+    ? isRefusal(response.status) && cameDirectly(response, target.url)
     : !attempted.followsRedirects && neverConnected(outcome.error);
   const sent: Sent = { ...attempted, method: target.method, wasNotApplied };
 

@@ -44,14 +44,14 @@ export async function runAttempts(
 }
 
 /** The context of an attempt that nothing can abort. Its signal is made on demand, since that is slow. */
-class QuietContext implements AttemptContext {
-  private controller: AbortController | undefined;
-
-  constructor(readonly attempt: number) {}
-
-  get signal(): AbortSignal {
-    return (this.controller ??= new AbortController()).signal;
-  }
+function quietContext(attempt: number): AttemptContext {
+  let signal: AbortSignal | undefined;
+  return {
+    attempt,
+    get signal() {
+      return (signal ??= new AbortController().signal);
+    },
+  };
 }
 
 /**
@@ -66,7 +66,7 @@ export async function attemptFunction(
   const { attempts: attempt, policy } = call;
   const { signal, deadline, timeout = Infinity } = policy;
   if (deadline === Infinity && timeout === Infinity) {
-    const running = settle(() => fn(signal ? { attempt, signal } : new QuietContext(attempt)));
+    const running = settle(() => fn(signal ? { attempt, signal } : quietContext(attempt)));
     return signal ? awaitReport(running.then(judge), call.scope) : judge(await running);
   }
 

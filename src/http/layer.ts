@@ -20,6 +20,8 @@ export interface Credential {
   /** Without a value, the request goes with no such header. */
   readonly value: string | undefined;
   isAllowedAt(url: string): boolean;
+  /** Whether a header has this credential or a recent one, as the config of an earlier call does. */
+  isOurs(header: string): boolean;
 }
 
 /** The next attempt. A layer that wants to change it passes on a new one. */
@@ -31,10 +33,13 @@ export interface HttpRequest extends RequestView {
   /** Headers to set, by their names in lower case. */
   readonly headers?: Readonly<Record<string, string>>;
   readonly credential?: Credential;
-  /** Something besides the caller and the deadline may cancel the call, so the caller's signal isn't enough. */
-  readonly needsOwnSignal?: boolean;
-  /** The time allowed until the response's headers, besides the user's own timeout. It needs that signal. */
+  /** The time allowed until the response's headers, besides the user's own timeout. */
   readonly timeout?: number;
+  /**
+   * Told how the attempt ended, before any inner layer has acted on that. An attempt that was still on the wire at
+   * the call's deadline has hung.
+   */
+  readonly watchers?: readonly ((ending: HttpReport | 'hung') => void)[];
   /**
    * Run just before sending, on the request as the per-attempt interceptors have left it. A check may delay the
    * attempt by returning a promise, or stop it by throwing.
@@ -51,8 +56,6 @@ export interface Download {
   readonly header: HeaderReader;
   /** The same report, with another stream for the caller. */
   withBody(body: Stream): HttpReport;
-  /** Closes the connection, where closing the stream may not. */
-  abort?(): void;
 }
 
 export interface HttpReport extends Report {

@@ -5,6 +5,7 @@ import { ignore, isFunction, shapeOf } from '../core/values.js';
 import { keepStartOf } from './body/shelve.js';
 import { isStream, release, type Stream } from './body/streams.js';
 import { judgeStatus, type Judgement } from './status.js';
+import { isSameUrl } from './url.js';
 
 const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'formData'] as const;
 
@@ -12,7 +13,7 @@ const CLONES = Symbol('clones');
 
 function clonesOf(original: object): Body[] {
   const clones = shapeOf<typeof CLONES>(original)[CLONES];
-  // Only `cloneOf` sets it.
+  // Only `keepClone` sets it.
   return (clones as Body[] | undefined) ?? [];
 }
 
@@ -26,6 +27,16 @@ export function keepClone<Clone extends Body>(original: object, clone: Clone): C
 export function isResponse(value: unknown): value is Response {
   const { ok, clone } = shapeOf<keyof Response>(value);
   return typeof ok === 'boolean' && isFunction(clone);
+}
+
+/**
+ * Whether a response shows that it came from `url` with no redirect. React Native's has no `redirected`. One that
+ * a wrapper has rebuilt says `false` whatever happened, but it has no `url`, or has had one stuck on.
+ */
+export function cameDirectly(response: Response, url: string): boolean {
+  const redirected: unknown = response.redirected;
+  const isOwn = (name: string) => Object.getOwnPropertyDescriptor(response, name) !== undefined;
+  return redirected === false && isSameUrl(response.url, url) && (!isOwn('url') || isOwn('redirected'));
 }
 
 /** A mock has methods of its own, and node-fetch stalls unless both copies are read. */
@@ -54,7 +65,9 @@ export function withBody(response: Response, body: Stream): Response {
   const { status, statusText, headers, url, redirected, type } = response;
   // A fetch from a package has a class of its own, which takes its own kind of stream.
   const ResponseClass = response.constructor as new (body: Stream, init: ResponseInit) => Response;
-  return Object.defineProperties(new ResponseClass(body, { status, statusText, headers }), {
+  return Object.defineProperties(new ResponseClass(body, { status, headers }), {
+    // The constructor refuses some reason phrases that servers send.
+    statusText: { value: statusText },
     url: { value: url },
     redirected: { value: redirected },
     type: { value: type },

@@ -34,6 +34,18 @@ export function absoluteOriginOf(url: string): string {
   return origin ? splitUrl(base.replace(/\/\/.*/, '') + origin).origin : base;
 }
 
+/** Whether a response's URL is the one that was asked for, which may be relative and may have a fragment. */
+export function isSameUrl(answered: string, asked: string): boolean {
+  const url = asked.replace(/#.*/s, '');
+  // A worker has a location but no document, and React Native has neither.
+  const { document, location } = globalThis as Partial<typeof globalThis>;
+  try {
+    return answered === url || answered === new URL(url, document?.baseURI ?? location?.href).href;
+  } catch {
+    return false;
+  }
+}
+
 /** The second form of credentials is a password with a bare `/`, `?` or `#` in it. */
 const CREDENTIALS = /^([^/]*\/\/)(?:[^/?#]*|[^/?#:[]*:(?!\d+[/?#]).*)@/;
 

@@ -14,6 +14,7 @@ export class Base {
   private readonly path: string;
   private failuresInARow = 0;
   private lastTriedAt = 0;
+  private circuitOpenAt = -Infinity;
 
   constructor(
     given: unknown,
@@ -37,6 +38,11 @@ export class Base {
     return this.clock.now() - this.lastTriedAt >= PROBE_INTERVAL;
   }
 
+  /** A circuit breaker has refused it within the last second. After that, the breaker lets an attempt through. */
+  get hasOpenCircuit(): boolean {
+    return this.clock.now() - this.circuitOpenAt < SECOND;
+  }
+
   /** What follows this base in a URL; `undefined` if the URL isn't under it. */
   restOf(url: string): string | undefined {
     const { origin, rest } = splitUrl(url);
@@ -48,6 +54,10 @@ export class Base {
 
   markTried(): void {
     this.lastTriedAt = this.clock.now();
+  }
+
+  markCircuitOpen(): void {
+    this.circuitOpenAt = this.clock.now();
   }
 
   record(health: Health): void {

@@ -4,7 +4,7 @@ import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
 import type { HttpCall, HttpReport, HttpRequest, LayerAddOn, Send } from '../../http/layer.js';
 import type { AddOn } from '../../http/types.js';
 import { HttpTarget } from '../../http/url.js';
-import { healthIn, sendAndRecord } from '../health.js';
+import { healthIn, recordingHealth } from '../health.js';
 import { Base } from './base.js';
 import { Itinerary } from './itinerary.js';
 
@@ -22,39 +22,74 @@ function canMoveOn(request: HttpRequest, { policy }: HttpCall): boolean {
 const mayHaveWritten = ({ target, wasSent, wasNotApplied, declaredIdempotent }: HttpReport) =>
   !isRead(target.method) && wasSent && !wasNotApplied && declaredIdempotent !== true;
 
-function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send {
-  const itinerary = new Itinerary(bases);
+/** The base that a URL is under, and what follows it. Of two bases that fit, the longer one counts. */
+function locate(bases: readonly Base[], url: string): { base: Base; rest: string } | undefined {
+  const matches = bases.flatMap((base) => {
+    const rest = base.restOf(url);
+    return rest === undefined ? [] : [{ base, rest }];
+  });
+  return matches.sort((one, other) => one.rest.length - other.rest.length)[0];
+}
 
-  /** Sends an attempt to the next base, passing over any whose circuit is open. */
-  async function sendToNextBase(request: HttpRequest, rest: string, refused: Set<Base>) {
-    let report: HttpReport | undefined;
+function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send {
+  const itinerary = new Itinerary(bases, call.scope.clock);
+  // Only the loop's own report tells that a download was cut, after its headers had come through here.
+  call.observers.push({
+    retried(retried) {
+      // The reports of an HTTP call are all of this kind.
+      const report = retried as HttpReport;
+      itinerary.current ??= locate(bases, report.target.url)?.base;
+      itinerary.staysOnce = report.healthy === true || healthIn(report, call) !== 'failing';
+    },
+  });
+
+  /** Sends an attempt to the next base. If a breaker refuses that one, it goes straight on to another. */
+  async function sendToNextBase(request: HttpRequest, rest: string): Promise<HttpReport | undefined> {
+    const refused = new Set<Base>();
+    // A call that has failed elsewhere has nothing to lose by a probe.
+    const mayProbe = () => itinerary.current !== undefined || canMoveOn(request, call);
+    let refusal: HttpReport | undefined;
     for (;;) {
-      const base = itinerary.advance(() => canMoveOn(request, call), refused);
-      if (!base) return report;
-      const target = new HttpTarget(request.target.method, base.url + rest);
-      report = await sendAndRecord({ ...request, target, base: base.url }, next, call, (health) => {
-        base.record(health);
-      });
-      if (report.stopReason === 'circuit-open') refused.add(base);
-      if (report.wasSent || !refused.has(base)) return report;
+      const base = itinerary.peek((candidate) => refused.has(candidate), mayProbe);
+      if (!base) return refusal;
+      itinerary.moveTo(base);
+      const moved = {
+        ...request,
+        target: new HttpTarget(request.target.method, base.url + rest),
+        base: base.url,
+      };
+      const report = await next(recordingHealth(moved, call, base.record.bind(base)));
+      if (report.stopReason === 'circuit-open') base.markCircuitOpen();
+      if (report.wasSent || report.stopReason !== 'circuit-open') return report;
+      refused.add(base);
+      refusal = report;
     }
   }
 
-  return async (request) => {
-    const rests = bases.map((base) => base.restOf(request.target.url)).filter((rest) => rest !== undefined);
-    // Of two bases that fit, the longer one leaves the shorter rest.
-    const [rest] = rests.sort((one, other) => one.length - other.length);
-    const refused = new Set<Base>();
-    const report = rest === undefined ? undefined : await sendToNextBase(request, rest, refused);
-    if (!report) return next(request);
-
-    const hasFailed = healthIn(report, call) === 'failing';
-    itinerary.isPinned ||= mayHaveWritten(report);
-    itinerary.staysOnce = !hasFailed;
-    if (!hasFailed || itinerary.isPinned || refused.size === bases.length) return report;
-    // One base's open circuit doesn't end the call while there are others.
+  /** Tells the loop how to go on after a failure: at once if there is a base left to try, and whatever one base's circuit says. */
+  function planNextAttempt(report: HttpReport): HttpReport {
+    itinerary.staysOnce = false;
+    itinerary.noteWait(report.serverWait);
+    const base = itinerary.peek(
+      ({ hasOpenCircuit }) => hasOpenCircuit,
+      () => true,
+    );
+    if (!base || base === itinerary.current) return report;
     const stopReason = report.stopReason === 'circuit-open' ? undefined : report.stopReason;
-    return { ...report, stopReason, repeatAtOnce: itinerary.hasUntried };
+    return {
+      ...report,
+      stopReason,
+      serverWait: itinerary.waitFor(base),
+      repeatAtOnce: !itinerary.hasTried(base),
+    };
+  }
+
+  return async (request) => {
+    const place = locate(bases, request.target.url);
+    const report = place && (await sendToNextBase(request, place.rest));
+    if (!report) return next(request);
+    itinerary.isPinned ||= mayHaveWritten(report);
+    return healthIn(report, call) === 'failing' ? planNextAttempt(report) : report;
   };
 }
 

@@ -1,3 +1,4 @@
+import type { Clock } from '../../core/time.js';
 import type { Base } from './base.js';
 
 /** Which base one call tries next. */
@@ -6,44 +7,53 @@ export class Itinerary {
   current: Base | undefined;
   /** A write may have been applied at `current`, so the call can go nowhere else. */
   isPinned = false;
-  /** The next attempt goes to `current` again, as after a rate-limit answer or a token refresh. */
+  /** `current` didn't fail, so the next attempt goes there again, as after a rate limit or a token refresh. */
   staysOnce = false;
   private readonly tried = new Set<Base>();
+  /** For a base that has asked this call to wait, when that wait ends. */
+  private readonly busyUntil = new Map<Base, number>();
 
-  constructor(private readonly bases: readonly Base[]) {}
-
-  /** A base that the call hasn't tried yet, and may. */
-  get hasUntried(): boolean {
-    return !this.isPinned && this.usable(() => true).some((base) => !this.tried.has(base));
-  }
+  constructor(
+    private readonly bases: readonly Base[],
+    private readonly clock: Clock,
+  ) {}
 
   /**
-   * Moves to the base for the next attempt. `canProbe` tells whether the call could go on elsewhere if a base that
-   * is down fails it. The bases in `refused` have an open circuit.
+   * The base for the next attempt, leaving out those in `excluded`. `mayProbe` tells whether the call may be
+   * used to try a base that is down.
    */
-  advance(canProbe: () => boolean, refused: ReadonlySet<Base>): Base | undefined {
-    const { current, tried } = this;
-    const staysPut = current && (this.isPinned || (this.staysOnce && !refused.has(current)));
-    const next = staysPut ? current : this.choose(canProbe, refused);
-    if (!next || refused.has(next)) return undefined;
-    this.current = next;
-    tried.add(next);
-    next.markTried();
-    return next;
-  }
-
-  private choose(canProbe: () => boolean, refused: ReadonlySet<Base>): Base | undefined {
+  peek(excluded: (base: Base) => boolean, mayProbe: () => boolean): Base | undefined {
     const { bases, current, tried } = this;
-    // A call that has failed elsewhere has nothing to lose by a probe.
-    const usable = this.usable(() => tried.size > 0 || canProbe(), refused);
+    if (current && (this.isPinned || this.staysOnce) && !excluded(current)) return current;
+    if (this.isPinned) return undefined;
+
+    const candidates = bases.filter((base) => !excluded(base));
+    const working = candidates.filter((base) => !base.isDown || (base.isProbeDue && mayProbe()));
+    // If all are down, all are tried.
+    const usable = candidates.every(({ isDown }) => isDown) ? candidates : working;
+    const free = usable.filter((base) => this.waitFor(base) === 0);
+    const choices = free.length > 0 ? free : usable;
     const isAfterCurrent = (base: Base) => current && bases.indexOf(base) > bases.indexOf(current);
-    return usable.find((base) => !tried.has(base)) ?? usable.find(isAfterCurrent) ?? usable[0];
+    return choices.find((base) => !tried.has(base)) ?? choices.find(isAfterCurrent) ?? choices[0];
   }
 
-  /** If all are down, all are tried. */
-  private usable(mayProbe: () => boolean, refused?: ReadonlySet<Base>): Base[] {
-    const open = this.bases.filter((base) => !refused?.has(base));
-    if (open.every(({ isDown }) => isDown)) return open;
-    return open.filter((base) => !base.isDown || (base.isProbeDue && mayProbe()));
+  moveTo(base: Base): void {
+    this.current = base;
+    this.tried.add(base);
+    base.markTried();
+  }
+
+  hasTried(base: Base): boolean {
+    return this.tried.has(base);
+  }
+
+  /** Notes the wait that the current base has asked for. */
+  noteWait(serverWait = 0): void {
+    if (this.current) this.busyUntil.set(this.current, this.clock.now() + serverWait);
+  }
+
+  /** What is left of the wait that a base has asked for. */
+  waitFor(base: Base): number {
+    return Math.max(0, (this.busyUntil.get(base) ?? 0) - this.clock.now());
   }
 }

@@ -38,7 +38,7 @@ export class FleetLimit extends LocalLimit {
     if (!store.checkHealth(key)) return true;
     const asking = Promise.all([store.claim(key), this.checkPause()]).then(([window]) => window);
     const window = await store.answerFor(asking, scope);
-    if (!window) return this.pauseLeft === 0;
+    if (!window) return this.serverPauseLeft === 0;
 
     const { points, duration } = store.limiter;
     if (window.used > points) {
@@ -48,12 +48,12 @@ export class FleetLimit extends LocalLimit {
     // The limiter would let a whole window's attempts go at its start. Each place has its own time instead.
     const length = duration * SECOND;
     const wait = ((window.used - 1) * length) / points - (length - window.timeLeft);
-    if (wait > 0 && this.pauseLeft === 0) {
+    if (wait > 0 && this.serverPauseLeft === 0) {
       // The attempts behind this one don't ask for places until then, which leaves some for other processes.
       gate.pause(wait);
       await scope.sleep(wait);
     }
-    return this.pauseLeft === 0;
+    return this.serverPauseLeft === 0;
   }
 
   private async checkPause(): Promise<void> {

@@ -59,9 +59,9 @@ export class Store {
   async sharePause(key: string, wait: number): Promise<void> {
     if (wait <= 0 || this.lastTriedAt !== undefined) return;
     const endsAt = this.clock.now() + wait;
-    const pauseLeft = (await this.readPause(key)) ?? Infinity;
+    const pauseLeft = await this.readPause(key);
     const waitLeft = endsAt - this.clock.now();
-    if (waitLeft > pauseLeft)
+    if (pauseLeft !== undefined && waitLeft > pauseLeft)
       await settle(() => this.limiter.block(pauseKey(key), Math.ceil(waitLeft / SECOND)));
   }
 

@@ -1,6 +1,6 @@
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import type { HttpCall, HttpReport, LayerAddOn, Send } from '../../http/layer.js';
+import type { Credential, HttpCall, HttpReport, LayerAddOn, Send } from '../../http/layer.js';
 import type { AddOn } from '../../http/types.js';
 import { absoluteOriginOf } from '../../http/url.js';
 import type { RefreshAuthOptions } from '../types.js';
@@ -30,7 +30,9 @@ async function renew(session: Session, sent: Sent, refused: HttpReport, call: Ht
   const { scope } = call;
   call.noteReport(refused);
   const token = await scope.race(session.readToken());
-  if (token !== sent.token || session.generation !== sent.generation) return asReplay(refused);
+  // While a refresh is under way, the token may have been cleared and not yet replaced.
+  const isRenewed = token !== sent.token || session.generation !== sent.generation;
+  if (isRenewed && !session.isBusy) return asReplay(refused);
 
   const refreshing = session.refresh(token);
   if (!refreshing) return refused;
@@ -43,24 +45,31 @@ function authLayer(session: Session, options: RefreshAuthOptions, next: Send, ca
   let origins: string[] | undefined;
   const isAllowedAt = (url: string) =>
     (origins ??= allowedOrigins(options.origins, call)).includes(absoluteOriginOf(url));
-  let isReplay = false;
+  const credentialWith = (value: string | undefined): Credential => ({
+    value,
+    isAllowedAt,
+    isOurs: (header) => session.hasSent(header),
+  });
+  let replaysNext = false;
 
   return async (request) => {
-    const wasReplay = isReplay;
-    isReplay = false;
-    if (session.isRefreshing(call.host.signal) || !isAllowedAt(request.target.url)) return next(request);
+    const isReplay = replaysNext;
+    replaysNext = false;
+    if (session.isRefreshing(call.host.signal)) return next(request);
+    const { url } = request.target;
+    const goesElsewhere = !isAllowedAt(url) && absoluteOriginOf(url) !== '';
+    if (goesElsewhere) return next({ ...request, credential: credentialWith(undefined) });
 
     const { generation } = session;
     const token = await call.scope.race(session.readToken());
-    const value = token === undefined ? undefined : `Bearer ${token}`;
-    const report = await next({ ...request, credential: { value, isAllowedAt } });
+    const report = await next({ ...request, credential: credentialWith(session.headerFor(token)) });
     const { status, target, redirectedTo = target.url } = report;
     if (status !== UNAUTHORIZED || !isAllowedAt(target.url) || !isAllowedAt(redirectedTo)) return report;
-    if (wasReplay) return { ...report, stopReason: 'not-retryable' };
+    if (isReplay) return { ...report, stopReason: 'not-retryable' };
 
     try {
       const answer = await renew(session, { token, generation }, report, call);
-      isReplay = answer.verdict === 'outdated';
+      replaysNext = answer.verdict === 'outdated';
       return answer;
     } catch (error) {
       report.release?.();

@@ -9,6 +9,9 @@ import type { RefreshAuthOptions } from '../types.js';
 /** After a refresh, a 401 starts no other for this long. Otherwise a 401 that persists would cause a stream of them. */
 const COOL_DOWN = 5 * SECOND;
 
+/** The config of an earlier call may be sent again, somewhere else, with the token that it had then. */
+const HEADERS_REMEMBERED = 4;
+
 /** The user's token, and the one refresh that all calls share. */
 export class Session {
   /** How many refreshes have succeeded. */
@@ -16,6 +19,7 @@ export class Session {
   private readonly clock = new Clock();
   private readonly signals = new WeakSet();
   private refreshing: Promise<boolean> | undefined;
+  private recentHeaders: string[] = [];
   private lastEndedAt = -Infinity;
 
   constructor(private readonly settings: RefreshAuthOptions & { timeout: number }) {}
@@ -27,6 +31,23 @@ export class Session {
     if (token === '') return undefined;
     if (isHeaderText(token)) return token;
     throw badValue('token()', 'a string of printable ASCII, or undefined', token);
+  }
+
+  get isBusy(): boolean {
+    return this.refreshing !== undefined;
+  }
+
+  /** The `Authorization` header for a token. */
+  headerFor(token: string | undefined): string | undefined {
+    if (token === undefined) return undefined;
+    const header = `Bearer ${token}`;
+    if (!this.hasSent(header))
+      this.recentHeaders = [header, ...this.recentHeaders].slice(0, HEADERS_REMEMBERED);
+    return header;
+  }
+
+  hasSent(header: string): boolean {
+    return this.recentHeaders.includes(header);
   }
 
   /** Whether a request with this signal is part of a refresh. */

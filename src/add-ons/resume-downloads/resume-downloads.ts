@@ -5,6 +5,7 @@ import type { LayerAddOn } from '../../http/layer.js';
 import type { AddOn } from '../../http/types.js';
 import { absoluteOriginOf, pageOrigin } from '../../http/url.js';
 import type { ResumeDownloadsOptions } from '../types.js';
+import { Part } from './part.js';
 import { progressOf } from './progress.js';
 import { Transfer } from './transfer.js';
 
@@ -22,19 +23,19 @@ export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
     name: 'resumeDownloads',
     stage: 'download',
     layer: (next, call) => async (request) => {
-      // A stream that has stalled can be closed only through a signal on axios's fetch adapter.
-      const report = await next({ ...request, needsOwnSignal: true });
-      const { download, status, target, verdict, redirectedTo = target.url } = report;
+      const report = await next(request);
+      const { download, status, target, verdict, redirectedTo } = report;
       const isDownload =
         verdict === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
       if (!download || !isDownload) return report;
 
-      const isCrossOrigin = pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(redirectedTo);
-      const progress = progressOf({ status, header: download.header }, isCrossOrigin);
+      const isCrossOrigin =
+        pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(redirectedTo ?? target.url);
+      const progress = progressOf({ status, header: download.header, redirectedTo }, isCrossOrigin);
       if (!progress) return report;
       // A cut before the first read is found by that read.
       muteErrors(download.body);
-      const transfer = new Transfer(call, { report, download }, progress, stallTimeout);
+      const transfer = new Transfer(call, new Part(report, download, stallTimeout), progress, stallTimeout);
       return download.withBody(streamLike(download.body, transfer));
     },
   };

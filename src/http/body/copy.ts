@@ -63,6 +63,18 @@ class Copier {
     return copy;
   }
 
+  private copyCollection(value: Map<unknown, unknown> | Set<unknown>): object {
+    const copy = value instanceof Map ? new Map() : new Set();
+    this.originals.push(value);
+    this.copies.push(copy);
+    value.forEach((member, key) =>
+      copy instanceof Map ? copy.set(key, this.copy(member)) : copy.add(this.copy(member)),
+    );
+    this.originals.pop();
+    this.copies.pop();
+    return copy;
+  }
+
   private copyOther(value: object): unknown {
     if (isNodeForm(value)) return canCopyNodeForm(value) ? copyNodeForm(value) : value;
     if (isStream(value) || ArrayBuffer.isView(value)) return value;
@@ -70,12 +82,13 @@ class Copier {
     // React Native's class can't be made from another, or from a string.
     if (value instanceof URLSearchParams) return copyEntries(value, new URLSearchParams());
     if (value instanceof FormData) return copyEntries(value, new FormData());
-    if (value instanceof Map) return new Map(value);
-    if (value instanceof Set) return new Set(value);
+    if (value instanceof Map || value instanceof Set) return this.copyCollection(value);
     const kind = Object.prototype.toString.call(value);
     if (kind === '[object Date]') return copyDate(value);
     // What is left is a class of the application's, or one of the platform's, such as `Blob`.
-    return kind === '[object Object]' || hasToJson(value) ? this.onInstance(value) : value;
+    return kind === '[object Object]' || kind === '[object Error]' || hasToJson(value)
+      ? this.onInstance(value)
+      : value;
   }
 }
 
@@ -98,4 +111,16 @@ function copyDate(date: object): Date {
 export function copy<Value>(value: Value, onInstance = share): Value {
   // Every branch returns the kind of value that it was given.
   return isObject(value) ? (new Copier(onInstance).copy(value) as Value) : value;
+}
+
+/** Copies only arrays and object literals, as axios does when it merges a config. `copies` guards against cycles. */
+export function copyLiterals(value: unknown, copies = new Map<object, object>()): unknown {
+  if (!isObject(value)) return value;
+  const prototype = Reflect.getPrototypeOf(value);
+  const isLiteral = Array.isArray(value) || !prototype || !Reflect.getPrototypeOf(prototype);
+  if (!isLiteral || copies.has(value)) return copies.get(value) ?? value;
+  const copied: object = Array.isArray(value) ? value.slice() : shallowCopy(value);
+  copies.set(value, copied);
+  for (const [key, member] of Object.entries(copied)) Reflect.set(copied, key, copyLiterals(member, copies));
+  return copied;
 }

@@ -4,7 +4,7 @@ import { ignore, isFunction, isObject, shapeOf } from '../../core/values.js';
 /** The parts that we use of a web stream, a Node stream and an async iterable. */
 export interface Stream {
   getReader?(): ReadableStreamDefaultReader<Chunk>;
-  cancel?(): Promise<void>;
+  cancel?(): unknown;
   destroy?(): void;
   on?(event: 'error' | 'close', listener: () => void): void;
   removeListener?(event: 'error', listener: () => void): void;
@@ -39,7 +39,7 @@ export function release(body: unknown, options?: { readonly unlessBeingRead: boo
   if (!isStream(body)) return false;
   if (options?.unlessBeingRead && typeof body.readableFlowing === 'boolean') return false;
   // A web stream that is being read refuses.
-  body.cancel?.().catch(ignore);
+  Promise.resolve(body.cancel?.()).catch(ignore);
   muteErrors(body);
   body.destroy?.();
   return true;
@@ -50,6 +50,8 @@ export interface Source {
   /** The next chunk, or `undefined` at the end. */
   read(): Promise<Chunk | undefined>;
   close(): void;
+  /** Set by the stream that reads the source. It fails that stream, whether or not a read is pending. */
+  onFailure?: ((error: unknown) => void) | undefined;
 }
 
 export function openSource(stream: Stream): Source {
@@ -113,6 +115,9 @@ export function streamLike(model: Stream, source: Source): Stream {
       done(error);
     },
   });
+  source.onFailure = (error) => {
+    readable.destroy(error);
+  };
   // Code that is used to Node's response streams reads these from the stream itself.
   const { headers, statusCode, statusMessage } = shapeOf<'headers' | 'statusCode' | 'statusMessage'>(model);
   return Object.assign(readable, { headers, statusCode, statusMessage });
@@ -120,6 +125,11 @@ export function streamLike(model: Stream, source: Source): Stream {
 
 function webStreamOf(source: Source): Stream {
   const underlying: UnderlyingDefaultSource<Chunk> = {
+    start(controller) {
+      source.onFailure = (error) => {
+        controller.error(error);
+      };
+    },
     async pull(controller) {
       const chunk = await source.read();
       if (chunk) controller.enqueue(chunk);

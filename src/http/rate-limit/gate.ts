@@ -1,9 +1,6 @@
 import { Queue } from '../../core/queue.js';
-import { Alarm, Clock, SECOND } from '../../core/time.js';
+import { Alarm, Clock, SECOND, TIMER_SLACK } from '../../core/time.js';
 import type { HttpCall } from '../layer.js';
-
-/** Timers are coarse, so a queue may catch up on this many milliseconds of its pace at once. */
-const TIMER_SLACK = 5;
 
 export interface Waiter {
   readonly call: HttpCall;

@@ -7,6 +7,8 @@ import type { HttpCall, HttpReport, Layer, RequestView } from '../layer.js';
 export interface Limit {
   /** A promise for an attempt's turn, or nothing if it may go now. */
   enter(call: HttpCall): Promise<void> | undefined;
+  /** The same, just before the attempt is sent. */
+  leave?(call: HttpCall): Promise<void> | undefined;
   /** Learns from an attempt. If it met the limit, the answer is how long its key is paused. */
   learn(report: HttpReport, call: HttpCall): number | undefined;
 }
@@ -28,10 +30,14 @@ export function limitingLayer(
     const keyFunction = keyFunctionOf(call);
     let last: { key: unknown; limit: Limit } | undefined;
 
-    function limitOf(request: RequestView): Limit {
+    function keyOf(request: RequestView): unknown {
       const key = keyFunction ? keyFunction(request.forUser()) : request.target.origin;
       // Two arrays or promises are never the same key, so they would share nothing.
       if (isObject(key)) throw badValue(name, 'a string or a number', key);
+      return key ?? undefined;
+    }
+
+    function limitOf(key: unknown): Limit {
       // A call that met a limit still waits, even if other keys have pushed that limit out of memory.
       const limit = limits.use(key, () => (last && last.key === key ? last.limit : createLimit(key)));
       last = { key, limit };
@@ -39,17 +45,22 @@ export function limitingLayer(
     }
 
     return async (request) => {
-      let limit = limitOf(request);
-      const turn = limit.enter(call);
+      // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after
+      // them. A request that has no key yet queues only then.
+      const firstKey = keyOf(request);
+      let limit = firstKey === undefined ? undefined : limitOf(firstKey);
+      const turn = limit?.enter(call);
       if (turn) await turn;
-      // The per-attempt interceptors may set the host or the credentials that make the key.
       const checkKey = (final: RequestView) => {
         const entered = limit;
-        limit = limitOf(final);
+        limit = limitOf(keyOf(final));
         return limit === entered ? undefined : limit.enter(call);
       };
-      const report = await next({ ...request, checks: [...request.checks, checkKey] });
-      const pause = limit.learn(report, call);
+      const report = await next({
+        ...request,
+        checks: [...request.checks, checkKey, () => limit?.leave?.(call)],
+      });
+      const pause = limit?.learn(report, call);
       return pause === undefined ? report : { ...report, pause };
     };
   };

@@ -8,5 +8,5 @@ export function pauseFor(report: HttpReport, call: HttpCall, pausesInARow: numbe
   const { serverWait = 0 } = report;
   if (serverWait > call.policy.maxRetryAfter) return undefined;
   if (serverWait > 0 && pausesInARow === 0) return serverWait;
-  return Math.max(serverWait, call.backoffAfter(report, pausesInARow - call.retriesUsed));
+  return Math.max(serverWait, call.backoffAfter(report, pausesInARow + 1));
 }

@@ -50,6 +50,8 @@ export class SharedLimit implements Limit {
   private readonly successes = new RecentCount();
   /** For a URL or a route, the rounds that it has ended since it last succeeded. */
   private readonly strikes = new RecentMap<string, Set<number>>();
+  /** The retries that waiting calls have lost to the latest pauses. A success gives them back. */
+  private readonly charges = new Map<HttpCall, number>();
   private round = 0;
   private hasSucceededThisRound = false;
   private pausesInARow = 0;
@@ -89,6 +91,7 @@ export class SharedLimit implements Limit {
     const { gate } = this;
     this.successes.add(gate.clock.now());
     if (this.strikes.size > 0) for (const name of [target.resource, target.route]) this.strikes.delete(name);
+    this.refundCharges();
     this.pausesInARow = 0;
     this.hasSucceededThisRound = true;
     if (gate.rate === Infinity) return;
@@ -108,10 +111,10 @@ export class SharedLimit implements Limit {
       if (report.serverWait) this.gate.pause(report.serverWait);
       return this.gate.pauseLeft;
     }
-    // A call that ended a good round opens the next, so that no call is caught again and again. One that opened
-    // a round in vain goes to the back, in case the server refuses that request alone.
-    this.places.set(call, { round: this.round, goesFirst: this.hasSucceededThisRound });
+    // A refused call opens the next round, so that no call is caught again and again. But after two rounds that
+    // it has opened in vain it goes to the back, in case the server refuses that request alone.
     const wasInVain = this.pausesInARow > 0;
+    this.places.set(call, { round: this.round, goesFirst: this.pausesInARow < 2 });
     this.startPause(wait);
     if (wasInVain) this.chargeWaitingCalls(wait);
     return wait;
@@ -136,9 +139,19 @@ export class SharedLimit implements Limit {
    */
   private chargeWaitingCalls(wait: number): void {
     for (const { call, wake } of this.gate.waiters) {
-      if (call.retriesLeft > 0) call.retriesUsed += 1;
-      else call.scope.onClose(this.gate.clock.after(wait, wake));
+      if (call.retriesLeft === 0) {
+        call.scope.onClose(this.gate.clock.after(wait, wake));
+      } else {
+        call.retriesUsed += 1;
+        if (!this.charges.has(call)) call.scope.onClose(() => this.charges.delete(call));
+        this.charges.set(call, (this.charges.get(call) ?? 0) + 1);
+      }
     }
+  }
+
+  private refundCharges(): void {
+    for (const [call, retries] of this.charges) call.retriesUsed -= retries;
+    this.charges.clear();
   }
 
   private hasOwnLimit({ target }: HttpReport, isNews: boolean): boolean {

@@ -1,0 +1,43 @@
+import { timeoutError } from '../../core/scope.js';
+import { after } from '../../core/time.js';
+import { openSource, type Chunk, type Source } from '../../http/body/streams.js';
+import type { Download, HttpReport } from '../../http/layer.js';
+
+/** One response's share of a download. It is opened when it is first read. */
+export class Part {
+  private source: Source | undefined;
+  /** Why it was closed from outside. A read that was pending then would otherwise look like the end. */
+  private failure: { readonly error: unknown } | undefined;
+
+  constructor(
+    readonly report: HttpReport,
+    readonly download: Download,
+    private readonly stallTimeout: number,
+  ) {}
+
+  /** Silence counts only here, while the reader is waiting. */
+  async read(): Promise<Chunk | undefined> {
+    const stopTimer = after(this.stallTimeout, this.onStall);
+    try {
+      const chunk = await (this.source ??= openSource(this.download.body)).read();
+      if (!this.failure) return chunk;
+    } catch (error) {
+      this.close(error);
+    } finally {
+      stopTimer();
+    }
+    throw this.failure?.error;
+  }
+
+  /** Closes the connection. A pending read fails with `error`. */
+  close(error?: unknown): void {
+    if (this.failure) return;
+    this.failure = { error };
+    this.report.release?.();
+    this.source?.close();
+  }
+
+  private readonly onStall = () => {
+    this.close(timeoutError(this.stallTimeout));
+  };
+}
