@@ -62,5 +62,5 @@ for (const [name, options, answer] of [
 }
 
 console.log('Heap kept by a crawler whose origins all fail or limit it');
-for (const origins of [10_000, 1_000_000])
+for (const origins of [10_000, 100_000])
   console.log(`  ${origins} origins: ${((await crawl(origins)) / 1e6).toFixed(1)} MB`);

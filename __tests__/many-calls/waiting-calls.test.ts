@@ -4,6 +4,7 @@ import { buffer, text } from 'node:stream/consumers';
 import axios from 'axios';
 import { attachRetry, createBudget, retry, wrapFetch } from '../../src';
 import { rejection, until } from '../support/clock';
+import { collectGarbage } from '../support/gc';
 import { scripted } from '../support/scripted';
 import { endless, reply, startServer, truncate } from '../support/server';
 
@@ -94,6 +95,21 @@ test.each([
 ])('%s in memory is cut to the bound', async (_, data, kept) => {
   const { api } = scripted([{ status: 503, data }], noTokens());
   expect((await rejection(api.get('/'))).response.data).toEqual(kept);
+});
+
+test('the rest of a long body is freed while the call waits', async () => {
+  let body;
+  const answer = () => ({ status: 503, data: (body = new WeakRef(['x'.repeat(BOUND)])).deref() });
+  const controller = new AbortController();
+  const call = scripted([answer], noTokens(60_000)).api.get('/', {
+    signal: controller.signal,
+    retry: { delay: 60_000 },
+  });
+  await collectGarbage();
+  const kept = body.deref();
+  controller.abort();
+  await rejection(call);
+  expect(kept).toBeUndefined();
 });
 
 test('300 streamed GETs that each fail once get through a pool of eight sockets', async () => {

@@ -70,7 +70,9 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
   const { policy } = call;
   const response = sending && (responseOf(outcome) ?? sending.response);
   const head: ResponseHead = shapeOf<keyof ResponseHead>(response);
-  const { data: body, headers } = head;
+  const { headers } = head;
+  // Any other body is left to the response alone, so that it can be freed when `shelve` cuts it short.
+  const stream = isStream(head.data) ? head.data : undefined;
   const transport = readTransport(shapeOf<'request'>(valueOf(outcome)).request ?? sending?.response?.request);
   const judgement = judge(finished, head);
   const { status, code, serverWait, rateLimited } = judgement;
@@ -83,12 +85,12 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
 
   // The caller has no handle on what `body()` made, and axios leaves it open when a request fails.
   const releaseMadeBody = () => policy.body && release(sending?.data);
-  if ('error' in outcome && !isStream(body)) {
+  if ('error' in outcome && !stream) {
     if (status) endUnfinishedUpload(transport);
     releaseMadeBody();
   }
   const releaseAll: HttpReport['release'] = (options) => {
-    if (release(body, options)) closeConnection(transport);
+    if (release(stream, options)) closeConnection(transport);
     else if (status) endUnfinishedUpload(transport);
     else dropIdleSockets(transport);
     releaseMadeBody();
@@ -134,7 +136,7 @@ export function reportOn(finished: Finished): (delivered: Outcome) => HttpReport
       },
     };
     const report = applyHandling(judged, judgeHandling(outcome, delivered, status, context.state));
-    const download = downloadOf(report, { body, headers, transport, config });
+    const download = downloadOf(report, { body: stream, headers, transport, config });
     return download ? { ...report, download } : report;
   };
 }
