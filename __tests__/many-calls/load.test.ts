@@ -188,3 +188,13 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
     });
   });
 });
+
+test('a server where only retries succeed is not taken for an overloaded one', async () => {
+  // With this seed, one second has more attempts than the last and fewer successes.
+  const { saved } = await traffic.simulate({
+    seed: 3,
+    server: traffic.coldCache(3),
+    traffic: steady(100, 10),
+  });
+  expect(saved).toBe(1);
+});

@@ -5,6 +5,7 @@ interface Tally {
   attempts: number;
   firstAttempts: number;
   successes: number;
+  firstSuccesses: number;
 }
 
 /** A server that fails less often than this isn't overloaded. */
@@ -21,8 +22,14 @@ const CERTAINTY = 3;
 /** An overloaded server gets this many attempts for each success, so that it is never idle. */
 const HEADROOM = 1.3;
 
-const newTally = (): Tally => ({ attempts: 0, firstAttempts: 0, successes: 0 });
+const newTally = (): Tally => ({ attempts: 0, firstAttempts: 0, successes: 0, firstSuccesses: 0 });
 const successShare = ({ successes, attempts }: Tally) => successes / attempts;
+
+/** A server where only retries succeed is warming up for each request, as a cache does. Overload would spare some first attempts too. */
+function mayShowOverload(tally: Tally): boolean {
+  const onlyRetriesSucceed = tally.firstAttempts > 0 && tally.firstSuccesses === 0;
+  return tally.successes > 0 && !onlyRetriesSucceed && successShare(tally) <= 1 - LEAST_FAILURE_SHARE;
+}
 
 /** What two seconds under different loads say about more attempts; `undefined` if it is too close to call. */
 function showsOverload(one: Tally, other: Tally): boolean | undefined {
@@ -52,6 +59,7 @@ export class Overload {
     this.current.attempts += 1;
     if (isFirstAttempt) this.current.firstAttempts += 1;
     if (!failed) this.current.successes += 1;
+    if (!failed && isFirstAttempt) this.current.firstSuccesses += 1;
   }
 
   /** How many retries a second are of any use: `Infinity`, unless the server is overloaded. */
@@ -65,7 +73,7 @@ export class Overload {
     if (now < this.currentEndsAt) return;
     const last = this.current;
     const isRecent = now < this.currentEndsAt + SECOND;
-    const counts = isRecent && last.successes > 0 && successShare(last) <= 1 - LEAST_FAILURE_SHARE;
+    const counts = isRecent && mayShowOverload(last);
     this.spare = counts ? this.spareAfter(last) : Infinity;
     this.history = counts ? [last, ...this.history].slice(0, MEMORY) : [];
     this.current = newTally();
