@@ -4,19 +4,14 @@ import { createHmac } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { HttpService } from '@nestjs/axios';
 import { NestFactory } from '@nestjs/core';
-import {
-  BasicTracerProvider,
-  InMemorySpanExporter,
-  SimpleSpanProcessor,
-} from '@opentelemetry/sdk-trace-base';
 import axios from 'axios';
 import { firstValueFrom } from 'rxjs';
 import typescript from 'typescript';
 import { attachRetry } from '../../src';
 import { afterTest } from '../support/cleanup';
-import { fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { fail, finish, until, useFakeClock } from '../support/clock';
 import { scripted } from '../support/scripted';
-import { reply, reset, startServer } from '../support/server';
+import { reset, startServer } from '../support/server';
 
 const sections = readFileSync(`${__dirname}/../../docs/recipes.md`, 'utf8').split(/^## /m).slice(1);
 const tested = [];
@@ -41,18 +36,24 @@ async function setUp(steps) {
   return { ...server, api: axios.create({ baseURL: server.url }) };
 }
 
-recipe('Refreshing a token once for many 401s', async ({ authorize }) => {
-  const check = (response, { headers }) =>
-    response.writeHead(headers.authorization === 'Bearer new' ? 201 : 401).end();
-  const { api, requests } = await setUp([check]);
-  const fetchToken = jest.fn(() => sleep(20).then(() => 'new'));
-  authorize(api, 'old', fetchToken);
-  await Promise.all(Array.from({ length: 20 }, () => api.post('/orders')));
-  expect([fetchToken.mock.calls.length, requests.length]).toEqual([1, 40]);
+/** The waits of one call on the fake clock, which ends with the last of the steps. */
+async function waitsOf(options, steps, request) {
+  useFakeClock();
+  const { api, waits } = scripted(steps, { jitter: 0, ...options });
+  await finish(api.request({ url: '/', ...request }).catch(() => {}));
+  return waits();
+}
+
+recipe('GraphQL', async ({ graphql }) => {
+  const post = (data) => waitsOf(graphql, [503, 200], { url: '/graphql', method: 'post', data });
+  expect(await post({ query: '{ orders { id } }' })).toEqual([500]);
+  expect(await post({ query: '# order\nmutation { order }' })).toEqual([]);
+  expect([await post({ item: 'book' }), await waitsOf(graphql, [503, 200])]).toEqual([[], [500]]);
 });
 
 recipe('Signing each attempt', async ({ sign }) => {
   const { api, requests } = await setUp([503, 200]);
+  attachRetry(api, { delay: 0 });
   sign(api, 'secret');
   await api.get('/a');
   const nonces = requests.map(({ headers }) => headers['x-nonce']);
@@ -62,18 +63,45 @@ recipe('Signing each attempt', async ({ sign }) => {
   );
 });
 
-recipe("A paginated job under GitHub's rate limits", async ({ listAll }) => {
-  const firstPage = (response) =>
-    reply(200, { link: `<${url}/2>; rel="next", <${url}/9>; rel="last"` }, '[1,2]')(response);
-  const spent = (response) =>
-    reply(403, { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': Math.ceil(Date.now() / 1000) })(response);
-  const { url, requests } = await setUp([firstPage, spent, reply(200, {}, '[3]')]);
-  const items = [];
-  for await (const item of listAll(`${url}/1`, 'token')) items.push(item);
-  expect([items, requests.map(({ url }) => url)]).toEqual([
-    [1, 2, 3],
-    ['/1', '/2', '/2'],
+recipe("GitHub's rate limits", async ({ githubLimits }) => {
+  const spent = { status: 403, headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 3600 } };
+  const secondary = { status: 403, data: { message: 'You have exceeded a secondary rate limit.' } };
+  const steps = [spent, secondary, { ...secondary, headers: { 'retry-after': 5 } }, 403, 503];
+  const waits = [];
+  for (const step of steps) waits.push(await waitsOf(githubLimits, [step, 200]));
+  expect(waits).toEqual([[3_600_000], [60_000], [5000], [], [500]]);
+});
+
+recipe('Limits that show only in the body', async ({ limitsInBody }) => {
+  const steps = [
+    { status: 400, data: { __type: 'ThrottlingException' } },
+    { status: 403, data: { error: { errors: [{ reason: 'userRateLimitExceeded' }] } } },
+    { status: 429, data: { error: { code: 'insufficient_quota' } } },
+    ...[400, 429, 'ECONNRESET'],
+  ];
+  const retries = [];
+  for (const step of steps) retries.push((await waitsOf(limitsInBody, [step, 200])).length);
+  expect(retries).toEqual([1, 1, 0, 0, 1, 1]);
+});
+
+recipe("A vendor's own wait header", async ({ vendorWait }) => {
+  const asking = (seconds) => ({ status: 503, headers: { 'x-wait-seconds': seconds } });
+  expect(await waitsOf(vendorWait, [asking('7'), 'ECONNRESET', asking('999'), 200])).toEqual([
+    7000, 1000, 60_000,
   ]);
+});
+
+recipe("A vendor's own key header", async ({ vendorKey }) => {
+  const post = (headers) => waitsOf(vendorKey, [503, 200], { method: 'post', headers });
+  expect([await post({ 'paypal-request-id': '7' }), await post({})]).toEqual([[500], []]);
+});
+
+recipe('Retries from an environment variable', async ({ fromEnvironment }) => {
+  const retries = [];
+  for (const text of [' 1 ', '0', '', undefined])
+    retries.push((await waitsOf(fromEnvironment(text), [503])).length);
+  expect(retries).toEqual([1, 0, 3, 3]);
+  expect(() => scripted([200], fromEnvironment('many'))).toThrow('retries must be a whole number');
 });
 
 recipe('Safe payments', async ({ pay }) => {
@@ -100,45 +128,24 @@ recipe('Polling', async ({ waitForJob }) => {
   );
 });
 
-recipe('A backup host', async ({ failOver }) => {
-  const [{ api }, backup] = [await setUp([reset]), await setUp([200])];
-  failOver(api, backup.url);
-  await api.put('/a', 'payload');
-  expect(backup.requests).toMatchObject([{ url: '/a', body: 'payload' }]);
-});
-
-recipe('A validateStatus that accepts everything', async ({ createClient }) => {
-  const api = createClient((await setUp([503, 404, 503, 200])).url);
+recipe('A validateStatus that accepts everything', async ({ retryAcceptedFailures }) => {
+  const { api } = await setUp([503, 404, 503, 200]);
+  api.defaults.validateStatus = () => true;
+  attachRetry(api, { ...retryAcceptedFailures, delay: 0 });
   expect([(await api.get('/')).status, (await api.post('/')).status]).toEqual([404, 503]);
 });
 
-recipe('Logging and OpenTelemetry', async ({ observe }) => {
-  const { api } = await setUp([503, 200, 404]);
-  const exporter = new InMemorySpanExporter();
+recipe('Logging', async ({ logTo }) => {
   const logger = { warn: jest.fn(), error: jest.fn() };
-  observe(
-    api,
-    new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer('test'),
-    logger,
-  );
-  await api.get('/');
-  await rejection(api.get('/'));
-  const spans = exporter
-    .getFinishedSpans()
-    .map(({ attributes, status }) => [attributes['http.request.resend_count'], status.code]);
-  expect(spans).toEqual([
-    [undefined, 2],
-    [1, 0],
-    [undefined, 2],
-  ]);
+  await waitsOf(logTo(logger), [503, 404]);
   expect([logger.warn.mock.calls, logger.error.mock.calls]).toEqual([
     [[expect.stringContaining('503')]],
     [[expect.stringContaining('404')]],
   ]);
 });
 
-recipe('NestJS', async ({ RetryingHttpModule }) => {
-  const app = await NestFactory.createApplicationContext(RetryingHttpModule, {
+recipe('NestJS', async ({ httpModuleWith }) => {
+  const app = await NestFactory.createApplicationContext(httpModuleWith(attachRetry), {
     logger: false,
     abortOnError: false,
   });
@@ -156,7 +163,9 @@ recipe('NestJS', async ({ RetryingHttpModule }) => {
 });
 
 recipe('Testing code that retries', async ({ testRecovery }) => {
-  await expect(testRecovery(scripted([500], { delay: 600_000 }).api)).resolves.toBeUndefined();
+  const onRetry = jest.fn();
+  await testRecovery(scripted([500], { delay: 600_000, onRetry }).api);
+  expect(onRetry.mock.calls).toMatchObject([[{ delay: 0 }]]);
 });
 
 test('every recipe has a test', () => {
