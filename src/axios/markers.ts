@@ -5,33 +5,32 @@ import { shapeOf } from '../core/values.js';
 const RUNS = Symbol.for('axios-attach-retry.runs');
 
 /** The function itself is left alone, since it may also be in use without the mark. */
-function mark<Interceptor extends (...parameters: never[]) => unknown>(
-  interceptor: Interceptor,
+function mark<Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
   runs: 'perAttempt' | 'perCall',
-): Interceptor {
+): (...args: Args) => Result {
   assertFunction(`The argument of ${runs}`, interceptor);
-  function marked(this: unknown, ...parameters: never[]) {
-    return interceptor.apply(this, parameters);
+  function marked(this: unknown, ...args: Args) {
+    return interceptor.apply(this, args);
   }
-  // It takes and returns what the interceptor does.
-  return Object.assign(marked, { [RUNS]: runs }) as unknown as Interceptor;
+  return Object.assign(marked, { [RUNS]: runs });
 }
 
 /**
  * Makes an interceptor run on every attempt, even if it is added after `attachRetry`.
  * @example api.interceptors.request.use(perAttempt(addToken));
  */
-export const perAttempt = <Interceptor extends (...parameters: never[]) => unknown>(
-  interceptor: Interceptor,
-): Interceptor => mark(interceptor, 'perAttempt');
+export const perAttempt = <Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
+): ((...args: Args) => Result) => mark(interceptor, 'perAttempt');
 
 /**
  * Makes an interceptor run once per call, even if it is added before `attachRetry`.
  * @example api.interceptors.response.use(null, perCall(showToast));
  */
-export const perCall = <Interceptor extends (...parameters: never[]) => unknown>(
-  interceptor: Interceptor,
-): Interceptor => mark(interceptor, 'perCall');
+export const perCall = <Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
+): ((...args: Args) => Result) => mark(interceptor, 'perCall');
 
 /** Whether the two functions of one `use` are marked to run on every attempt; `undefined` if they have no mark. */
 export function isMarkedPerAttempt(fulfilled: unknown, rejected: unknown): boolean | undefined {
