@@ -13,9 +13,7 @@ const switchTo = (baseURL) => (event) => {
 const contenders = {
   ours: (primary, backup) => ({ use: [failover([primary, backup])] }),
   'an onRetry hook': (primary, backup) => ({ onRetry: switchTo(backup) }),
-  // Every call needs a retry here, which is more than the default budget allows.
-  'the same, budget: false': (primary, backup) => ({ onRetry: switchTo(backup), budget: false }),
-  'the same, and delay: 0': (primary, backup) => ({ onRetry: switchTo(backup), budget: false, delay: 0 }),
+  'the same, delay: 0': (primary, backup) => ({ onRetry: switchTo(backup), delay: 0 }),
 };
 
 async function measure(optionsFor) {
