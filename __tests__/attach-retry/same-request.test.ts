@@ -165,6 +165,13 @@ test("onRetry's edits to a class instance, a form and the query apply", async ()
   expect([sent[1].data, sent[3].data, sent[1].params]).toEqual(['{"items":[]}', 'a=1&b=2', { page: 2 }]);
 });
 
+test('a binary body is made again from the fields that its instance had', async () => {
+  const cart = new Cart();
+  const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => cart.clear() });
+  await api.put('/', cart, { transformRequest: ({ items }) => Buffer.from([items.length]) });
+  expect(sent.map(({ data }) => [...data])).toEqual([[1], [1]]);
+});
+
 test('private state in a binary body that has changed, and cannot be restored, ends the call', async () => {
   const price = new Price();
   const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => (price.cents += 1) });
