@@ -5,31 +5,12 @@ import axios from 'axios';
 import { retry } from 'axios-attach-retry';
 import * as cockatiel from 'cockatiel';
 import pRetry from 'p-retry';
-import { createClient, median, plugins } from './clients.mjs';
-
-async function cpuTime(call, count, together) {
-  const start = process.cpuUsage();
-  for (let done = 0; done < count; done += together) {
-    await (together === 1 ? call() : Promise.all(Array.from({ length: together }, () => call())));
-  }
-  const { user, system } = process.cpuUsage(start);
-  return user + system;
-}
+import { createClient, plugins } from './clients.mjs';
+import { cpuTime, interleave } from './measure.mjs';
 
 async function compare(title, calls, { count, together = 1, rounds = 61, warmUp = 5 }) {
-  const names = Object.keys(calls);
-  const results = [];
-  for (let round = -warmUp; round < rounds; round += 1) {
-    const times = {};
-    // Each round starts with another contender, so that none always inherits the same one's garbage.
-    for (const offset of names.keys()) {
-      const name = names.at((round + offset) % names.length);
-      times[name] = await cpuTime(calls[name], count, together);
-    }
-    if (round >= 0) results.push(times);
-  }
-  const ratios = names.map((name) => [name, median(results.map((times) => times[name] / times[names[0]]))]);
-  console.log(`${title}\n  ${ratios.map(([name, ratio]) => `${name} ${ratio.toFixed(2)}x`).join(', ')}`);
+  const results = await interleave(calls, (call) => cpuTime(call, count, together), { rounds, warmUp });
+  console.log(`${title}\n  ${results.map(({ name, ratio }) => `${name} ${ratio.toFixed(2)}x`).join(', ')}`);
 }
 
 const defaults = { bare: {}, ours: {}, 'axios-retry': {}, 'retry-axios': {} };

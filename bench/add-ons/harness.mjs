@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import axios from 'axios';
-import { median } from '../clients.mjs';
 
 export const createApi = (config) => axios.create({ proxy: false, ...config });
 export const seconds = (milliseconds) => `${(milliseconds / 1000).toFixed(2)} s`;
@@ -59,24 +58,4 @@ export async function compareTogether(title, contenders, measure) {
   const summaries = await Promise.all(Object.values(contenders).map((contender) => measure(contender)));
   console.log(title);
   for (const [index, name] of Object.keys(contenders).entries()) printRow(name, summaries[index]);
-}
-
-/** Each contender's measurement, and its ratio to the first one's, as medians of interleaved rounds. */
-export async function interleave(contenders, measure, { rounds, warmUp }) {
-  const names = Object.keys(contenders);
-  const results = [];
-  for (let round = -warmUp; round < rounds; round += 1) {
-    const result = {};
-    // Each round starts with another contender, so that none always inherits the same one's garbage.
-    for (const offset of names.keys()) {
-      const name = names.at((round + offset) % names.length);
-      result[name] = await measure(contenders[name]);
-    }
-    if (round >= 0) results.push(result);
-  }
-  return names.map((name) => ({
-    name,
-    value: median(results.map((result) => result[name])),
-    ratio: median(results.map((result) => result[name] / result[names[0]])),
-  }));
 }

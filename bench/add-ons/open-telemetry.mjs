@@ -5,7 +5,8 @@ import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { attachRetry, openTelemetry } from 'axios-attach-retry';
 import { createClient } from '../clients.mjs';
-import { createApi, forkServer, interleave, printRow } from './harness.mjs';
+import { cpuTime, interleave } from '../measure.mjs';
+import { createApi, forkServer, printRow } from './harness.mjs';
 
 const TOGETHER = 10;
 
@@ -51,17 +52,8 @@ function contendersOn(makeClient) {
   };
 }
 
-async function microsecondsPerCall(call, count) {
-  const start = process.cpuUsage();
-  for (let done = 0; done < count; done += TOGETHER) {
-    await Promise.all(Array.from({ length: TOGETHER }, () => call()));
-  }
-  const { user, system } = process.cpuUsage(start);
-  return (user + system) / count;
-}
-
 async function compare(title, makeClient, count) {
-  const measure = (call) => microsecondsPerCall(call, count);
+  const measure = async (call) => (await cpuTime(call, count, TOGETHER)) / count;
   const results = await interleave(contendersOn(makeClient), measure, { rounds: 31, warmUp: 15 });
   console.log(title);
   for (const { name, ratio, value } of results) {

@@ -5,7 +5,8 @@ import got from 'got';
 import { Agent, RetryAgent, request } from 'undici';
 import { clients } from './download-clients.mjs';
 import { checkFile, MEGABYTE } from './generated-file.mjs';
-import { compareTogether, forkServer, interleave, nextMessage, printRow } from './harness.mjs';
+import { interleave } from '../measure.mjs';
+import { compareTogether, forkServer, nextMessage, printRow } from './harness.mjs';
 
 const server = await forkServer(new URL('download-server.mjs', import.meta.url));
 const megabytes = (bytes) => `${Math.round(bytes / MEGABYTE)} MB`;
