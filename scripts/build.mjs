@@ -1,12 +1,31 @@
-// Compiles src twice. axios has separate ESM and CJS typings, so each build must carry its own augmentation.
+// Builds dist. CONTRIBUTING.md says which program gets which folder.
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { buildSync } from 'esbuild';
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...flags) => execFileSync(process.execPath, [compiler, ...flags], { stdio: 'inherit' });
 
+/** Joins a build into one file, which Node loads several times as fast as the separate modules. */
+function join(entry, outfile, format) {
+  const settings = { bundle: true, platform: 'neutral', packages: 'external', allowOverwrite: true };
+  buildSync({ ...settings, entryPoints: [entry], outfile, format, logLevel: 'warning' });
+}
+
 rmSync('dist', { recursive: true, force: true });
+
 compile();
+join('dist/esm/index.js', 'dist/joined.js', 'esm');
+
+cpSync('dist/esm', 'dist/browser', { recursive: true, filter: (file) => !file.endsWith('.d.ts') });
+copyFileSync('dist/esm/node/absent.js', 'dist/browser/node/index.js');
+
+// axios has separate ESM and CJS typings, so the CJS build must carry its own augmentation. It is joined from the
+// compiler's CJS output, which honours axios's `__esModule`.
 compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
+join('dist/cjs/index.js', 'dist/cjs/index.js', 'cjs');
+for (const file of readdirSync('dist/cjs', { recursive: true })) {
+  if (file.endsWith('.js') && file !== 'index.js') rmSync(`dist/cjs/${file}`);
+}

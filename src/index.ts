@@ -1,3 +1,4 @@
+export { createBudget } from './add-ons/budget/budget.js';
 export { circuitBreaker } from './add-ons/circuit-breaker.js';
 export { failover } from './add-ons/failover/failover.js';
 export { openTelemetry } from './add-ons/open-telemetry.js';
@@ -5,6 +6,7 @@ export { rateLimit } from './add-ons/rate-limit/rate-limit.js';
 export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
 export { resumeDownloads } from './add-ons/resume-downloads/resume-downloads.js';
 export type {
+  BudgetOptions,
   CircuitBreakerOptions,
   LimitedRequest,
   Limiter,
@@ -12,7 +14,7 @@ export type {
   RateLimitOptions,
   RefreshAuthOptions,
   ResumeDownloadsOptions,
-} from './add-ons/types.js';
+} from './add-ons/public-types.js';
 export { attachRetry } from './axios/attach-retry.js';
 export { perAttempt, perCall } from './axios/markers.js';
 export type {
@@ -21,18 +23,33 @@ export type {
   AxiosLike,
   AxiosRetryEvent,
   RequestRetryOptions,
-} from './axios/types.js';
-export { createBudget } from './core/budget/create-budget.js';
-export type { Budget, BudgetOptions } from './core/budget/types.js';
-export type { OnGiveUpEvent, OnRetryEvent, RetryEvent, RetryState, StopReason } from './core/types.js';
+} from './axios/public-types.js';
+export type {
+  Budget,
+  OnGiveUpEvent,
+  OnRetryEvent,
+  RetryEvent,
+  RetryState,
+  StopReason,
+} from './core/public-types.js';
 export { retryMongo } from './database/mongo.js';
 export { retryPostgres } from './database/postgres/retry-postgres.js';
-export type { DatabaseOptions, PostgresClient, PostgresOptions, PostgresPool } from './database/types.js';
-export type { FetchRequestInfo, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './fetch/types.js';
+export type {
+  DatabaseOptions,
+  PostgresClient,
+  PostgresOptions,
+  PostgresPool,
+} from './database/public-types.js';
+export type {
+  FetchRequestInfo,
+  RetryingFetch,
+  RetryRequestInit,
+  WrapFetchOptions,
+} from './fetch/public-types.js';
 export { wrapFetch } from './fetch/wrap-fetch.js';
 export { retry } from './function/retry.js';
-export type { AttemptContext, RetryOptions } from './function/types.js';
-export type { AddOn } from './http/types.js';
+export type { AttemptContext, RetryOptions } from './function/public-types.js';
+export type { AddOn } from './http/public-types.js';
 export { reconnectWebSocket } from './websocket/reconnect.js';
 export type {
   WebSocketClose,
@@ -40,4 +57,4 @@ export type {
   WebSocketLike,
   WebSocketOptions,
   WebSocketRetryEvent,
-} from './websocket/types.js';
+} from './websocket/public-types.js';

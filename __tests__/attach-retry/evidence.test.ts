@@ -1,7 +1,8 @@
 // The failures that no loopback server can produce: those of browsers, other runtimes and odd networks.
 import axios from 'axios';
 import { attachRetry, retry } from '../../src';
-import { isTransientTransport, neverConnected } from '../../src/http/transport';
+import { isTransientTransport } from '../../src/http/failures';
+import { neverConnected } from '../../src/node/errors';
 import { stubGlobal } from '../support/cleanup';
 import { fail, useFakeClock } from '../support/clock';
 import { errorWith, flaky, stopReason } from '../support/scripted';

@@ -503,7 +503,7 @@ describe('attaching and detaching', () => {
   };
   test.each([
     ['nothing', () => undefined],
-    ['a mock', () => ({ request() {}, interceptors: { request: { use() {} }, response: { use() {} } } })],
+    ['an object with no interceptors', () => ({ request() {} })],
     ['an axios that drops runWhen', withoutRunWhen],
   ])('attaching to %s gets a clear error', (_, make) => {
     expect(() => attachRetry(make())).toThrow(/^attachRetry needs an axios instance/);

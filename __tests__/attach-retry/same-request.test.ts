@@ -46,14 +46,16 @@ function withHiddenToJson() {
 
 const onRequest = (edit) => (api) => api.interceptors.request.use((config) => edit(config) ?? config);
 
+const CHANGED = "The request can't be retried, because an instance of a class in it has changed";
+
 const styles = [
   ['no interceptor', {}, undefined],
   ['an interceptor that leaves the body alone', {}, onRequest(() => {})],
-  ['one that reads it', {}, onRequest((config) => ({ ...config }))],
+  ['one that reads it', { reads: true }, onRequest((config) => ({ ...config }))],
   ['an onRetry that logs it', { logs: true }, undefined],
 ];
 
-describe.each(styles)('with %s', (_, { logs }, before) => {
+describe.each(styles)('with %s', (_, { logs, reads }, before) => {
   /** Makes a call that takes three attempts. `edit` runs during each wait. */
   async function sentAfter(config, edit) {
     const { url, requests } = await startServer([503, 503, 200]);
@@ -70,15 +72,23 @@ describe.each(styles)('with %s', (_, { logs }, before) => {
     ['a Date', () => new Date(0), (date) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
     ['a row', () => ({ n: 1 }), (row) => (row.n += 1), /\[{"n":1}\]$/],
     ['an instance of a class', () => new Cart(), (cart) => cart.clear(), /\[{"items":\[{"sku":1}\]}\]$/],
-    ['one with private state', () => new Price(), (price) => (price.cents += 1), /\[{"cents":1}\]$/],
     ['one with a toJSON', () => new Moment(), ({ date }) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
     ['an object with a hidden toJSON', withHiddenToJson, () => {}, /\[{"name":"a"}\]$/],
-    ['the same, changed', withHiddenToJson, (user) => (user.name = 'b'), /\[{"name":"a"}\]$/],
   ])('%s in the body is resent as it was', async (_, make, edit, expected) => {
     const value = make();
     const sent = await sentAfter({ data: [value] }, () => edit(value));
     expect(sent).toEqual(thrice(expected));
     expect(new Set(sent).size).toBe(1);
+  });
+
+  test.each([
+    ['private fields', () => new Price(), (price) => (price.cents += 1), /\[{"cents":1}\]$/],
+    ['a hidden toJSON', withHiddenToJson, (user) => (user.name = 'b'), /\[{"name":"a"}\]$/],
+  ])('a change behind %s is never sent', async (_, make, edit, expected) => {
+    const value = make();
+    const sending = sentAfter({ data: [value] }, () => edit(value));
+    if (reads || logs) await expect(sending).rejects.toThrow(CHANGED);
+    else expect(await sending).toEqual(thrice(expected));
   });
 
   test.each([
@@ -112,17 +122,36 @@ describe('an interceptor that edits the body in place', () => {
     }
   }
 
-  test.each([
-    ['public fields', () => new Order()],
-    ['private state', () => new Price()],
-  ])('does so once to a class with %s', async (_, make) => {
-    const { api, sent } = scripted(
-      [503, 503, 200],
-      { delay: 0 },
-      onRequest(({ data }) => void (data.cents *= 100)),
-    );
-    await api.put('/', make());
+  const toCents = onRequest(({ data }) => void (data.cents *= 100));
+
+  test('does so once to a class with public fields', async () => {
+    const { api, sent } = scripted([503, 503, 200], { delay: 0 }, toCents);
+    await api.put('/', new Order());
     expect(sent.map(({ data }) => data)).toEqual(Array(3).fill('{"cents":100}'));
+  });
+
+  test('stops the retries if it changes private state, which cannot be put back', async () => {
+    const { api, sent } = scripted([503, 200], { delay: 0 }, toCents);
+    const error = await rejection(api.put('/', new Price()));
+    expect({ reason: stopReason(error), bodies: sent.map(({ data }) => data) }).toEqual({
+      reason: 'body-not-replayable',
+      bodies: ['{"cents":100}'],
+    });
+  });
+
+  test('does so once to a class that holds one with private state', async () => {
+    const { api, sent } = scripted([503, 200], { delay: 0 }, toCents);
+    await api.put('/', Object.assign(new Order(), { tip: new Price() }));
+    expect(sent.map(({ data }) => data)).toEqual(Array(2).fill('{"cents":100,"tip":{"cents":1}}'));
+  });
+
+  test('never has an edit dropped: one to an instance on a retry alone ends the call', async () => {
+    const stamp = onRequest(
+      ({ data, retryState }) => void (retryState.attempts > 1 && (data.isRetry = true)),
+    );
+    const { api, sent } = scripted([503, 200], { delay: 0 }, stamp);
+    await expect(api.put('/', new Order())).rejects.toThrow(CHANGED);
+    expect(sent).toHaveLength(1);
   });
 
   test('can give each attempt a new value', async () => {
@@ -165,6 +194,17 @@ test("onRetry's edits to a class instance, a form and the query apply", async ()
   expect([sent[1].data, sent[3].data, sent[1].params]).toEqual(['{"items":[]}', 'a=1&b=2', { page: 2 }]);
 });
 
+test("onRetry's edit to private state that only a transform reads applies", async () => {
+  class Cursor {
+    #page = 1;
+    advance = () => (this.#page += 1);
+    page = () => this.#page;
+  }
+  const { api, sent } = scripted([503, 200], { delay: 0, onRetry: ({ config }) => config.data.advance() });
+  await api.put('/', new Cursor(), { transformRequest: (cursor) => `page ${cursor.page()}` });
+  expect(sent.map(({ data }) => data)).toEqual(['page 1', 'page 2']);
+});
+
 test('a binary body is made again from the fields that its instance had', async () => {
   const cart = new Cart();
   const { api, sent } = scripted([503, 200], { delay: 0, onRetry: () => cart.clear() });
@@ -178,10 +218,7 @@ test('private state in a binary body that has changed, and cannot be restored, e
   const error = await rejection(
     api.put('/', price, { transformRequest: (data) => Buffer.from([data.cents]) }),
   );
-  expect([error.message, sent.length]).toEqual([
-    expect.stringMatching(/^An object in the body has changed/),
-    1,
-  ]);
+  expect([error.message, sent.length]).toEqual([CHANGED, 1]);
 });
 
 describe('with an interceptor that reads the body,', () => {
@@ -200,17 +237,35 @@ describe('with an interceptor that reads the body,', () => {
     cart.items.push(Object.defineProperty(new Cart(), 'parent', { value: cart }));
     return cart;
   };
-  const show = (value) => inspect(value, { depth: 4 }) + String(value);
 
   test.each([
     ['private state that only toString shows', () => new Day(), (day) => day.next(), String],
     ['a toJSON that never gives the same twice', () => new Stamped(), () => {}, JSON.stringify],
+    [
+      'an Error that changes',
+      () => Object.assign(new Error('a'), { n: 1 }),
+      (error) => (error.n += 1),
+      JSON.stringify,
+    ],
+  ])('an object with %s is sent once', async (_, make, edit, serialize) => {
+    const value = make();
+    const { api, sent } = scripted(
+      [503, 200],
+      { delay: 0, onRetry: () => void edit(value) },
+      onRequest((config) => ({ ...config })),
+    );
+    await rejection(api.put('/', value, { transformRequest: (data) => serialize(data) }));
+    expect(sent).toHaveLength(1);
+  });
+
+  const show = (value) => inspect(value, { depth: 4 }) + String(value);
+
+  test.each([
     ['a hidden field that leads back', withHiddenParent, (cart) => cart.clear(), JSON.stringify],
     ['a BigInt', () => Object.assign(new Cart(), { id: 1n }), (cart) => (cart.id += 1n), show],
     ['a cycle', (cart = new Cart()) => Object.assign(cart, { self: cart }), (cart) => cart.clear(), show],
     ['a Set', () => Object.assign(new Cart(), { ids: new Set([1]) }), ({ ids }) => ids.add(2), show],
     ['a Map of rows', () => new Map([[1, { n: 1 }]]), (map) => (map.get(1).n += 1), show],
-    ['an Error', () => Object.assign(new Error('a'), { n: 1 }), (error) => (error.n += 1), JSON.stringify],
   ])(
     'an object with %s is sent, and resent the same, in the body and in the query',
     async (_, make, edit, serialize) => {

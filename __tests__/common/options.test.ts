@@ -27,7 +27,6 @@ test.each([
   ['idempotencyKey', 'a boolean or a function', ['abc']],
   ['maxRetryAfter', 'milliseconds from 0', [-1]],
   ['waitForOnline', 'milliseconds from 0', [true]],
-  ['shareRateLimit', 'a boolean or a function', ['origin']],
   ['budget', 'false or from createBudget()', [true, { capacity: 1 }]],
   ['shouldRetry', 'a function', [true]],
   ['shouldRetryResult', 'a function', [1]],
@@ -48,7 +47,7 @@ test.each([
 test.each([
   { retries: 0, delay: 0, factor: 1, maxDelay: 0, jitter: 0, maxRetryAfter: 0, statusCodes: [], methods: [] },
   { jitter: 1, maxDelay: Infinity, deadline: Infinity, maxRetryAfter: Infinity, statusCodes: [100, 999] },
-  { retries: undefined, unknown: undefined, idempotencyKey: false, shareRateLimit: false, budget: false },
+  { retries: undefined, unknown: undefined, idempotencyKey: false, budget: false },
 ])('values at the edge of their range are accepted: %j', async (options) => {
   await expect(scripted([200], options).api.get('/')).resolves.toMatchObject({ status: 200 });
 });
@@ -69,7 +68,7 @@ test.each(['retrys', 'constructor', 'timeout'])(
   'the unknown option %s is refused with the known ones',
   (name) => {
     expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
-      new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, shareRateLimit, use$`),
+      new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, use$`),
     );
   },
 );
@@ -89,6 +88,7 @@ test.each([
   ['backoffType', 'factor'],
   ['checkRetryAfter', 'maxRetryAfter'],
   ['maxRetryDelay', 'maxDelay'],
+  ['shareRateLimit', 'the rateLimit() add-on'],
   ['body', 'it on a single request'],
 ])("attachRetry answers the option %s with 'use %s'", (theirs, ours) => {
   expect(() => attachRetry(axios.create(), { [theirs]: 1 })).toThrow(`"${theirs}"; use ${ours}`);
@@ -117,7 +117,7 @@ test.each(['axios-retry', 'raxConfig'])(
 
 const pool = { connect: jest.fn() };
 test.each([
-  ['retry', (options) => retry(jest.fn(), options), ['methods', 'idempotent', 'body', 'shareRateLimit']],
+  ['retry', (options) => retry(jest.fn(), options), ['methods', 'idempotent', 'body', 'use']],
   ['wrapFetch', async (options) => wrapFetch(fetch, options), ['signal', 'body']],
   ['retryPostgres', (options) => retryPostgres(pool, jest.fn(), options), ['statusCodes', 'waitForOnline']],
   ['retryMongo', (options) => retryMongo(jest.fn(), options), ['isolation', 'maxRetryAfter']],
@@ -132,7 +132,7 @@ test.each([
   ['open must be a function', () => reconnectWebSocket('ws://x')],
   ['work must be a function', () => retryPostgres(pool)],
   ['pool must be a connection pool', () => retryPostgres({}, jest.fn())],
-  ['fetch must be a function', async () => wrapFetch({ retries: 1 })],
+  ['fetch must be a function', async () => wrapFetch(undefined, { retries: 1 })],
   ['signal must be an AbortSignal', () => retry(jest.fn(), { signal: new AbortController() })],
   ['timeout must be milliseconds above 0', () => retry(jest.fn(), { timeout: 0 })],
   ['idempotent must be a boolean', () => retryMongo(jest.fn(), { idempotent: 1 })],

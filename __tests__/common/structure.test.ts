@@ -19,13 +19,14 @@ function importsOf(file) {
 
 test.each([
   ['core', []],
-  ['http', ['core']],
-  ['axios', ['core', 'http', 'package:axios']],
-  ['fetch', ['core', 'http']],
+  ['http', ['core', 'node']],
+  ['node', ['core', 'http', 'package:axios']],
+  ['axios', ['core', 'http', 'node', 'package:axios']],
+  ['fetch', ['core', 'http', 'node']],
   ['function', ['core', 'http']],
-  ['database', ['core', 'function', 'http']],
+  ['database', ['core', 'function', 'node']],
   ['websocket', ['core', 'function', 'http']],
-  ['add-ons', ['core', 'http']],
+  ['add-ons', ['core', 'http', 'node', 'axios', 'package:axios']],
 ])('%s imports from %j, and nothing else', (folder, allowed) => {
   const imported = files.filter((file) => file.startsWith(`${folder}/`)).flatMap((file) => importsOf(file));
   expect(new Set(imported.map((path) => path.split('/')[0]))).toEqual(new Set([folder, ...allowed]));
@@ -40,7 +41,12 @@ test('no file imports itself by way of others, not even for a type', () => {
     for (const next of importsOf(file)) visit(next, [...path, file]);
     cleared.add(file);
   }
-  visit('index.ts', []);
+  for (const entry of ['index.ts', 'node/absent.ts']) visit(entry, []);
   expect(cycles).toEqual([]);
   expect(files.filter((file) => !cleared.has(file))).toEqual([]);
+});
+
+test('shared code reaches node/ only through the file that the browser build replaces', () => {
+  const imported = files.filter((file) => /^(http|axios|fetch)\//.test(file)).flatMap(importsOf);
+  expect(new Set(imported.filter((path) => path.startsWith('node/')))).toEqual(new Set(['node/index.ts']));
 });

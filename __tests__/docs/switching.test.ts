@@ -290,14 +290,6 @@ describe('Check these first', () => {
         await expect(retry(never, { [name]: 1 })).rejects.toThrow(namesOurs);
       }
     },
-    'In an outage': async () => {
-      for (const setUp of [withAxiosRetry(), withRetryAxios(), withUs({ budget: false })]) {
-        expect(count(await playHttp(setUp, [503], manyCalls))).toBe(800);
-      }
-      const ours = await playHttp(withUs(), [503], manyCalls);
-      expect(count(ours)).toBeLessThan(800);
-      expect(ours.result.map(({ reason }) => stopReason(reason))).toContain('budget');
-    },
   };
 
   test.each([...page.matchAll(/^\d+\. \*\*(.+?)\*\*/gm)].map(([, title]) => title))('%s', async (title) => {

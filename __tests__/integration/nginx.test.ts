@@ -1,5 +1,5 @@
 import axios from 'axios';
-import { attachRetry } from '../../src';
+import { attachRetry, createBudget, rateLimit } from '../../src';
 import { many } from '../support/clients';
 import { rejection, sleep } from '../support/clock';
 import { startNginx } from '../support/nginx';
@@ -24,7 +24,7 @@ const perCall = (outcomes) =>
   outcomes.reduce((sum, { config }) => sum + config.retryState.attempts, 0) / outcomes.length;
 
 test('250 POSTs all pass limit_req, once each, for about two requests per call', async () => {
-  const { api, upstream } = await setUp([201], { shareRateLimit: true });
+  const { api, upstream } = await setUp([201], { use: [rateLimit()] });
   const responses = await many(250, (order) => api.post('/limited', { order }));
   expect([upstream.requests.length, new Set(upstream.bodies()).size]).toEqual([250, 250]);
   expect(perCall(responses)).toBeGreaterThan(1);
@@ -42,8 +42,8 @@ test('a burst of 300 rides out a restart of the upstream', async () => {
   expect(restarted.requests).toHaveLength(300);
 });
 
-test('an upstream that stays down gets far fewer than four requests per call', async () => {
-  const { api, upstream } = await setUp([200]);
+test('with a budget, an upstream that stays down gets far fewer than four requests per call', async () => {
+  const { api, upstream } = await setUp([200], { budget: createBudget() });
   await upstream.stop();
   const errors = await many(400, () => rejection(api.get('/')));
   expect(errors.map(stopReason)).toContain('budget');

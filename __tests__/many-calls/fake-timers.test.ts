@@ -1,5 +1,6 @@
 // The budget and shared rate limits inside an application's own tests.
 import sinon from '@sinonjs/fake-timers';
+import { createBudget, rateLimit } from '../../src';
 import { afterTest } from '../support/cleanup';
 import { flush, rejection } from '../support/clock';
 import { limited, scripted } from '../support/scripted';
@@ -26,12 +27,12 @@ describe.each([
   }
 
   describe.each([
-    ['the budget', 503, {}],
-    ['shareRateLimit', limited(0.2), { shareRateLimit: true }],
+    ['the budget', 503, () => ({ budget: createBudget() })],
+    ['rateLimit()', limited(0.2), () => ({ use: [rateLimit()] })],
   ])('%s', (_, refusal, options) => {
     function setUp() {
       const server = { isUp: false };
-      const { api } = scripted([() => (server.isUp ? 200 : refusal)], { delay: 100, ...options });
+      const { api } = scripted([() => (server.isUp ? 200 : refusal)], { delay: 100, ...options() });
       const settled = [];
       const start = (count) => {
         for (let call = 0; call < count; call += 1)
@@ -63,7 +64,7 @@ describe.each([
       start(120);
       await advance(clock, 100);
       clock.restore();
-      await rejection(api.get('/', { retry: { retries: 0, shareRateLimit: false } }));
+      await rejection(api.get('/', { retry: { retries: 0, use: [] } }));
       server.isUp = true;
       expect((await api.get('/')).status).toBe(200);
     });

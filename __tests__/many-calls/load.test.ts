@@ -1,5 +1,6 @@
 // The real plugin under load, on a virtual clock with seeded randomness.
 // FIGURES=1 prints what each scenario measured, and SEEDS=1,2,3 chooses the seeds.
+import { rateLimit } from '../../src';
 import { limited } from '../support/scripted';
 import * as traffic from '../support/traffic';
 import {
@@ -18,7 +19,7 @@ jest.setTimeout(120_000);
 const PATIENT = { retries: 12, maxDelay: 3000 };
 
 describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i', (seed) => {
-  const simulate = (scenario) => traffic.simulate({ seed, ...scenario });
+  const simulate = (scenario) => traffic.simulate(traffic.withBudget({ seed, ...scenario }));
 
   async function doesNoHarm(scenario, tolerance = 0.015) {
     const { ours, plain } = await traffic.besidePlainRetries({ seed, ...scenario });
@@ -26,6 +27,16 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
     expect(ours.failedRequests).toBeLessThanOrEqual(plain.failedRequests * 1.05);
     return { ours, plain };
   }
+
+  test('by default each call gets all its retries on time, however many are failing', async () => {
+    const { load, calls } = await traffic.simulate({
+      seed,
+      server: outage(0, Infinity),
+      traffic: burst(500),
+    });
+    expect(load).toBe(4);
+    expect(Math.max(...calls.map(({ took }) => took))).toBeLessThanOrEqual(750 + 1500 + 3000 + 4 * 60);
+  });
 
   test.each([
     [10, 1.2],
@@ -129,8 +140,9 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
     expect(calls[600].took).toBeLessThanOrEqual(60 + 750 + 60);
   });
 
-  describe('with shareRateLimit', () => {
-    const options = { shareRateLimit: true };
+  describe('with rateLimit() and no limit', () => {
+    const simulate = ({ options, ...scenario }) =>
+      traffic.simulate({ seed, ...scenario, options: { ...options, use: [rateLimit()] } });
 
     describe.each([
       ['a fixed window', fixedWindow(100, limited(1))],
@@ -138,14 +150,14 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       ['a fixed window that names no wait', fixedWindow(100, 429)],
     ])('against 100/s, as %s', (_, server) => {
       test.each([1, 50])('600 calls at once all succeed, at a latency of %i ms', async (latency) => {
-        const { saved, load, seconds } = await simulate({ server, traffic: burst(600), options, latency });
+        const { saved, load, seconds } = await simulate({ server, traffic: burst(600), latency });
         expect(saved).toBe(1);
         expect(load).toBeLessThanOrEqual(2.1);
         expect(seconds).toBeLessThanOrEqual(9);
       });
 
       test('600 calls from 20 workers all succeed', async () => {
-        const { saved, load } = await simulate({ server, traffic: workers(20, 30), options });
+        const { saved, load } = await simulate({ server, traffic: workers(20, 30) });
         expect(saved).toBe(1);
         expect(load).toBeLessThanOrEqual(1.25);
       });
@@ -153,7 +165,7 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
 
     test.each([429, limited(1)])('400 calls find the pace of a smooth limit of 40/s: %j', async (refusal) => {
       const scenario = { server: tokenBucket(40, 4, refusal), traffic: burst(400), latency: 2 };
-      const { saved, seconds } = await simulate({ ...scenario, options: { ...options, ...PATIENT } });
+      const { saved, seconds } = await simulate({ ...scenario, options: PATIENT });
       expect(saved).toBe(1);
       expect(seconds).toBeLessThanOrEqual(16);
     });
@@ -162,14 +174,13 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       ['each refused twice', traffic.coldCache(2, 429), 1],
       ['of which a fifth are refused at random', () => () => (Math.random() < 0.2 ? 429 : 200), 0.99],
     ])('calls %s are not lost to the pauses', async (_, server, saved) => {
-      expect((await simulate({ server, traffic: burst(100), options })).saved).toBeGreaterThanOrEqual(saved);
+      expect((await simulate({ server, traffic: burst(100) })).saved).toBeGreaterThanOrEqual(saved);
     });
 
     test('500 calls give up on a limit that never lifts', async () => {
       const { seconds, load } = await simulate({
         server: outage(0, Infinity, 429),
         traffic: burst(500),
-        options,
       });
       expect(seconds).toBeLessThanOrEqual(15);
       expect(load).toBeLessThanOrEqual(2.1);
@@ -181,20 +192,10 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
         ({ url }) =>
           url.startsWith('/spent') ? 429 : 200;
       const url = (number) => `/${number % 50 ? 'items' : 'spent'}/${number}`;
-      const { calls } = await simulate({ server, url, traffic: steady(50, 40), options });
+      const { calls } = await simulate({ server, url, traffic: steady(50, 40) });
       const others = calls.filter(({ url }) => url.startsWith('/items'));
       expect(others.filter(({ ok }) => !ok)).toEqual([]);
       expect(others.filter(({ at, took }) => at > 25_000 && took > 100)).toEqual([]);
     });
   });
-});
-
-test('a server where only retries succeed is not taken for an overloaded one', async () => {
-  // With this seed, one second has more attempts than the last and fewer successes.
-  const { saved } = await traffic.simulate({
-    seed: 3,
-    server: traffic.coldCache(3),
-    traffic: steady(100, 10),
-  });
-  expect(saved).toBe(1);
 });

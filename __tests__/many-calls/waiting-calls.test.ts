@@ -89,17 +89,16 @@ test.each([
   ['a Buffer', Buffer.alloc(BOUND + 1), Buffer.alloc(BOUND)],
   ['an ArrayBuffer', new ArrayBuffer(BOUND + 1), expect.objectContaining({ byteLength: BOUND })],
   ['a Blob', new Blob(['x'.repeat(BOUND + 1)]), expect.objectContaining({ size: BOUND })],
-  ['long JSON', ['x'.repeat(BOUND)], `["${'x'.repeat(BOUND - 2)}`],
-  ['short JSON', { error: 'busy' }, { error: 'busy' }],
+  ['parsed JSON', ['x'.repeat(BOUND)], ['x'.repeat(BOUND)]],
   ['nothing', null, null],
-])('%s in memory is cut to the bound', async (_, data, kept) => {
+])('%s in memory is cut to the bound, unless it is parsed', async (_, data, kept) => {
   const { api } = scripted([{ status: 503, data }], noTokens());
   expect((await rejection(api.get('/'))).response.data).toEqual(kept);
 });
 
 test('the rest of a long body is freed while the call waits', async () => {
   let body;
-  const answer = () => ({ status: 503, data: (body = new WeakRef(['x'.repeat(BOUND)])).deref() });
+  const answer = () => ({ status: 503, data: (body = new WeakRef(Buffer.alloc(2 * BOUND))).deref() });
   const controller = new AbortController();
   const call = scripted([answer], noTokens(60_000)).api.get('/', {
     signal: controller.signal,
@@ -119,7 +118,7 @@ test('300 streamed GETs that each fail once get through a pool of eight sockets'
   const { url } = await startServer([failOnce]);
   const httpAgent = new http.Agent({ keepAlive: true, maxSockets: 8 });
   const api = axios.create({ baseURL: url, responseType: 'stream', httpAgent });
-  attachRetry(api);
+  attachRetry(api, { budget: createBudget() });
   const download = async (_, index) => (await text((await api.get(`/${index}`)).data)).length;
   expect(await Promise.all(Array.from({ length: 300 }, download))).toEqual(Array(300).fill(99_000));
 });

@@ -203,13 +203,14 @@ test('a hook that aborts the call lets no further attempt out', async () => {
   expect([fn.mock.calls.length, performance.now()]).toEqual([1, 0]);
 });
 
-test('a thrown value that cannot even be read ends the call', async () => {
-  const hostile = {
-    get response() {
-      throw down;
-    },
-  };
-  expect(await fail(retry(flaky(hostile), { deadline: 9000 }))).toBe(down);
+test('a thrown value whose getters throw is retried, and is what the call ends with', async () => {
+  const hostile = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : null.field) });
+  const fn = flaky(hostile, hostile);
+  const [{ reason }] = await finish(Promise.allSettled([retry(fn, { retries: 1, deadline: 9000 })]));
+  expect({ isSame: reason === hostile, attempts: fn.mock.calls.length }).toEqual({
+    isSame: true,
+    attempts: 2,
+  });
 });
 
 test("the deadline's error has the last failure as its cause", async () => {

@@ -1,4 +1,5 @@
 // Many calls against a simulated server, through the real plugin, on the fake clock.
+import { createBudget } from '../../src';
 import { advance, finish, seedRandom, sleep, useFakeClock } from './clock';
 import { scripted } from './scripted';
 
@@ -108,9 +109,14 @@ export function peak({ requests }, from = 0) {
   return Math.max(...Object.values(perSecond));
 }
 
-/** Runs a scenario with the default budget and with none. */
+export const withBudget = (scenario) => ({
+  ...scenario,
+  options: { ...scenario.options, budget: createBudget() },
+});
+
+/** Runs a scenario with a budget and with none. */
 export async function besidePlainRetries(scenario) {
-  const ours = await simulate(scenario);
-  const plain = await simulate({ ...scenario, options: { ...scenario.options, budget: false } });
+  const ours = await simulate(withBudget(scenario));
+  const plain = await simulate(scenario);
   return { ours, plain };
 }

@@ -29,7 +29,7 @@ for (const [build, library, { create }] of [
 ]) {
   for (const adapter of ['http', 'fetch']) {
     const api = create({ baseURL, adapter });
-    library.attachRetry(api, { delay: 1, shareRateLimit: true });
+    library.attachRetry(api, { delay: 1, use: [library.rateLimit()] });
     assert.equal((await api.get(`/get/${build}/${adapter}`)).data, 'fine');
     assert.equal(
       (await api.post(`/keyed/${build}/${adapter}`, {}, { retry: { idempotencyKey: true } })).data,

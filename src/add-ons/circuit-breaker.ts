@@ -1,12 +1,14 @@
 import { addCause } from '../core/errors.js';
 import { duration, isBetween, readOptions } from '../core/options.js';
-import { RecentMap } from '../core/recent.js';
+import type { Target } from '../core/report.js';
 import { Clock, SECOND } from '../core/time.js';
-import type { HttpCall, HttpReport, HttpRequest, LayerAddOn, RequestView, Send } from '../http/layer.js';
-import type { AddOn } from '../http/types.js';
-import type { HttpTarget } from '../http/url.js';
-import { healthIn, recordingHealth, type Health } from './health.js';
-import type { CircuitBreakerOptions } from './types.js';
+import type { HttpCall, HttpReport, Outgoing, Plan, Send } from '../http/call.js';
+import { addOn, STAGES, withCheck } from './layers.js';
+import type { AddOn } from '../http/public-types.js';
+import { healthIn, healthLayer, type Health } from './health.js';
+import { originOf } from './places.js';
+import type { CircuitBreakerOptions } from './public-types.js';
+import { RecentMap } from './recent.js';
 
 const PROBE_INTERVAL = SECOND;
 
@@ -67,21 +69,18 @@ class Passage {
     private readonly circuitOf: (origin: string) => Circuit,
   ) {}
 
-  async send(request: HttpRequest, next: Send): Promise<HttpReport> {
-    const { call, clock, circuitOf } = this;
+  async send(request: Plan, next: Send): Promise<HttpReport> {
+    const { call, circuitOf } = this;
     this.probed = undefined;
     const refusal = this.check(request.target);
     if (refusal) return refusal;
 
     // An interceptor may yet set the host, and a queue may take long, so it is checked again just before sending.
-    const checkAgain = ({ target }: RequestView) => {
+    const checkAgain = ({ target }: Outgoing) => {
       if (this.check(target)) throw this.refusal?.outcome.error;
       return undefined;
     };
-    const watched = recordingHealth(request, call, (health) => {
-      circuitOf(this.attempt.origin).record(health, this.attempt.sentAt, clock.now());
-    });
-    const report = await next({ ...watched, checks: [...request.checks, checkAgain] });
+    const report = await next(withCheck(request, checkAgain));
     // The response interceptors have seen that error, and may have mapped it.
     if (this.refusal) return { ...this.refusal, delivered: report.delivered };
 
@@ -90,21 +89,25 @@ class Passage {
     return circuitOf(this.attempt.origin).isOpen ? { ...report, stopReason: 'circuit-open' } : report;
   }
 
+  record(health: Health): void {
+    this.circuitOf(this.attempt.origin).record(health, this.attempt.sentAt, this.clock.now());
+  }
+
   /** The report on an attempt that is refused, or nothing if it may go. */
-  private check(target: HttpTarget): HttpReport | undefined {
+  private check(target: Target): HttpReport | undefined {
     const now = this.clock.now();
-    const circuit = this.circuitOf(target.origin);
-    this.attempt = { origin: target.origin, sentAt: now };
+    const circuit = this.circuitOf(originOf(target));
+    this.attempt = { origin: originOf(target), sentAt: now };
     if (circuit.isOpen && circuit !== this.probed && circuit.takeProbe(now)) this.probed = circuit;
     this.refusal = circuit.isOpen && circuit !== this.probed ? this.refuse(target) : undefined;
     return this.refusal;
   }
 
-  private refuse(target: HttpTarget): HttpReport {
+  private refuse(target: Target): HttpReport {
     const code = 'ERR_CIRCUIT_OPEN';
-    const error = this.call.host.createError(code, 'The circuit is open, because the server keeps failing');
+    const error = this.call.createError(code, 'The circuit is open, because the server keeps failing');
     addCause(error, this.lastFailure);
-    const unsent = { wasSent: false, safeToRepeat: true, target };
+    const unsent = { isUnsent: true, wasNotApplied: true, target };
     return { ...unsent, outcome: { error }, verdict: 'transient', stopReason: 'circuit-open', code };
   }
 }
@@ -119,13 +122,11 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
   const clock = new Clock();
   const circuits = new RecentMap<string, Circuit>();
 
-  const addOn: LayerAddOn = {
-    name: 'circuitBreaker',
-    stage: 'circuit',
-    layer(next, call) {
-      const passage = new Passage(call, clock, (origin) => circuits.use(origin, () => new Circuit(settings)));
-      return (request) => passage.send(request, next);
-    },
-  };
-  return addOn;
+  return addOn('circuitBreaker', (call) => {
+    const passage = new Passage(call, clock, (origin) => circuits.use(origin, () => new Circuit(settings)));
+    return [
+      { stage: STAGES.circuit, send: (plan, next) => passage.send(plan, next) },
+      healthLayer(call, (health) => passage.record(health)),
+    ];
+  });
 }

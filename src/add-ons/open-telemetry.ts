@@ -1,10 +1,13 @@
 import { codeOf } from '../core/errors.js';
 import { readOptions, type Rule } from '../core/options.js';
+import type { Target } from '../core/report.js';
 import { isFunction, shapeOf } from '../core/values.js';
-import type { HttpCall, HttpHost, HttpReport, HttpRequest, LayerAddOn, Send } from '../http/layer.js';
-import type { AddOn } from '../http/types.js';
-import { absoluteOriginOf, splitUrl, type HttpTarget } from '../http/url.js';
-import type { Attributes, OpenTelemetryOptions, SpanLike } from './types.js';
+import type { HttpCall, HttpReport, Plan, Send } from '../http/call.js';
+import { addOn, STAGES } from './layers.js';
+import type { AddOn } from '../http/public-types.js';
+import { publicUrlOf } from '../http/url.js';
+import { absoluteOriginOf, splitUrl } from './places.js';
+import type { Attributes, OpenTelemetryOptions, SpanLike } from './public-types.js';
 
 // The values of `SpanKind.CLIENT` and `SpanStatusCode.ERROR` in OpenTelemetry's API.
 const CLIENT = 2;
@@ -25,9 +28,9 @@ const rules: Record<string, Rule> = {
 };
 
 /** The attributes that take few enough values for a counter. */
-function serverAttributes({ method, publicUrl }: HttpTarget): Attributes {
+function serverAttributes({ method, url }: Target): Attributes {
   const [, scheme, address, port] =
-    /^(\w+):\/\/\[?(.+?)\]?(?::(\d+))?$/.exec(absoluteOriginOf(publicUrl)) ?? [];
+    /^(\w+):\/\/\[?(.+?)\]?(?::(\d+))?$/.exec(absoluteOriginOf(publicUrlOf(url))) ?? [];
   return {
     'http.request.method': KNOWN_METHODS.test(method) ? method.toUpperCase() : '_OTHER',
     ...(address && {
@@ -37,9 +40,9 @@ function serverAttributes({ method, publicUrl }: HttpTarget): Attributes {
   };
 }
 
-const requestAttributes = (target: HttpTarget): Attributes => ({
+const requestAttributes = (target: Target): Attributes => ({
   ...serverAttributes(target),
-  'url.full': absoluteOriginOf(target.publicUrl) + splitUrl(target.publicUrl).rest,
+  'url.full': absoluteOriginOf(publicUrlOf(target.url)) + splitUrl(publicUrlOf(target.url)).rest,
 });
 
 /** A short name for what went wrong, if anything did. An error's message may quote a URL, so it is never used. */
@@ -53,9 +56,9 @@ function markFailed(span: SpanLike, errorType: string): void {
   span.setStatus({ code: ERROR });
 }
 
-async function sendInSpan(span: SpanLike, request: HttpRequest, next: Send): Promise<HttpReport> {
+async function sendInSpan(span: SpanLike, plan: Plan, next: Send): Promise<HttpReport> {
   try {
-    const report = await next(request);
+    const report = await next(plan);
     const { target, status } = report;
     span.setAttributes({
       ...requestAttributes(target),
@@ -72,25 +75,20 @@ async function sendInSpan(span: SpanLike, request: HttpRequest, next: Send): Pro
   }
 }
 
-/** `sendsOf` counts by host, since a download is resumed by further calls of the same host. */
-function traced(
+function sendTraced(
   tracer: NonNullable<OpenTelemetryOptions['tracer']>,
-  sendsOf: WeakMap<HttpHost, number>,
-  next: Send,
   call: HttpCall,
-): Send {
-  return (request) => {
-    const { method } = request.target;
-    const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
-    const resendCount = sendsOf.get(call.host) ?? 0;
-    sendsOf.set(call.host, resendCount + 1);
-    const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
-    const options = { kind: CLIENT, attributes: { ...requestAttributes(request.target), ...resends } };
-    // It returns what its callback returns.
-    return tracer.startActiveSpan(name, options, (span) =>
-      sendInSpan(span, request, next),
-    ) as Promise<HttpReport>;
-  };
+  plan: Plan,
+  next: Send,
+): Promise<HttpReport> {
+  const { method } = plan.target;
+  const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
+  // Unlike the call's own count, this goes on through a download that is resumed.
+  const resendCount = call.state.attempts;
+  const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
+  const options = { kind: CLIENT, attributes: { ...requestAttributes(plan.target), ...resends } };
+  // It returns what its callback returns.
+  return tracer.startActiveSpan(name, options, (span) => sendInSpan(span, plan, next)) as Promise<HttpReport>;
 }
 
 /**
@@ -109,27 +107,19 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
     description: 'Calls that ended without success',
     unit: '{call}',
   });
-  const sendsOf = new WeakMap<HttpHost, number>();
 
-  const addOn: LayerAddOn = {
-    name: 'openTelemetry',
-    stage: 'telemetry',
-    layer(next, call) {
-      const count = (counter: typeof retries, reason: string) => {
-        // The reports of an HTTP call all have such a target.
-        const target = (call.lastTarget as HttpTarget | undefined) ?? call.host.nextRequest().target;
-        counter?.add(1, { ...serverAttributes(target), reason });
-      };
-      call.observers.push({
-        retried({ code, status }) {
-          count(retries, code ?? String(status));
-        },
-        gaveUp(reason) {
-          count(giveUps, reason);
-        },
-      });
-      return tracer ? traced(tracer, sendsOf, next, call) : next;
-    },
-  };
-  return addOn;
+  return addOn('openTelemetry', (call) => {
+    const count = (counter: typeof retries, reason: string) => {
+      counter?.add(1, { ...serverAttributes(call.lastReport?.target ?? call.target()), reason });
+    };
+    call.scope.onClose(() => {
+      if (call.hasGivenUp) count(giveUps, String(call.state.stopReason));
+    });
+    const send = (plan: Plan, next: Send) => {
+      const retried = call.lastReport;
+      if (retried) count(retries, retried.code ?? String(retried.status));
+      return tracer ? sendTraced(tracer, call, plan, next) : next(plan);
+    };
+    return [{ stage: STAGES.telemetry, send }];
+  });
 }

@@ -1,10 +1,8 @@
 import type { AxiosError } from 'axios';
 import { readClientOptions } from '../http/options.js';
-import { sharedRateLimit } from '../http/rate-limit/share.js';
-import { createPair } from './call.js';
-import type { Client } from './host.js';
-import { assertInstance, intercept } from './internals.js';
-import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
+import { intercept } from './chain.js';
+import { createPair } from './pair.js';
+import type { Attachment, AttachRetryOptions, AxiosLike } from './public-types.js';
 
 /** The options of the other axios plugins, and what to use in their place. */
 const FOREIGN_OPTIONS = {
@@ -40,9 +38,9 @@ export function attachRetry(
  * await api.get('/report', { retry: { deadline: 10_000 } });
  */
 export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment;
-export function attachRetry(instance: unknown, options?: unknown): Attachment {
+export function attachRetry(api: unknown, options?: unknown): Attachment {
   const policyFor = readClientOptions(options, FOREIGN_OPTIONS);
-  assertInstance(instance);
-  const client: Client = { instance, policyFor, sharedRateLimit: sharedRateLimit() };
-  return { detach: intercept(instance, (interceptors) => createPair(client, interceptors)) };
+  return {
+    detach: intercept(api, (instance, interceptors) => createPair(instance, policyFor, interceptors)),
+  };
 }

@@ -1,63 +1,165 @@
-import { unwrap, type Outcome } from '../core/outcome.js';
-import { assertBounded } from '../core/policy.js';
-import { Scope } from '../core/scope.js';
-import { Clock } from '../core/time.js';
-import { runHttpCall } from '../http/run.js';
-import { Dispatcher } from './dispatcher.js';
-import { AxiosHost, type Client } from './host.js';
-import { runAsync, type Interceptors } from './interceptors.js';
-import type { Pair } from './internals.js';
-import type { Config } from './types.js';
+import axios, { type AxiosInstance } from 'axios';
+import { readError } from '../core/errors.js';
+import { settle, unwrap } from '../core/outcome.js';
+import type { Target } from '../core/report.js';
+import type { Cancellation, Scope, Signal } from '../core/scope.js';
+import { isObject, isPromiseLike } from '../core/values.js';
+import { HttpCall, type HttpPolicy, type HttpReport, type Plan } from '../http/call.js';
+import { isAxiosCancel } from '../http/failures.js';
+import { askIdempotent, newKey, readKey } from '../http/idempotency.js';
+import { errorWithinTick } from '../http/own-error.js';
+import { afterInterceptors, reportOn, type Ended } from './axios-report.js';
+import { targetOf } from './config.js';
+import type { Dispatcher } from './dispatcher.js';
+import {
+  applicable,
+  editable,
+  runAsync,
+  runRequestInterceptors,
+  withKey,
+  type Interceptors,
+} from './interceptors.js';
+import type { Overrides } from './overrides.js';
+import type { Config } from './public-types.js';
+import { SavedRequest } from './saved-request.js';
+import { Sender } from './sender.js';
 
-/** The per-request keys of retry-axios and axios-retry. Ignoring one could retry a request that asked not to be. */
-const FOREIGN_KEYS = ['raxConfig', 'axios-retry'];
+/** One call through an axios instance. */
+export class AxiosCall extends HttpCall {
+  readonly signal: Signal | undefined;
+  readonly saved: SavedRequest;
+  readonly instance: AxiosInstance;
+  private readonly sender: Sender;
+  private readonly firstUrl: string;
+  /** The first idempotency key that was sent. */
+  private key = '';
 
-/** Our two interceptors for one call. The request one starts the loop, and the response one waits for its end. */
-export function createPair(client: Client, interceptors: Interceptors): Pair {
-  // It starts now, since the time that the per-call interceptors take is part of the call.
-  const clock = new Clock();
-  const dispatcher = new Dispatcher(client.instance, interceptors.isSynchronous);
-  let ending: Promise<Outcome> | undefined;
+  constructor(
+    policy: HttpPolicy,
+    scope: Scope,
+    config: Config,
+    private readonly interceptors: Interceptors,
+    dispatcher: Dispatcher,
+  ) {
+    super(policy, scope);
+    this.instance = dispatcher.instance;
+    this.signal = config.signal;
+    this.sender = new Sender(dispatcher, config.cancelToken);
+    // A per-call interceptor may match a response to its request by an object that it put on the config.
+    this.saved = new SavedRequest(config, interceptors.hasPerCall);
+    this.saved.config.retryState = this.state;
 
-  async function run(config: Config): Promise<Outcome> {
+    const { method, url } = this.target();
+    this.firstUrl = url;
+    withKey(this.saved.config, newKey(policy, method, config.headers));
+  }
+
+  target(): Target {
+    return targetOf(this.saved.config);
+  }
+
+  request(): Config {
+    return this.saved.config;
+  }
+
+  override eventConfig(): Config {
+    return this.saved.config;
+  }
+
+  override acceptEdits(): void {
+    this.saved.acceptEdits();
+  }
+
+  hasReplayableBody(): boolean {
+    return this.saved.isReplayable();
+  }
+
+  override followCaller(scope: Scope): void {
+    super.followCaller(scope);
+    this.sender.follow(scope);
+  }
+
+  createError(code: string, message: string): Error {
+    return new axios.AxiosError(message, code, this.configForError());
+  }
+
+  /** axios's usual error for a call that was cancelled, or its timeout error for one that met the deadline. */
+  override async cancelError({ reason, error }: Cancellation): Promise<unknown> {
+    if (reason !== 'aborted') return this.createError('ETIMEDOUT', readError(error).message);
+    const { inFlight } = this.sender;
+    const ownError = inFlight && (await errorWithinTick(inFlight));
+    // A cancel token's reason is axios's error already.
+    return (
+      [ownError, error].find(isAxiosCancel) ??
+      Object.assign(new axios.CanceledError(), { config: this.configForError() })
+    );
+  }
+
+  /** Takes a copy of the request through the per-attempt request interceptors, the adapter and the response ones. */
+  protected async attempt(plan: Plan): Promise<HttpReport> {
+    const { saved, policy, interceptors } = this;
+    // An interceptor may abort its last signal when it makes the next, which must not end the call.
+    this.sender.forgetLastAttempt();
+    const lent = withKey(saved.copyForAttempt(), this.key);
+    plan.edit?.(lent);
+    const madeBody = policy.body && (lent.data = await this.makeBody());
+
+    let config = lent;
+    let ended: Ended;
     try {
-      const foreignKey = FOREIGN_KEYS.find((key) => key in config);
-      if (foreignKey) throw new TypeError(`Unknown option "${foreignKey}"; use retry`);
-      // axios merges a null over the instance's default, where we take it for "not set".
-      const policy = client.policyFor(config.retry === null ? client.instance.defaults.retry : config.retry);
-      assertBounded(policy, config.signal ?? config.cancelToken);
-
-      const host = new AxiosHost(client, policy, config, interceptors, dispatcher);
-      const running = runHttpCall(host, policy, new Scope(clock));
-      // A call that has to queue must not see what the caller does to its objects meanwhile.
-      if (host.state.attempts === 0) host.saved.saveAll();
-      const outcome = await running;
-      host.saved.restoreIdentity(outcome, host.state);
-      return outcome;
+      // Nothing is awaited that needn't be, so that the request leaves in the same tick as it would without us.
+      const intercepted = this.intercept(lent);
+      config = editable(isPromiseLike(intercepted) ? await intercepted : intercepted);
+      config.retryState = this.state;
+      ended = await this.send(plan, lent, config);
     } catch (error) {
-      return { error };
-    } finally {
-      dispatcher.giveUpFirstTurn();
+      ended = { config, outcome: { error }, isUnsent: true, canResendBody: () => saved.isReplayable() };
     }
+
+    // It is judged before the response interceptors run, since they may edit it in place.
+    let report = reportOn(this, this.instance, ended, madeBody);
+    if (interceptors.response.length > 0) {
+      const { outcome } = ended;
+      // `shouldRetryResult` is promised the raw response.
+      if (policy.shouldRetryResult && isObject(outcome.result)) {
+        report = { ...report, outcome: { result: { ...outcome.result } } };
+      }
+      const delivered = await settle(() =>
+        runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap)),
+      );
+      report = afterInterceptors(this, report, outcome, delivered);
+    }
+    this.sender.isHandlingAnswer = false;
+    return report;
   }
 
-  function onOutcome(outcome: Outcome): Promise<unknown> {
-    // Without an ending, a per-call request interceptor threw and the loop never started.
-    if (!ending) return runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap));
-    dispatcher.firstTurnEnded(outcome);
-    return ending.then(unwrap);
+  private intercept(config: Config): unknown {
+    const { request, accepted, hasPerCall, isSynchronous } = this.interceptors;
+    // `runWhen` first saw the request before any per-call interceptor had edited it. If there are such
+    // interceptors, that answer stands for as long as the request goes to the same place.
+    const asksAgain = targetOf(config).url !== this.firstUrl || (this.state.attempts > 1 && !hasPerCall);
+    const handlers = asksAgain ? applicable(request, config) : accepted;
+    return runRequestInterceptors(handlers, config, { key: this.key, mayBeSynchronous: isSynchronous });
   }
 
-  return {
-    request: {
-      synchronous: interceptors.isSynchronous,
-      fulfilled: (config) => dispatcher.offerFirstTurn(() => (ending = run(config))),
-      // The per-attempt interceptors hear of that error, as they would without us.
-      rejected: (error) => runAsync(interceptors.accepted, Promise.resolve({ error }).then(unwrap)),
-    },
-    response: {
-      fulfilled: (result) => onOutcome({ result }),
-      rejected: (error) => onOutcome({ error }),
-    },
-  };
+  /** `lent` is the config that the interceptors were given, and `config` the one that they returned. */
+  private async send(plan: Plan, lent: Config, config: Config): Promise<Ended> {
+    const { saved, policy } = this;
+    const overrides: Overrides = {};
+    const checking = plan.check?.({ target: targetOf(config), request: config, overrides });
+    if (checking) await checking;
+    this.scope.throwIfCancelled();
+    const declaredIdempotent = askIdempotent(policy, () => config);
+    Object.assign(overrides, saved.seal(lent, config));
+    this.key ||= readKey(config.headers);
+
+    const afterSending = saved.noteSending(config.data);
+    const ended = await this.sender.send(this, config, overrides);
+    return { ...ended, declaredIdempotent, canResendBody: afterSending(config.data) };
+  }
+
+  /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */
+  private configForError(): Config {
+    return withKey({ ...this.saved.config }, this.key);
+  }
 }

@@ -1,9 +1,8 @@
-// The two ways to cancel an axios request, and how an attempt's own signal bears on its call.
+// The two ways to cancel an axios request.
 import type { CancelToken } from 'axios';
 import { readError } from '../core/errors.js';
-import { onAbort, sharedListener } from '../core/listen.js';
+import { sharedListener } from '../core/listen.js';
 import type { Scope, Signal } from '../core/scope.js';
-import type { Config } from './types.js';
 
 /** Older typings leave these out. */
 interface Subscribable {
@@ -11,37 +10,22 @@ interface Subscribable {
   unsubscribe(listener: () => void): void;
 }
 
-const onCancel = sharedListener<Subscribable>(
-  (token, listener) => {
-    token.subscribe(listener);
-  },
-  (token, listener) => {
-    token.unsubscribe(listener);
-  },
-);
+const onCancel = sharedListener<Subscribable>((token, listener) => {
+  token.subscribe(listener);
+  return () => token.unsubscribe(listener);
+});
 
 export function followToken(scope: Scope, token: CancelToken): void {
-  const cancel = () => {
-    scope.abort(token.reason);
-  };
+  const cancel = () => scope.abort(token.reason);
   if (token.reason) cancel();
   else scope.onClose(onCancel(token, cancel));
 }
 
-/** Whether a signal has aborted as one from `AbortSignal.timeout` does. */
-const hasTimedOut = (signal: Signal) => readError(signal.reason).name === 'TimeoutError';
-
-/** Cancels an attempt on a signal or a token that an interceptor has set. A signal that times out is its timeout. */
-export function followInterceptor(
-  attempt: Scope,
-  { signal, cancelToken }: { signal: Signal | undefined; cancelToken: Config['cancelToken'] },
-): void {
-  if (cancelToken) followToken(attempt, cancelToken);
-  if (!signal) return;
-  const abort = () => {
-    if (hasTimedOut(signal)) attempt.cancel({ reason: 'timeout', error: signal.reason });
-    else attempt.abort(signal.reason);
-  };
-  if (signal.aborted) abort();
-  else attempt.onClose(onAbort(signal, abort));
+/** Cancels an attempt on a signal that an interceptor has set. One from `AbortSignal.timeout` is its timeout. */
+export function followAttemptSignal(attempt: Scope, signal: Signal): void {
+  attempt.follow(signal, () => {
+    const error = signal.reason;
+    if (readError(error).name === 'TimeoutError') attempt.cancel({ reason: 'timeout', error });
+    else attempt.abort(error);
+  });
 }

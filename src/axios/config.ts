@@ -1,11 +1,12 @@
-// Reading, copying and editing axios's configs.
+// Reading and copying axios's configs.
+import { fieldOf } from '../core/errors.js';
 import { valueOf, type Outcome } from '../core/outcome.js';
-import { isObject, shapeOf } from '../core/values.js';
-import { copy, copyLiterals, shallowCopy } from '../http/body/copy.js';
-import { HttpTarget } from '../http/url.js';
-import type { Config } from './types.js';
+import type { Target } from '../core/report.js';
+import { fieldsOf, isObject, setHidden, shapeOf } from '../core/values.js';
+import { copyData, deepCopy, isLiteral, shallowCopy } from '../http/copy.js';
+import type { Config } from './public-types.js';
 
-const isAbsolute = ({ url = '', allowAbsoluteUrls }: Config) =>
+export const isAbsolute = ({ url = '', allowAbsoluteUrls }: Config): boolean =>
   /^([a-z][\w+.-]*:)?\/\//i.test(url) && allowAbsoluteUrls !== false;
 
 /** Where a request goes, without its `params`. It follows axios's `getUri`, which would merge in the defaults. */
@@ -14,61 +15,46 @@ function urlOf(config: Config): string {
   const base = config.baseURL?.toString();
   const path = config.url?.toString() ?? '';
   if (!base || isAbsolute(config)) return path;
-  if (!path) return base;
-  // Most URLs have just one slash between the two, and need no work.
-  if (!base.endsWith('/') && path.startsWith('/') && path[1] !== '/') return base + path;
-  return `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}`;
+  return path ? `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}` : base;
 }
 
-export const targetOf = (config: Config): HttpTarget =>
-  new HttpTarget(config.method ?? 'get', urlOf(config), config.socketPath ?? undefined);
+export const targetOf = (config: Config): Target => ({
+  method: config.method ?? 'get',
+  url: urlOf(config),
+  socketPath: config.socketPath ?? undefined,
+});
 
-/** Points a config at `url`, which lies under `base`. A relative `url` of its own stays as it is, where it can. */
-export function moveTo(config: Config, base: string, url: string): void {
-  const path = typeof config.url === 'string' && !isAbsolute(config) ? config.url.replace(/^\/+/, '') : '';
-  if (path && url.endsWith(`/${path}`) && url.length - path.length > base.length) {
-    config.baseURL = url.slice(0, -path.length - 1);
-  } else {
-    config.baseURL = base;
-    // axios would put a slash before a bare query, and would take what follows two slashes for a host.
-    const rest = url.slice(base.length);
-    config.url = rest.startsWith('?') || rest.startsWith('//') ? url : rest;
-  }
+/**
+ * A config's settings in an object like axios's own, which inherits nothing and can be edited. An interceptor may
+ * return one that is frozen, or that inherits its settings.
+ */
+export function flatten(source: object): Config {
+  // It is trusted to be a config, as axios trusts it.
+  const config = fieldsOf(source) as Config;
+  for (const key of Object.getOwnPropertySymbols(source)) Reflect.set(config, key, Reflect.get(source, key));
+  return config;
 }
-
-/** The headers of a config, which an interceptor may have left without any. */
-export function headersOf(config: Config): object {
-  if (!isObject(config.headers)) Object.assign(config, { headers: {} });
-  return config.headers;
-}
-
-const HAS_OWN_PROPERTY = Object.getOwnPropertyDescriptor(Object.prototype, 'hasOwnProperty') ?? {};
-
-/** An empty object shaped like axios's own configs, which it passes to the adapter without copying them. */
-const emptyConfig = (): Config =>
-  // `Object.create` is typed as returning any.
-  Object.defineProperty(Object.create(null), 'hasOwnProperty', HAS_OWN_PROPERTY) as Config;
 
 /** Objects that axios or this package only reads, or that must keep their identity. */
-const SETTINGS = new Set([
-  ...['retry', 'retryState', 'signal', 'cancelToken'],
-  ...['adapter', 'env', 'transitional', 'httpAgent', 'httpsAgent'],
-]);
+const SETTINGS = ['retry', 'retryState', 'signal', 'cancelToken', 'adapter', 'env', 'transitional'];
 
 /** The objects that make up the request, besides `data`, `params` and `headers`. */
-const REQUEST_PARTS = new Set([
-  ...['url', 'baseURL', 'auth', 'proxy', 'fetchOptions'],
-  ...['transformRequest', 'transformResponse'],
-]);
+const REQUEST_PARTS = ['url', 'baseURL', 'auth', 'proxy', 'fetchOptions'];
 
+/** `AxiosHeaders` has methods, but no state besides its properties. A value may be a list, and older axios nests. */
 function copyHeaders(headers: object): object {
-  // `AxiosHeaders` has methods, but no state besides its properties. Older axios nests its headers.
-  const copied = shallowCopy(headers);
-  for (const name of Object.keys(copied)) {
-    const value: unknown = Reflect.get(copied, name);
-    if (isObject(value)) Reflect.set(copied, name, copy(value));
-  }
-  return copied;
+  const copy = shallowCopy(headers);
+  for (const [name, value] of Object.entries(copy))
+    if (isObject(value)) Reflect.set(copy, name, copyData(value));
+  return copy;
+}
+
+function copySetting(key: string, value: object, sharesOwnObjects: boolean): unknown {
+  if (key === 'headers') return copyHeaders(value);
+  if (SETTINGS.includes(key)) return value;
+  if (key.startsWith('transformRe') && Array.isArray(value)) return value.slice();
+  if (REQUEST_PARTS.includes(key)) return copyData(value);
+  return sharesOwnObjects ? value : deepCopy(value, isLiteral);
 }
 
 /**
@@ -76,39 +62,26 @@ function copyHeaders(headers: object): object {
  * `sharesOwnObjects` leaves the objects under the application's own keys uncopied.
  */
 export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
-  const config = emptyConfig();
-  // Any key may be on a config.
-  const [from, to] = [source, config] as unknown as [
-    Record<PropertyKey, unknown>,
-    Record<PropertyKey, unknown>,
-  ];
-  // An interceptor may have returned a config that inherits its settings.
-  for (const key in from) {
+  // It is about to have the settings of one.
+  const config = Object.create(null) as Config & Record<PropertyKey, unknown>;
+  // axios's own configs have no prototype either, but do offer this method.
+  setHidden(config, 'hasOwnProperty', Reflect.get(Object.prototype, 'hasOwnProperty'));
+  for (const key of Object.keys(source)) {
     if (key === 'data' || key === 'params') continue;
-    const value = from[key];
-    if (!isObject(value) || SETTINGS.has(key)) to[key] = value;
-    else if (key === 'headers') to[key] = copyHeaders(value);
-    else if (REQUEST_PARTS.has(key)) to[key] = copy(value);
-    else to[key] = sharesOwnObjects ? value : copyLiterals(value);
+    const value: unknown = Reflect.get(source, key);
+    config[key] = isObject(value) ? copySetting(key, value, sharesOwnObjects) : value;
   }
-  for (const key of Object.getOwnPropertySymbols(from)) to[key] = from[key];
-  return config;
-}
-
-/** The same config in a new object, with any inherited settings made its own. */
-export function flatten(source: object): Config {
-  const config = Object.assign(emptyConfig(), source);
-  for (const key in source) Reflect.set(config, key, Reflect.get(source, key));
+  for (const key of Object.getOwnPropertySymbols(source)) config[key] = Reflect.get(source, key);
   return config;
 }
 
 /** The response of an attempt, whether axios resolved with it or not. */
 export const responseOf = (outcome: Outcome): unknown =>
-  'error' in outcome ? shapeOf<'response'>(outcome.error).response : outcome.result;
+  'error' in outcome ? fieldOf(outcome.error, 'response') : outcome.result;
 
 /** The error and the response of an outcome, as far as they carry a config of the call with this `retryState`. */
 export const configHoldersOf = (outcome: Outcome, state: unknown): { config: Config }[] =>
   [valueOf(outcome), responseOf(outcome)].filter(
     (holder): holder is { config: Config } =>
-      shapeOf<'retryState'>(shapeOf<'config'>(holder).config).retryState === state,
+      shapeOf<'retryState'>(fieldOf(holder, 'config')).retryState === state,
   );

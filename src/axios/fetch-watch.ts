@@ -1,20 +1,21 @@
 // axios's fetch adapter shows us only its `Request`. Given a fetch of ours through `env`, it shows more.
-import { cameDirectly } from '../http/response.js';
-import type { Config } from './types.js';
+import { setHidden, shapeOf } from '../core/values.js';
+import type { Config } from './public-types.js';
 
 type Fetch = (request: Request | string, init?: RequestInit) => Promise<Response>;
 
 /** What our fetch saw of one request. */
 export interface Seen {
-  readonly cameDirectly: boolean;
-  /** The URL that answered, if there was a redirect. */
-  readonly redirectedTo: string | undefined;
+  readonly response: Response;
   /** Closes the connection. Cancelling the stream that axios has wrapped around a stalled body doesn't. */
   readonly close: () => void;
 }
 
 /** Where that is noted, on the `Request`. */
-export const SEEN = Symbol('seen');
+const SEEN = Symbol();
+
+// Only our fetch sets it.
+export const seenOf = (request: unknown) => shapeOf<typeof SEEN>(request)[SEEN] as Seen | undefined;
 
 const globalFetch: Fetch = (request, init) => fetch(request, init);
 
@@ -32,12 +33,7 @@ function watch(inner: Fetch): Fetch {
     // A signal in the init also keeps Next.js from answering a repeated GET from memory. Any init resets the referrer.
     const { referrer, referrerPolicy } = request;
     const response = await inner(request, { referrer, referrerPolicy, ...init, signal: controller.signal });
-    const seen: Seen = {
-      cameDirectly: cameDirectly(response, request.url),
-      redirectedTo: response.redirected ? response.url : undefined,
-      close: abort,
-    };
-    Object.defineProperty(request, SEEN, { value: seen });
+    setHidden(request, SEEN, { response, close: abort } satisfies Seen);
     return response;
   };
 }

@@ -1,6 +1,10 @@
 // Running interceptors as axios does, for the ones that we take out of its hands.
-import { isPromiseLike } from '../core/values.js';
-import type { Config } from './types.js';
+import { badValue } from '../core/options.js';
+import { isObject, isPromiseLike } from '../core/values.js';
+import { setHeaderField } from '../http/headers.js';
+import { KEY_HEADER, readKey } from '../http/idempotency.js';
+import { flatten } from './config.js';
+import type { Config } from './public-types.js';
 
 /** One `use`, as axios stores it. */
 export interface Handler<Value = Config> {
@@ -41,7 +45,7 @@ export const runAsync = <Value>(
   );
 
 /** An interceptor that throws skips the rest. If its own error handler doesn't throw too, the request is still sent. */
-export function runSync(handlers: readonly Handler[], start: Config): unknown {
+function runSync(handlers: readonly Handler[], start: Config): unknown {
   let config: unknown = start;
   for (const { fulfilled, rejected } of handlers) {
     try {
@@ -54,4 +58,35 @@ export function runSync(handlers: readonly Handler[], start: Config): unknown {
     }
   }
   return config;
+}
+
+/** What a request interceptor returned, or a copy if that is frozen. */
+export function editable(returned: unknown): Config {
+  if (!isObject(returned)) throw badValue("A request interceptor's result", 'a config', returned);
+  // It is trusted to be a config, as axios trusts it.
+  return Object.isExtensible(returned) ? (returned as Config) : flatten(returned);
+}
+
+/** Gives a config this idempotency key, if there is one. */
+export function withKey(config: Config, key: string | undefined): Config {
+  if (!key || readKey(config.headers) === key) return config;
+  // An interceptor may have left it without any.
+  if (!isObject(config.headers)) Object.assign(config, { headers: {} });
+  setHeaderField(config.headers, KEY_HEADER, key);
+  return config;
+}
+
+/**
+ * Runs the per-attempt request interceptors. One that makes a new idempotency key must not get it past the next,
+ * which may sign it, so `key` is put back after each.
+ */
+export function runRequestInterceptors(
+  handlers: readonly Handler[],
+  config: Config,
+  { key, mayBeSynchronous }: { key: string; mayBeSynchronous: boolean },
+): unknown {
+  const restoreKey: Handler = { fulfilled: (edited) => withKey(editable(edited), key) };
+  const steps = key ? handlers.flatMap((handler) => [handler, restoreKey]) : handlers;
+  const isRunAtOnce = handlers.length === 0 || (mayBeSynchronous && handlers.every(isSynchronous));
+  return isRunAtOnce ? runSync(steps, config) : runAsync(steps, Promise.resolve(config));
 }

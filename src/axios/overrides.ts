@@ -1,11 +1,9 @@
 // Settings that an attempt is dispatched with, but that interceptors and the caller never see.
 import axios from 'axios';
 import { isObject, shapeOf } from '../core/values.js';
-import { keepAtHome } from '../http/credential.js';
-import type { Credential } from '../http/layer.js';
-import type { Config } from './types.js';
+import type { Config } from './public-types.js';
 
-export type Overrides = { [Key in keyof Config]?: unknown };
+export type Overrides = Record<string, unknown>;
 
 /** Whether a list of transforms is just axios's own. A minifier drops the name, which costs only a little speed. */
 export function isDefault(name: 'transformRequest' | 'transformResponse', config: Config): boolean {
@@ -15,11 +13,6 @@ export function isDefault(name: 'transformRequest' | 'transformResponse', config
   // The application may have replaced the default itself.
   return transform === shapeOf<0>(axios.defaults[name])[0] && shapeOf<'name'>(transform).name === name;
 }
-
-/** Makes the body go out as this text, whatever the transforms make of `data`. They still set its headers. */
-export const sendAsText = ({ transformRequest = [] }: Config, text: string): Overrides => ({
-  transformRequest: [transformRequest, () => text].flat(),
-});
 
 /** The parts of a response that judging it needs. */
 export type ResponseHead = Readonly<Partial<Record<'status' | 'headers' | 'request' | 'data', unknown>>>;
@@ -35,17 +28,3 @@ export function watchResponse(config: Config, onResponse: (response: ResponseHea
   }
   return { transformResponse: [watch, config.transformResponse ?? []].flat() };
 }
-
-/** axios's http adapter keeps `Authorization` on a redirect to a subdomain, which is another origin. */
-export function guardRedirects({ beforeRedirect }: Config, credential: Credential): Overrides {
-  return {
-    beforeRedirect(options: { href: string; headers: object }, ...more: unknown[]) {
-      keepAtHome(credential, options.href, options.headers);
-      if (beforeRedirect) Reflect.apply(beforeRedirect, undefined, [options, ...more]);
-    },
-  };
-}
-
-/** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
-export const acceptPartial = ({ validateStatus }: Config): Overrides =>
-  validateStatus ? { validateStatus: (status: number) => status === 206 || validateStatus(status) } : {};

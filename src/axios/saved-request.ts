@@ -1,73 +1,144 @@
-import type { Outcome } from '../core/outcome.js';
-import type { RetryState } from '../core/types.js';
-import { isObject } from '../core/values.js';
-import { configHoldersOf, copyConfig } from './config.js';
-import { SavedValue } from './saved-value.js';
-import type { Config } from './types.js';
+import { isObject, setHidden, shapeOf } from '../core/values.js';
+import { readHeader } from '../http/headers.js';
+import { isSingleUse } from '../http/single-use.js';
+import { isStream } from '../http/streams.js';
+import { isNodeForm } from '../node/index.js';
+import { copyConfig } from './config.js';
+import { Original, type Copy } from './original.js';
+import { isDefault, type Overrides } from './overrides.js';
+import type { Config } from './public-types.js';
+
+const PARTS = ['data', 'params'] as const;
+type Part = (typeof PARTS)[number];
+
+/** The `data` and `params` that one config is owed. Each is copied from its original when it is first read. */
+interface Loan {
+  readonly originals: Readonly<Record<Part, Original>>;
+  readonly copies: Map<Part, Copy>;
+}
+
+const LOAN = Symbol();
+
+interface Borrower extends Config {
+  readonly [LOAN]: Loan;
+}
+
+/** All configs share these accessors. Ones made for each call would keep a large body alive for longer. */
+const lazyProperty = (part: Part) => ({
+  // A `value` inherited from a polluted `Object.prototype` would make the descriptor invalid.
+  __proto__: null,
+  enumerable: true,
+  configurable: true,
+  get(this: Borrower) {
+    const { originals, copies } = this[LOAN];
+    const copy = copies.get(part) ?? originals[part].copy();
+    copies.set(part, copy);
+    return copy.value;
+  },
+  set(this: Borrower, value: unknown) {
+    this[LOAN].copies.set(part, { instances: [], isExact: true, value });
+  },
+});
+
+const LAZY = { data: lazyProperty('data'), params: lazyProperty('params') };
+
+/** Whether axios will make JSON of a body, or pass it on as it is, and won't edit it or use it up on the way. */
+const goesAsJson = (data: unknown, config: Config) =>
+  isObject(data) &&
+  isDefault('transformRequest', config) &&
+  !shapeOf<'append'>(data).append &&
+  !/form/i.test(readHeader(config.headers, 'content-type'));
 
 /** A call's request as it reached us, with the edits of `onRetry`. Each attempt starts from a copy of it. */
 export class SavedRequest {
-  readonly data: SavedValue;
-  readonly params: SavedValue;
-  /** The config that hooks see and edit. It is made when the first of them needs it. */
-  private hookConfig: Config | undefined;
+  /** The config that hooks see and edit. */
+  readonly config: Config;
+  readonly #originals: Loan['originals'];
+  readonly #hookCopies: Loan['copies'] = new Map();
+  readonly #sharesOwnObjects: boolean;
+
+  /** With `sharesOwnObjects`, the objects under the application's own keys keep their identity. */
+  constructor(config: Config, sharesOwnObjects: boolean) {
+    this.#sharesOwnObjects = sharesOwnObjects;
+    this.#originals = { data: new Original(config.data), params: new Original(config.params) };
+    this.config = this.#lend(config, this.#hookCopies);
+  }
+
+  /** Stops depending on the caller's objects, for a call that has to queue before its first attempt. */
+  keep(): void {
+    for (const part of PARTS) this.#originals[part].keep();
+  }
+
+  /** Makes what the hooks have done to the body and the query the new originals. */
+  acceptEdits(): void {
+    for (const [part, { value, isExact }] of this.#hookCopies)
+      if (isExact) this.#originals[part].replace(value);
+    this.#hookCopies.clear();
+  }
+
+  copyForAttempt(): Config {
+    this.acceptEdits();
+    return this.#lend(this.config, new Map());
+  }
+
+  isReplayable(wentAsText = false): boolean {
+    const { data, params } = this.#originals;
+    const isResentAsJson = !data.isKept && data.json !== undefined;
+    return (
+      params.canRestore() && (isResentAsJson || (data.canRestore() && !isSingleUse(data.value, wentAsText)))
+    );
+  }
 
   /**
-   * `hasPerCall` says that a request interceptor has seen `original`. It may match the response to its request by
-   * the identity of that config, or of an object that it put there.
+   * Fixes the body and the query of an attempt that is about to be sent, and returns what it is to be sent with.
+   * `lent` is the config that the interceptors were given, and `config` the one that they returned.
    */
-  constructor(
-    private readonly original: Config,
-    private readonly hasPerCall: boolean,
-  ) {
-    this.data = new SavedValue('data', original.data);
-    this.params = new SavedValue('params', original.params);
-    if (isObject(original.url) || isObject(original.baseURL)) this.forHooks();
-  }
+  seal(lent: Config, config: Config): Overrides {
+    const { data } = this.#originals;
+    const { copies } = (lent as Borrower)[LOAN]; // It came from `copyForAttempt`.
+    // If nobody has looked at the body, the first attempt sends the caller's own object, and a retry sends that JSON.
+    const isUnseen = config === lent && !data.isKept && !copies.has('data') && goesAsJson(data.value, config);
+    if (isUnseen) config.data = data.value;
+    else data.keep();
 
-  /** Everything but the body and the query, only to look at. */
-  get settings(): Config {
-    return this.hookConfig ?? this.original;
-  }
-
-  saveAll(): void {
-    this.data.save();
-    this.params.save();
-    this.forHooks();
-  }
-
-  forAttempt(): Config {
-    this.acceptEdits();
-    const config = copyConfig(this.settings, this.hasPerCall);
-    if (this.params.current !== undefined) config.params = this.params.restore();
-    this.data.lendToAttempt(config);
-    return config;
-  }
-
-  forHooks(): Config {
-    if (!this.hookConfig) {
-      this.hookConfig = copyConfig(this.original, this.hasPerCall);
-      this.data.lendToHooks(this.hookConfig);
-      this.params.lendToHooks(this.hookConfig);
+    for (const part of PARTS) {
+      const value: unknown = config[part];
+      const copy = copies.get(part);
+      if (copy) this.#originals[part].checkBeforeSending(copy);
+      // axios expects an ordinary property.
+      Reflect.deleteProperty(config, part);
+      if (value !== undefined) config[part] = value;
     }
-    return this.hookConfig;
+    Reflect.deleteProperty(config, LOAN);
+
+    const { json } = data;
+    if (!isUnseen || json === undefined) return {};
+    // Any object gets JSON's content type, and an empty one is quick to transform.
+    return { data: {}, transformRequest: [config.transformRequest, () => json].flat() };
   }
 
-  acceptEdits(): void {
-    this.data.acceptEdits();
-    this.params.acceptEdits();
+  /**
+   * Notes that `data` is about to be transformed and sent. Give the returned function what the transforms made of
+   * it, and that one's result tells whether the request can be sent again.
+   */
+  noteSending(data: unknown): (wire: unknown) => () => boolean {
+    // Sending uses up even a form that can be copied, so a stream is judged first.
+    const isUsedUp = isStream(data) ? isSingleUse(data) : undefined;
+    return (wire) => {
+      const original = this.#originals.data;
+      const wentAsText = typeof wire === 'string';
+      if (wentAsText && !original.isKept) original.json ??= wire;
+      // A transform that gives a stream may give the same one next time.
+      if (isStream(wire) && !isNodeForm(wire)) return () => false;
+      if (!original.isKept) return () => this.isReplayable();
+      return () => !(isUsedUp ?? isSingleUse(data, wentAsText)) && this.isReplayable(wentAsText);
+    };
   }
 
-  /** Gives the caller's response or error the config object that the per-call interceptors know, as it was last sent. */
-  restoreIdentity(outcome: Outcome, state: RetryState): void {
-    const { original } = this;
-    const holders = this.hasPerCall && Object.isExtensible(original) ? configHoldersOf(outcome, state) : [];
-    const sent = holders[0]?.config;
-    if (!sent) return;
-    // A download may yet be resumed from the request as it was.
-    if (original.responseType === 'stream') this.forHooks();
-    for (const key in original) if (!(key in sent)) Reflect.deleteProperty(original, key);
-    Object.assign(original, sent);
-    for (const holder of holders) Reflect.set(holder, 'config', original);
+  #lend(source: Config, copies: Loan['copies']): Config {
+    const config = copyConfig(source, this.#sharesOwnObjects);
+    setHidden(config, LOAN, { originals: this.#originals, copies });
+    for (const part of PARTS) Object.defineProperty(config, part, LAZY[part]);
+    return config;
   }
 }

@@ -1,15 +1,18 @@
 import { badValue } from './options.js';
 import { DEFAULT_DELAY, type Policy } from './policy.js';
-import type { RetryEvent } from './types.js';
+import type { RetryEvent } from './public-types.js';
 
 const DEFAULT_MAX_DELAY = 30_000;
 
-/** The wait before a retry, which is numbered from 1. `random` is in [0, 1). */
-export function backoff(policy: Policy, retry: number, event: RetryEvent, random: number): number {
+/**
+ * The wait before a retry, which is numbered from 1. `random` is in [0, 1). The event is made on demand, since only
+ * a `delay` function reads it.
+ */
+export function backoff(policy: Policy, retry: number, random: number, event: () => RetryEvent): number {
   const { delay } = policy;
   if (typeof delay === 'number') return exponential(policy, delay, retry, random);
 
-  const answer: unknown = delay(event) ?? NaN;
+  const answer: unknown = delay(event()) ?? NaN;
   if (typeof answer !== 'number' || answer === Infinity) throw badValue('delay()', 'milliseconds', answer);
   return Number.isNaN(answer) ? exponential(policy, DEFAULT_DELAY, retry, random) : Math.max(0, answer);
 }

@@ -1,4 +1,4 @@
-import { isObject, shapeOf, textOf } from './values.js';
+import { isObject, setHidden, shapeOf, textOf, unlessThrown } from './values.js';
 
 /** What we read from an error. A property that is missing, or isn't text, is the empty string. */
 export interface ErrorFacts {
@@ -9,20 +9,20 @@ export interface ErrorFacts {
   readonly syscall: string;
   readonly cause: unknown;
   /** The members of an `AggregateError`. */
-  readonly errors: readonly unknown[] | undefined;
+  readonly errors: unknown;
 }
 
-export function readError(error: unknown): ErrorFacts {
-  const { name, code, message, syscall, cause, errors } = shapeOf<keyof ErrorFacts>(error);
-  return {
-    name: textOf(name),
-    code: textOf(code),
-    message: textOf(message),
-    syscall: textOf(syscall),
-    cause,
-    errors: Array.isArray(errors) ? errors : undefined,
-  };
-}
+/** One property of something that was thrown. Safari can throw objects whose getters throw. */
+export const fieldOf = (error: unknown, name: string): unknown => unlessThrown(() => shapeOf(error)[name]);
+
+export const readError = (error: unknown): ErrorFacts => ({
+  name: textOf(fieldOf(error, 'name')),
+  code: textOf(fieldOf(error, 'code')),
+  message: textOf(fieldOf(error, 'message')),
+  syscall: textOf(fieldOf(error, 'syscall')),
+  cause: fieldOf(error, 'cause'),
+  errors: fieldOf(error, 'errors'),
+});
 
 /** Causes can form a cycle, so only this many are followed. */
 const MOST_CAUSES = 5;
@@ -30,7 +30,7 @@ const MOST_CAUSES = 5;
 /** An error and its causes, the outermost first. */
 export function readCauses(error: unknown): ErrorFacts[] {
   const chain: ErrorFacts[] = [];
-  for (let link = error; link && chain.length < MOST_CAUSES; link = chain.at(-1)?.cause) {
+  for (let link = error; link && chain.length < MOST_CAUSES; link = fieldOf(link, 'cause')) {
     chain.push(readError(link));
   }
   return chain;
@@ -42,10 +42,9 @@ export function codeOf(error: unknown): string | undefined {
   return code || readError(cause).code || name || undefined;
 }
 
-/** Sets `cause` as the Error constructor does: not enumerable, so that a logger doesn't walk into it. */
+/** Sets `cause` as the Error constructor does. */
 export function addCause(error: unknown, cause: unknown): void {
-  if (cause === undefined || !isObject(error)) return;
-  Reflect.defineProperty(error, 'cause', { value: cause, writable: true, configurable: true });
+  if (cause !== undefined && isObject(error)) setHidden(error, 'cause', cause);
 }
 
 /**
@@ -53,10 +52,10 @@ export function addCause(error: unknown, cause: unknown): void {
  * or in a callback, doesn't have them.
  */
 export function addCallerStack(error: unknown): void {
-  const { stack } = shapeOf<'stack'>(error);
+  const stack = fieldOf(error, 'stack');
   if (typeof stack !== 'string' || !isObject(error)) return;
   // The first two lines are the error's name and this function.
   const frames = textOf(new Error().stack).split('\n').slice(2);
   const missing = frames.filter((frame) => !stack.includes(frame));
-  if (missing.length > 0) Reflect.set(error, 'stack', [stack, ...missing].join('\n'));
+  unlessThrown(() => Reflect.set(error, 'stack', [stack, ...missing].join('\n')));
 }

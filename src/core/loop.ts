@@ -1,72 +1,108 @@
 // The loop behind every entry point: one call, from its first attempt to its end.
-import { recordAttempt } from './budget/retries.js';
 import type { Call } from './call.js';
-import { deliver, endAfterThrow, giveUpOn } from './ending.js';
-import { waitOrComeOnline } from './offline.js';
-import type { Outcome } from './outcome.js';
-import type { Report } from './report.js';
-import { findRoom, prepareRetry, type Decision, type Step } from './room.js';
+import { decide, type Decision } from './decide.js';
+import { addCause, codeOf } from './errors.js';
+import { announceRetry, giveUp } from './hooks.js';
+import { settle, valueOf, type Outcome } from './outcome.js';
+import type { Budget, StopReason } from './public-types.js';
+import { isGoodAnswer, type Report } from './report.js';
+import { pauseWhileOffline, sleep } from './wait.js';
 
 /** Makes one attempt and judges it. It must end soon after the call's scope is cancelled. A throw ends the call. */
 export type Attempt = () => Promise<Report>;
 
+/** One attempt, and the decision on it. */
+export type Turn = () => Promise<Decision>;
+
+/** What the `budget` option holds. It may put off any turn of a call, or change its decision. */
+export interface TurnWrapper extends Budget {
+  wrap(turn: Turn, call: Call): Turn;
+}
+
 /** Runs a call. It resolves with what the caller should get, and never rejects. */
 export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
+  const { scope, policy } = call;
+  // The option's rule has checked that it can wrap.
+  const wrapper = policy.budget as TurnWrapper | false | undefined;
+  const plainTurn = () => takeTurn(call, attempt);
+  const turn = wrapper ? wrapper.wrap(plainTurn, call) : plainTurn;
+
+  scope.setDeadline(policy.deadline);
   try {
     for (;;) {
-      const step = await attemptAndDecide(call, attempt);
-      if (step.kind === 'end') return step.outcome;
-      await waitOrComeOnline(call.scope, step.wait);
+      const next = await carryOut(call, await turn());
+      if ('outcome' in next) return next.outcome;
+      await sleep(scope, next.delay, next.mayBeOffline);
     }
-  } catch (error) {
-    return await endAfterThrow(call, error);
+  } catch (thrown) {
+    return await endAfterThrow(call, thrown);
   } finally {
-    call.scope.close();
+    // A delivered stream may keep the call alive, and must not be kept alive by it.
+    call.lastReport &&= summaryOf(call.lastReport, {});
+    scope.close();
   }
 }
 
-/** It returns before the wait, so that a waiting call doesn't keep its last response in memory. */
-async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Step> {
-  const report = await attempt();
-  call.noteReport(report);
-  try {
-    const decision = await decide(call, report);
-    if (decision.kind === 'retry') return await prepareRetry(call, report, decision.delay);
-    if (decision.reason) await giveUpOn(call, report, decision.reason);
-    return { kind: 'end', outcome: deliver(report) };
-  } catch (error) {
-    // A hook that rethrows the attempt's error delivers its response.
-    if (error !== report.outcome.error) report.release?.();
-    throw error;
-  }
+/** A report without its response, which can hold a large body. */
+const summaryOf = ({ verdict, target, status, code }: Report, outcome: Outcome): Report => ({
+  verdict,
+  target,
+  status,
+  code,
+  outcome,
+});
+
+async function takeTurn(call: Call, attempt: Attempt): Promise<Decision> {
+  // Nothing is awaited that needn't be, so that a request leaves in the same tick as it would without us.
+  const pause = pauseWhileOffline(call);
+  if (pause) await pause;
+  call.lastReport = await attempt();
+  return await decide(call, call.lastReport);
 }
 
-/** The four questions. The first no ends the call. */
-async function decide(call: Call, report: Report): Promise<Decision> {
-  if (report.stopReason) return { kind: 'end', reason: report.stopReason };
+/** Ends the call, or prepares its retry. It returns before the wait, so that a waiting call keeps no response. */
+async function carryOut(
+  call: Call,
+  { report, delay, stopReason }: Decision,
+): Promise<{ outcome: Outcome } | { delay: number; mayBeOffline: boolean }> {
+  call.lastReport = report;
+  if (delay === undefined) {
+    if (stopReason) await giveUp(call, report, stopReason);
+    report.beforeDelivery?.();
+    return { outcome: report.delivered ?? report.outcome };
+  }
 
-  const transient = await isTransient(call, report);
-  recordAttempt(call, report, transient);
-  if (!transient) return { kind: 'end', reason: report.verdict === 'success' ? undefined : 'not-retryable' };
+  await announceRetry(call, report, delay);
+  if (delay >= call.scope.remaining) return carryOut(call, { report, stopReason: 'deadline' });
 
-  if (!report.safeToRepeat) return { kind: 'end', reason: 'not-idempotent' };
-
-  const canResendBody = await call.scope.race(report.canResendBody?.() ?? true);
-  if (!canResendBody) return { kind: 'end', reason: 'body-not-replayable' };
-
-  return findRoom(call, report);
+  const { outcome, status, code } = report;
+  if (!report.repeatAtOnce) call.retriesUsed += 1;
+  call.state.history.push({ ...(status && { status }), ...(code && { code }), delay });
+  report.release?.();
+  // Only the deadline's error has a use for the outcome.
+  call.lastReport = summaryOf(report, call.policy.deadline < Infinity ? outcome : {});
+  return { delay, mayBeOffline: !status && 'error' in outcome };
 }
 
-/** The report's verdict, unless one of the user's two predicates overrules it. */
-async function isTransient(call: Call, report: Report): Promise<boolean> {
-  const { shouldRetry, shouldRetryResult } = call.policy;
-  const { verdict, outcome } = report;
-  if (verdict === 'outdated') return true;
-  if (shouldRetry && verdict !== 'success') {
-    const answer = await call.scope.race<unknown>(shouldRetry(call.eventFor(report)));
-    if (answer !== undefined && answer !== null) return Boolean(answer);
+/** Ends a call that was cancelled, or whose hook threw. */
+async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
+  const { lastReport } = call;
+  const { cancellation } = call.scope;
+  // A hook that rethrows the attempt's error delivers its response.
+  if (thrown !== lastReport?.outcome.error) lastReport?.release?.();
+
+  const error = cancellation ? await call.cancelError(cancellation) : thrown;
+  // Only the scope of an attempt times out.
+  const reason = (cancellation?.reason ?? 'not-retryable') as StopReason;
+  if (reason === 'deadline' && lastReport && !isGoodAnswer(lastReport)) {
+    addCause(error, valueOf(lastReport.outcome));
   }
-  if (verdict === 'transient') return true;
-  if (!shouldRetryResult || !('result' in outcome)) return false;
-  return (await call.scope.race(shouldRetryResult(outcome.result))) ?? false;
+  const report: Report = {
+    outcome: { error },
+    verdict: 'permanent',
+    target: lastReport?.target,
+    code: codeOf(error),
+  };
+  const hook = await settle(() => giveUp(call, report, reason));
+  return 'error' in hook ? endAfterThrow(call, hook.error) : { error };
 }

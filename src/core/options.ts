@@ -1,5 +1,5 @@
 // How options are checked. Each entry point and add-on lists its own as rules.
-import { isFunction, isObject } from './values.js';
+import { fieldsOf, isFunction, isObject } from './values.js';
 
 export interface Rule {
   readonly accepts: (value: unknown) => boolean;
@@ -7,7 +7,7 @@ export interface Rule {
   readonly expected: string;
 }
 
-/** A string in place of a rule marks another library's option, and says what to use here. */
+/** A string in place of a rule marks an option that belongs to another library or another place, and says what to use here. */
 export type Rules = Readonly<Record<string, Rule | string>>;
 
 export const isBetween = (value: unknown, low: number, high = Number.MAX_VALUE): value is number =>
@@ -37,23 +37,29 @@ export function assertFunction(name: string, value: unknown): void {
   if (!isFunction(value)) throw badValue(name, 'a function', value);
 }
 
-function unknownOption(name: string, rules: Rules): TypeError {
-  const rule = rules[name];
-  const known = Object.keys(rules).filter((key) => typeof rules[key] !== 'string');
-  const advice = typeof rule === 'string' ? rule : `one of ${known.join(', ')}`;
-  return new TypeError(`Unknown option ${JSON.stringify(name)}; use ${advice}`);
-}
+export const unknownOption = (name: string, advice: string): TypeError =>
+  new TypeError(`Unknown option ${JSON.stringify(name)}; use ${advice}`);
 
-/** Checks `options` against `rules`, and lays those that are set over `base`. */
-export function readOptions<Checked extends object>(base: Checked, options: unknown, rules: Rules): Checked {
-  if (options === undefined) return base;
+const namesOf = (rules: Rules) =>
+  Object.keys(rules)
+    .filter((name) => isObject(rules[name]))
+    .join(', ');
+
+/**
+ * Checks `options` against `rules`, and lays those that are set over `base`. The result has no prototype, so an
+ * option that isn't set can't be inherited.
+ */
+export function readOptions<Checked extends object>(
+  base: Checked,
+  options: unknown = {},
+  rules: Rules,
+): Checked {
   if (!isObject(options) || Array.isArray(options)) throw badValue('options', 'an object', options);
-  const checked = { ...base };
-  for (const name in options) {
-    const value: unknown = Reflect.get(options, name);
+  const checked = fieldsOf(base);
+  for (const [name, value] of Object.entries(fieldsOf(options))) {
     if (value === undefined) continue;
-    const rule = rules[name];
-    if (typeof rule !== 'object') throw unknownOption(name, rules);
+    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    if (typeof rule !== 'object') throw unknownOption(name, rule ?? `one of ${namesOf(rules)}`);
     if (!rule.accepts(value)) throw badValue(name, rule.expected, value);
     Reflect.set(checked, name, value);
   }

@@ -1,6 +1,5 @@
-import type { RetryBudget } from './budget/budget.js';
 import { badValue, callback, duration, isBetween, timeLimit, type Rules } from './options.js';
-import type { CommonOptions } from './types.js';
+import type { CommonOptions } from './public-types.js';
 import { isFunction, shapeOf } from './values.js';
 
 /** A call's options, checked and with the defaults filled in. */
@@ -12,7 +11,6 @@ export interface Policy extends Readonly<CommonOptions> {
   readonly deadline: number;
   readonly maxRetryAfter: number;
   readonly waitForOnline: number;
-  readonly budget?: RetryBudget | false;
 }
 
 export const DEFAULT_DELAY = 500;
@@ -46,7 +44,7 @@ export const commonRules: Rules = {
   onGiveUp: callback,
   budget: {
     // By shape, since the budget may come from the package's other build, ESM or CJS.
-    accepts: (value) => value === false || isFunction(shapeOf<keyof RetryBudget>(value).bucketFor),
+    accepts: (value) => value === false || isFunction(shapeOf<'wrap'>(value).wrap),
     expected: 'false or from createBudget()',
   },
 };

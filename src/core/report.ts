@@ -1,60 +1,66 @@
 import type { Outcome } from './outcome.js';
-import type { Scope } from './scope.js';
-import type { StopReason } from './types.js';
+import type { StopReason } from './public-types.js';
 
 /** Where an attempt went. */
 export interface Target {
-  /** The server. Each has a retry budget of its own. */
-  readonly origin: string;
-  /** One endpoint of that server, which may be down while the others work. */
-  readonly route: string;
-  /** Its name in a log line. */
-  readonly label: string;
+  readonly method: string;
+  readonly url: string;
+  /** A Unix socket, which is the real server whatever the URL says. */
+  readonly socketPath?: string | undefined;
 }
 
-/** The facts about one attempt, and all that the loop knows of it. A layer that disagrees returns a new report. */
+/** The facts about one attempt, and all that the loop knows of it. An add-on that disagrees returns a new report. */
 export interface Report {
   /** What the attempt got. The hooks see this. */
   readonly outcome: Outcome;
   /** What the caller gets if the call ends here, where that differs from `outcome`. */
   readonly delivered?: Outcome | undefined;
-  /**
-   * The answer to "is it transient?". Hooks can overrule all but `outdated`, which means that the attempt
-   * carried something that has since been renewed, such as an access token.
-   */
-  readonly verdict: 'success' | 'transient' | 'permanent' | 'outdated';
-  /** Repeating the attempt can't apply it twice. */
-  readonly safeToRepeat: boolean;
+
+  /** The answer to "is it transient?", which the hooks can overrule unless it is final. */
+  readonly verdict: 'success' | 'transient' | 'permanent';
+  readonly isFinal?: boolean | undefined;
+  /** The call ends here for this reason, whatever the verdict. */
+  readonly stopReason?: StopReason | undefined;
+
+  /** Applying it twice is harmless. This, or `wasNotApplied`, makes an attempt safe to repeat. */
+  readonly isIdempotent?: boolean | undefined;
+  /** There is evidence that the server didn't apply it. */
+  readonly wasNotApplied?: boolean | undefined;
   /** Whether the body can be sent again; yes, if absent. */
   readonly canResendBody?: (() => boolean | Promise<boolean>) | undefined;
 
-  /** The call ends here for this reason, whatever the hooks say. */
-  readonly stopReason?: StopReason | undefined;
-  /** The next attempt needs no wait, and uses neither a retry nor the budget. */
-  readonly repeatAtOnce?: boolean | undefined;
-  /** A layer will hold the next attempt back for this long, in place of the backoff and the budget. */
-  readonly pause?: number | undefined;
   /** The wait that the server asked for. */
   readonly serverWait?: number | undefined;
-  /** The server did its job, so another attempt, such as a poll, costs the budget nothing. */
-  readonly healthy?: boolean | undefined;
+  /** The wait before the next attempt, in place of the backoff and the server's wait. */
+  readonly delay?: number | undefined;
+  /** The next attempt needs no wait, and uses no retry. */
+  readonly repeatAtOnce?: boolean | undefined;
 
   readonly target?: Target | undefined;
-  /** The server's answer, if there was one, for events and log lines. */
+  /** It was stopped before anything left. */
+  readonly isUnsent?: boolean | undefined;
+  /** The server's answer, if there was one. */
   readonly response?: unknown;
   readonly status?: number | undefined;
+  /** The body of axios's response as the adapter gave it, if that is a stream. */
+  readonly stream?: object | undefined;
   /** A short name for a failure that no status explains. */
   readonly code?: string | undefined;
+  /** The server refused it for coming too fast. */
+  readonly isRateLimited?: boolean | undefined;
+  /** What the user's `idempotent` option said of it. */
+  readonly declaredIdempotent?: boolean | undefined;
+  /** Whether the answer is to this very request, as far as the transport shows, and not to a redirect of it. */
+  readonly isOwnAnswer?: (() => boolean) | undefined;
 
   /** Frees what a discarded outcome holds, such as a socket. */
   readonly release?: ((options?: { readonly unlessBeingRead: boolean }) => void) | undefined;
-  /** Frees the same, but keeps enough of the outcome to deliver it later. The result takes this report's place. */
-  readonly shelve?: ((scope: Scope) => Promise<Report>) | undefined;
   /** Undoes whatever protected the outcome from the hooks, before it is delivered. */
   readonly beforeDelivery?: (() => void) | undefined;
 }
 
-/** Awaits an attempt until its scope is cancelled. An attempt that ends after that has its outcome released. */
-export function awaitReport<Judged extends Report>(attempt: Promise<Judged>, scope: Scope): Promise<Judged> {
-  return scope.raceOrDiscard(attempt, (late) => late.release?.());
-}
+/** Whether the server did its job. Such an attempt is retried only by a call that polls. */
+export const isGoodAnswer = ({ verdict, status = 0 }: Report): boolean =>
+  verdict === 'success' && status < 300;
+
+export const releaseReport = (report: Report): void => report.release?.();

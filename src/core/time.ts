@@ -3,9 +3,6 @@ export type Stop = () => void;
 
 export const SECOND = 1000;
 
-/** Timers can be this many milliseconds late, so a queue may catch up on that much of its pace at once. */
-export const TIMER_SLACK = 10;
-
 /** `setTimeout` fires at once if it is given more than this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -31,36 +28,21 @@ export function after(wait: number, callback: () => void): Stop {
  * `performance.now()` does neither in a test that fakes the timers alone, or that switches between clocks.
  */
 export class Clock {
-  private lastReading = performance.now();
-  private time = 0;
+  #lastReading = performance.now();
+  #time = 0;
 
   now(): number {
     const reading = performance.now();
-    this.time += Math.max(0, reading - this.lastReading);
-    this.lastReading = reading;
-    return this.time;
+    this.#time += Math.max(0, reading - this.#lastReading);
+    this.#lastReading = reading;
+    return this.#time;
   }
 
   after(wait: number, callback: () => void): Stop {
     const due = this.now() + wait;
     return after(wait, () => {
-      this.time = Math.max(this.now(), due);
+      this.#time = Math.max(this.now(), due);
       callback();
     });
-  }
-}
-
-/** A timer that is set again and again. Only the latest setting counts, and `Infinity` switches it off. */
-export class Alarm {
-  private stop: Stop | undefined;
-
-  constructor(
-    private readonly clock: Clock,
-    private readonly ring: () => void,
-  ) {}
-
-  set(wait: number): void {
-    this.stop?.();
-    this.stop = wait < Infinity ? this.clock.after(wait, this.ring) : undefined;
   }
 }

@@ -3,9 +3,9 @@ import type { Outcome } from '../core/outcome.js';
 import type { Report } from '../core/report.js';
 import { shapeOf, textOf } from '../core/values.js';
 import { attemptFunction, runAttempts } from '../function/run.js';
-import type { AttemptContext } from '../function/types.js';
+import type { AttemptContext } from '../function/public-types.js';
 import { readDatabaseOptions } from './options.js';
-import type { DatabaseOptions } from './types.js';
+import type { DatabaseOptions } from './public-types.js';
 
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
@@ -76,12 +76,13 @@ const isTransient = (error: MongoError): boolean =>
   );
 
 function judge(outcome: Outcome, idempotent = false): Report {
-  if (!('error' in outcome)) return { outcome, verdict: 'success', safeToRepeat: idempotent, healthy: true };
+  if (!('error' in outcome)) return { outcome, verdict: 'success', isIdempotent: idempotent };
   const error = readMongoError(outcome.error);
   return {
     outcome,
     verdict: isTransient(error) ? 'transient' : 'permanent',
-    safeToRepeat: idempotent || wasNotApplied(error),
+    isIdempotent: idempotent,
+    wasNotApplied: wasNotApplied(error),
     code: error.codeName || error.name || undefined,
   };
 }

@@ -1,28 +1,18 @@
-import { readHeader, writeHeader } from '../http/headers.js';
-import type { HttpRequest } from '../http/layer.js';
-import { copyHeaders, type SavedFetch } from './saved-fetch.js';
+import type { SavedFetch } from './saved-fetch.js';
 
 export type Init = RequestInit & { duplex?: 'half' };
 
 /** The settings of a `Request`, for when it has to go to another URL and only they can come along. */
 const REQUEST_SETTINGS = [
-  ...['method', 'credentials', 'cache', 'redirect'],
-  ...['integrity', 'keepalive', 'mode', 'signal'],
+  'method',
+  'credentials',
+  'cache',
+  'redirect',
+  'integrity',
+  'keepalive',
+  'mode',
+  'signal',
 ];
-
-/** The headers of an attempt, if a layer has changed them. */
-export function headersFor(saved: SavedFetch, request: HttpRequest): HeadersInit | undefined {
-  const { headers: extra, credential, target } = request;
-  const changesCredential =
-    credential &&
-    (credential.isAllowedAt(target.url) || credential.isOurs(readHeader(saved.headers, 'authorization')));
-  if (!extra && !changesCredential) return undefined;
-  const headers = copyHeaders(saved.headers);
-  for (const name in extra) writeHeader(headers, name, extra[name]);
-  if (credential?.isAllowedAt(target.url)) writeHeader(headers, 'Authorization', credential.value);
-  else if (changesCredential) writeHeader(headers, 'Authorization', undefined);
-  return headers;
-}
 
 /** The two arguments for one attempt. `changes` are what this attempt has that the call didn't. */
 export function argumentsFor(

@@ -1,6 +1,6 @@
 import { after, SECOND } from '../core/time.js';
 import { ignore } from '../core/values.js';
-import type { Chunk } from '../http/body/streams.js';
+import type { Chunk } from '../http/streams.js';
 import { keepClone } from '../http/response.js';
 
 const MOST_BYTES = 10 * 1024 * 1024;

@@ -1,17 +1,19 @@
 import { shapeOf } from '../core/values.js';
-import { copy } from '../http/body/copy.js';
-import { newKey, readKey, writeKey } from '../http/idempotency.js';
-import type { HttpPolicy } from '../http/layer.js';
+import type { HttpPolicy } from '../http/call.js';
+import { copyData } from '../http/copy.js';
+import { writeHeader } from '../http/headers.js';
+import { KEY_HEADER, newKey, readKey } from '../http/idempotency.js';
+import { release } from '../http/streams.js';
 import { KeptBody } from './kept-body.js';
 
 /** fetch takes its copy at once, so callers feel free to reuse a buffer or a form. */
 function copyBody(body: BodyInit): BodyInit {
   if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice();
-  return body instanceof ArrayBuffer ? body.slice(0) : copy(body);
+  return body instanceof ArrayBuffer ? body.slice(0) : copyData(body);
 }
 
 /** Plain headers stay plain, for a wrapper underneath that spreads them. */
-export const copyHeaders = (headers: HeadersInit): Headers | Record<string, string> =>
+const copyHeaders = (headers: HeadersInit): Headers | Record<string, string> =>
   Symbol.iterator in headers ? new Headers(headers) : { ...headers };
 
 const isRequest = (input: unknown): input is Request => typeof shapeOf<'url'>(input).url === 'string';
@@ -24,16 +26,15 @@ export class SavedFetch {
   readonly isUrlObject: boolean;
   readonly method: string;
   /** What the caller put in the init, and any idempotency key that we have added. */
-  readonly init: RequestInit = {};
+  readonly init: RequestInit;
   /** Those of the init, or else those of the `Request`. */
   readonly headers: HeadersInit;
   readonly signal: AbortSignal | undefined;
+  readonly wasAbortedAlready: boolean;
   readonly keptBody: KeptBody | undefined;
 
-  constructor(input: Request | URL | string, options: RequestInit | undefined, policy: HttpPolicy) {
-    const { init } = this;
-    // Inherited properties count: a `Request` can serve as an init.
-    for (const name in options) if (name !== 'retry') Reflect.set(init, name, Reflect.get(options, name));
+  constructor(input: Request | URL | string, init: RequestInit, policy: HttpPolicy) {
+    this.init = init;
     const request = isRequest(input) ? input : undefined;
     this.request = request;
     this.url = isRequest(input) ? input.url : input.toString();
@@ -41,14 +42,15 @@ export class SavedFetch {
     this.method = init.method ?? request?.method ?? 'GET';
     // A null signal in the init switches off that of the `Request`.
     this.signal = (init.signal === undefined ? request?.signal : init.signal) ?? undefined;
+    this.wasAbortedAlready = this.signal?.aborted ?? false;
     if (init.body) init.body = copyBody(init.body);
 
     this.headers = copyHeaders(init.headers ?? request?.headers ?? {});
     const key = newKey(policy, this.method, this.headers);
-    if (key) writeKey(this.headers, key);
+    if (key) writeHeader(this.headers, KEY_HEADER, key);
     if (init.headers ?? key) init.headers = this.headers;
 
-    const mayRepeat = policy.retries > 0 || policy.use.length > 0;
+    const mayRepeat = (policy.retries > 0 || policy.use.length > 0) && !this.wasAbortedAlready;
     const sendsItsOwnBody =
       request && request.body !== null && (init.body ?? null) === null && !/^(get|head)$/i.test(this.method);
     this.keptBody = mayRepeat && sendsItsOwnBody && !policy.body ? new KeptBody(request) : undefined;
@@ -59,10 +61,23 @@ export class SavedFetch {
     return readKey(this.headers) !== '' && (this.init.mode ?? this.request?.mode) !== 'no-cors';
   }
 
-  /** The caller may have edited the `Request`'s headers while the call was in a queue. */
-  hasSameHeaders(request: Request): boolean {
+  /** An add-on may have edited an attempt's headers, and the caller those of its `Request`. */
+  hasSameHeaders(request: { readonly headers: Headers }): boolean {
     const listOf = (headers: HeadersInit | undefined) => [...new Headers(headers)].join('\n');
     return listOf(request.headers) === listOf(this.headers);
+  }
+
+  /** Plain headers stay plain, and each keeps its spelling, for a wrapper underneath that spreads them. */
+  inCallersForm(headers: Headers): HeadersInit {
+    if (this.headers instanceof Headers) return headers;
+    const spellings = new Map(Object.keys(this.headers).map((name) => [name.toLowerCase(), name]));
+    return Object.fromEntries([...headers].map(([name, value]) => [spellings.get(name) ?? name, value]));
+  }
+
+  /** Lets go of the body when the call ends. If fetch never had it, nothing else would close it. */
+  close(wasSent: boolean): void {
+    this.keptBody?.drop();
+    if (!wasSent) release(this.init.body ?? this.request?.body);
   }
 
   get followsRedirects(): boolean {

@@ -4,11 +4,11 @@ import { defaults, hasHooks } from '../core/policy.js';
 import type { Report } from '../core/report.js';
 import type { Scope } from '../core/scope.js';
 import { outlive } from '../http/outlive.js';
-import { isResponse, judgeResponse, withResponse } from '../http/response.js';
+import { aboutResponse, isResponse, judgeResponse } from '../http/response.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
-import { judgeThrown, streamIn } from './judge.js';
+import { judgeThrown, streamIn } from './judge-thrown.js';
 import { attemptFunction, functionRules, runAttempts, type FunctionPolicy } from './run.js';
-import type { AttemptContext, RetryOptions } from './types.js';
+import type { AttemptContext, RetryOptions } from './public-types.js';
 
 interface RetryPolicy extends FunctionPolicy {
   readonly statusCodes: readonly number[];
@@ -36,9 +36,8 @@ function judge(policy: RetryPolicy, outcome: Outcome, scope: Scope | undefined):
   const { result } = outcome;
   const stream = scope && streamIn(result);
   if (stream) outlive(stream, scope, policy.signal);
-  if (!isResponse(result)) return { outcome, verdict: 'success', safeToRepeat: true, healthy: true };
-  const facts = { ...judgeResponse(result, policy), safeToRepeat: true, healthy: result.status < 300 };
-  return withResponse(facts, result, hasHooks(policy));
+  if (!isResponse(result)) return { outcome, verdict: 'success', isIdempotent: true };
+  return { ...judgeResponse(result, policy), ...aboutResponse(result, hasHooks(policy)), isIdempotent: true };
 }
 
 /**

@@ -2,14 +2,13 @@
 import { Call } from '../core/call.js';
 import { addCallerStack } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
-import { whenOnline } from '../core/offline.js';
 import { timeLimit, type Rules } from '../core/options.js';
 import { settle, unwrap, type Outcome } from '../core/outcome.js';
 import { assertBounded, commonRules, type Policy } from '../core/policy.js';
-import { awaitReport, type Report } from '../core/report.js';
+import { releaseReport, type Report } from '../core/report.js';
 import { Scope } from '../core/scope.js';
 import { shapeOf } from '../core/values.js';
-import type { AttemptContext, FunctionOptions } from './types.js';
+import type { AttemptContext, FunctionOptions } from './public-types.js';
 
 export interface FunctionPolicy extends Policy, Readonly<FunctionOptions> {}
 
@@ -30,15 +29,11 @@ export async function runAttempts(
   assertBounded(policy, policy.signal);
   const scope = new Scope();
   if (policy.signal) scope.follow(policy.signal);
-  scope.setDeadline(policy.deadline);
-  const call = new Call(policy, scope, {});
-  const send = () => {
-    scope.throwIfCancelled();
-    call.countAttempt();
+  const call = new Call(policy, scope);
+  const outcome = await runCall(call, () => {
+    call.startAttempt();
     return attempt(call);
-  };
-
-  const outcome = await runCall(call, () => whenOnline(call, send));
+  });
   if ('error' in outcome) addCallerStack(outcome.error);
   return unwrap(outcome);
 }
@@ -67,13 +62,13 @@ export async function attemptFunction(
   const { signal, deadline, timeout = Infinity } = policy;
   if (deadline === Infinity && timeout === Infinity) {
     const running = settle(() => fn(signal ? { attempt, signal } : quietContext(attempt)));
-    return signal ? awaitReport(running.then(judge), call.scope) : judge(await running);
+    return signal ? call.scope.race(running.then(judge), releaseReport) : judge(await running);
   }
 
   const scope = call.scope.child(timeout);
   const judged = settle(() => fn({ attempt, signal: scope.signal })).then((outcome) => judge(outcome, scope));
   try {
-    return await awaitReport(judged, scope);
+    return await scope.race(judged, releaseReport);
   } catch (error) {
     if (scope.cancellation?.reason !== 'timeout') throw error;
     return judge({ error });

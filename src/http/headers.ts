@@ -18,17 +18,21 @@ export function readHeader(headers: unknown, name: string): string {
   return isText ? String(value).trim() : '';
 }
 
-/** Sets a header on any of those three, under the spelling that it already has. Without a value, removes it. */
+/** Sets a header on a plain object or `AxiosHeaders`, under the spelling that it already has. */
+export function setHeaderField(headers: object, name: string, value: string): void {
+  Reflect.set(headers, findHeader(headers, name.toLowerCase()) ?? name, value);
+}
+
+/** Sets a header on those two, or on `Headers`. Without a value, it removes the header. */
 export function writeHeader(headers: object, name: string, value: string | undefined): void {
-  const { append, set, delete: remove } = shapeOf<'append' | 'set' | 'delete'>(headers);
-  if (isFunction(append) && isFunction(set) && isFunction(remove)) {
-    if (value === undefined) remove.call(headers, name);
-    else set.call(headers, name, value);
-    return;
+  if (headers instanceof Headers) {
+    if (value === undefined) headers.delete(name);
+    else headers.set(name, value);
+  } else if (value === undefined) {
+    Reflect.deleteProperty(headers, findHeader(headers, name.toLowerCase()) ?? name);
+  } else {
+    setHeaderField(headers, name, value);
   }
-  const key = findHeader(headers, name.toLowerCase()) ?? name;
-  if (value === undefined) Reflect.deleteProperty(headers, key);
-  else Reflect.set(headers, key, value);
 }
 
 /** Whether text can be a header's value without adding another header, or being refused by the transport. */

@@ -1,15 +1,16 @@
+// Whether an HTTP request is safe to repeat.
 import { badValue } from '../core/options.js';
-import { isHeaderText, readHeader, writeHeader } from './headers.js';
-import type { HttpPolicy } from './layer.js';
+import type { Report } from '../core/report.js';
+import type { HttpPolicy } from './call.js';
+import { isHeaderText, readHeader } from './headers.js';
+import type { Judgement } from './status.js';
+
+export const KEY_HEADER = 'Idempotency-Key';
 
 export const readKey = (headers: unknown): string => readHeader(headers, 'idempotency-key');
 
-export function writeKey(headers: object, key: string): void {
-  writeHeader(headers, 'Idempotency-Key', key);
-}
-
 export const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
-  methods.includes(method.toUpperCase());
+  methods.some((safe) => safe.trim().toUpperCase() === method.toUpperCase());
 
 /** A version 4 UUID. A plain-http page has no `randomUUID`, and React Native has no `crypto` at all. */
 function randomKey(): string {
@@ -35,3 +36,33 @@ export function askIdempotent({ idempotent }: HttpPolicy, request: () => unknown
   if (answer === undefined || typeof answer === 'boolean') return answer;
   throw badValue('idempotent()', 'true, false or undefined', answer);
 }
+
+/** What is known about a request that was sent. */
+export interface Sent {
+  readonly method: string;
+  /** It carried an `Idempotency-Key` that the server could see. */
+  readonly hasKey: boolean;
+  /** The same call has sent it before. */
+  readonly isRepeat: boolean;
+  readonly declaredIdempotent: boolean | undefined;
+}
+
+/** Joins what an attempt got with what was sent. */
+export function judgeSent(policy: HttpPolicy, sent: Sent, judgement: Judgement): Omit<Report, 'outcome'> {
+  const { method, hasKey, isRepeat, declaredIdempotent } = sent;
+  const { verdict, status, serverAdvice } = judgement;
+  // A 409 to a repeat with a key means that the server is still working on the attempt before it.
+  const isStillRunning = status === 409 && hasKey && isRepeat && serverAdvice !== false;
+  return {
+    ...judgement,
+    verdict: verdict === 'permanent' && isStillRunning ? 'transient' : verdict,
+    declaredIdempotent,
+    isIdempotent: declaredIdempotent ?? (hasKey || isSafeMethod(policy, method)),
+  };
+}
+
+/**
+ * On any runtime, this status from the request's own URL shows that it wasn't applied. The runtime may have resent
+ * the request by itself, or hidden a redirect back to it, but credentials that passed hardly fail a moment later.
+ */
+export const UNAUTHORIZED = 401;

@@ -1,8 +1,7 @@
-import { newBudget } from '../core/budget/budget.js';
 import { badValue, callback, duration, readOptions, type Rule, type Rules } from '../core/options.js';
 import { commonRules, defaults } from '../core/policy.js';
 import { isFunction, isObject, shapeOf } from '../core/values.js';
-import type { HttpPolicy, LayerAddOn } from './layer.js';
+import type { HttpPolicy, SendWrapper } from './call.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from './status.js';
 
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'];
@@ -13,7 +12,7 @@ const flagOrCallback: Rule = {
 };
 
 const isMethodName = (name: unknown) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name);
-const isAddOn = (value: unknown) => isFunction(shapeOf<keyof LayerAddOn>(value).layer);
+const isAddOn = (value: unknown) => isFunction(shapeOf<keyof SendWrapper>(value).wrapInAll);
 
 const httpRules: Rules = {
   ...commonRules,
@@ -26,19 +25,13 @@ const httpRules: Rules = {
   },
   idempotent: flagOrCallback,
   idempotencyKey: flagOrCallback,
-  shareRateLimit: flagOrCallback,
   use: {
     accepts: (value) => Array.isArray(value) && value.every(isAddOn),
     expected: 'an array of add-ons, such as [circuitBreaker()]',
   },
+  shareRateLimit: 'the rateLimit() add-on',
   body: 'it on a single request',
 };
-
-function readHttpOptions(base: HttpPolicy, options: unknown, rules: Rules): HttpPolicy {
-  const policy = readOptions(base, options, rules);
-  if (policy.methods === base.methods) return policy;
-  return { ...policy, methods: policy.methods.map((method) => method.trim().toUpperCase()) };
-}
 
 /**
  * Checks a client's options. The result lays the `retry` of one of its requests over them.
@@ -47,17 +40,18 @@ function readHttpOptions(base: HttpPolicy, options: unknown, rules: Rules): Http
 export function readClientOptions(options: unknown, ownRules: Rules): (retry: unknown) => HttpPolicy {
   const clientRules = { ...httpRules, ...ownRules };
   const requestRules = { ...clientRules, body: callback };
-  const client = readHttpOptions(
-    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: SAFE_METHODS, use: [], budget: newBudget() },
+  const client = readOptions<HttpPolicy>(
+    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: SAFE_METHODS, use: [] },
     options,
     clientRules,
   );
 
   return (retry) => {
     if (retry === undefined || retry === null || retry === true) return client;
-    if (retry === false) return { ...client, retries: 0 };
-    if (typeof retry === 'number') return readHttpOptions(client, { retries: retry }, requestRules);
-    if (isObject(retry)) return readHttpOptions(client, retry, requestRules);
+    if (isObject(retry)) return readOptions(client, retry, requestRules);
+    if (retry === false || typeof retry === 'number') {
+      return readOptions(client, { retries: Number(retry) }, requestRules);
+    }
     throw badValue('retry', 'options, a number or a boolean', retry);
   };
 }

@@ -1,4 +1,5 @@
 import { isBetween, type Rule } from '../core/options.js';
+import type { Report } from '../core/report.js';
 import { readHeader } from './headers.js';
 import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
 
@@ -12,15 +13,16 @@ export const statusCodesRule: Rule = {
 };
 
 /** What an attempt's answer, or its lack of one, says by itself. */
-export interface Judgement {
-  readonly verdict: 'success' | 'transient' | 'permanent';
-  readonly status?: number | undefined;
-  readonly code?: string | undefined;
-  readonly serverWait?: number | undefined;
-  readonly rateLimited?: boolean | undefined;
+export interface Judgement extends Pick<
+  Report,
+  'verdict' | 'status' | 'code' | 'serverWait' | 'isRateLimited'
+> {
   /** The server's own word on whether to retry. */
   readonly serverAdvice?: boolean | undefined;
 }
+
+/** Whether a status says that the last hop was turned away unprocessed. */
+export const isRefusal = (status: number): boolean => status >= 400 && status < 500 && status !== 408;
 
 /** No real wait header is longer, and the limit bounds the time that parsing takes. */
 const LONGEST_HEADER = 1000;
@@ -40,15 +42,15 @@ export function judgeStatus(status: number, headers: unknown, statusCodes: reado
   // A server that is failing has other troubles than our quota.
   const isQuotaSpent = status < 500 && remainingQuota(header) === 0;
   // GitHub answers 403 when it limits.
-  const rateLimited = status === 429 || (status === 403 && (asked !== undefined || isQuotaSpent));
+  const isRateLimited = status === 429 || (status === 403 && (asked !== undefined || isQuotaSpent));
   const serverAdvice =
     status >= 400 ? parseAdvice(header('x-should-retry') || header('stripe-should-retry')) : undefined;
-  const isListed = statusCodes.includes(status) || (rateLimited && statusCodes.includes(429));
+  const isListed = statusCodes.includes(status) || (isRateLimited && statusCodes.includes(429));
   return {
     verdict: (serverAdvice ?? isListed) ? 'transient' : 'permanent',
     status,
-    serverWait: asked ?? (rateLimited || isQuotaSpent ? quotaReset(header) : undefined),
-    rateLimited,
+    serverWait: asked ?? (isRateLimited || isQuotaSpent ? quotaReset(header) : undefined),
+    isRateLimited,
     serverAdvice,
   };
 }

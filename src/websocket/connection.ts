@@ -1,9 +1,9 @@
+import { Alarm } from '../core/alarm.js';
 import { readError } from '../core/errors.js';
 import { badValue } from '../core/options.js';
 import { timeoutError, type Scope } from '../core/scope.js';
-import { Alarm } from '../core/time.js';
 import { ignore, isFunction, isPromiseLike, shapeOf, textOf } from '../core/values.js';
-import type { WebSocketClose, WebSocketLike } from './types.js';
+import type { WebSocketClose, WebSocketLike } from './public-types.js';
 
 const OPEN = 1;
 const CLOSED = 3;

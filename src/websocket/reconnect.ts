@@ -1,14 +1,14 @@
-import type { Call } from '../core/call.js';
+import { restartCount, type Call } from '../core/call.js';
 import { assertFunction, duration, readOptions, timeLimit, type Rules } from '../core/options.js';
 import { defaults } from '../core/policy.js';
 import type { Report } from '../core/report.js';
-import { judgeThrown } from '../function/judge.js';
+import { judgeThrown } from '../function/judge-thrown.js';
 import { functionRules, runAttempts, type FunctionPolicy } from '../function/run.js';
-import type { AttemptContext } from '../function/types.js';
+import type { AttemptContext } from '../function/public-types.js';
 import { judgeStatus, statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
-import { hasPermanentCause } from '../http/transport.js';
+import { hasPermanentCause } from '../http/failures.js';
 import { ABNORMAL, Connection, NORMAL, type Ending } from './connection.js';
-import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './types.js';
+import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './public-types.js';
 
 interface WebSocketPolicy extends FunctionPolicy {
   readonly statusCodes: readonly number[];
@@ -55,12 +55,12 @@ function errorFor({ code, reason, uptime, cause, wasIdle, refusal }: Ending): Er
 function judge(ending: Ending, { statusCodes }: WebSocketPolicy): Report {
   const { code, reason, uptime, cause, wasIdle, refusal } = ending;
   if (code === NORMAL || code === NO_CODE) {
-    return { outcome: { result: { code, reason } }, verdict: 'success', safeToRepeat: true, healthy: true };
+    return { outcome: { result: { code, reason } }, verdict: 'success', isIdempotent: true };
   }
-  const facts = { outcome: { error: errorFor(ending) }, safeToRepeat: true };
+  const facts = { outcome: { error: errorFor(ending) }, isIdempotent: true };
   if (refusal) return { ...facts, ...judgeStatus(refusal.status, refusal.headers, statusCodes) };
   // It has waited long enough already.
-  if (wasIdle) return { ...facts, verdict: 'transient', code: 'TimeoutError', pause: 0 };
+  if (wasIdle) return { ...facts, verdict: 'transient', code: 'TimeoutError', delay: 0 };
   const isTransient =
     uptime === undefined
       ? code !== BAD_CERTIFICATE && !hasPermanentCause(cause)
@@ -86,7 +86,7 @@ export async function reconnectWebSocket(
     try {
       const opening = open({ attempt: call.attempts, signal: scope.signal });
       const ending = await new Connection(scope, policy).watch(opening);
-      if (ending.uptime !== undefined && ending.uptime >= policy.minUptime) call.restartCount();
+      if (ending.uptime !== undefined && ending.uptime >= policy.minUptime) restartCount(call);
       return judge(ending, policy);
     } catch (error) {
       call.scope.throwIfCancelled();

@@ -1,6 +1,6 @@
 import { badValue } from '../../core/options.js';
 import { SECOND, type Clock } from '../../core/time.js';
-import { splitUrl } from '../../http/url.js';
+import { splitUrl } from '../places.js';
 import type { Health } from '../health.js';
 
 const FAILURES_UNTIL_DOWN = 5;

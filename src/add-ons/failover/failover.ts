@@ -1,26 +1,29 @@
 import { badValue } from '../../core/options.js';
 import { Clock } from '../../core/time.js';
+import type { HttpCall, HttpReport, Plan, Send } from '../../http/call.js';
+import { addOn, STAGES, type Layer } from '../layers.js';
 import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
-import type { HttpCall, HttpReport, HttpRequest, LayerAddOn, Send } from '../../http/layer.js';
-import type { AddOn } from '../../http/types.js';
-import { HttpTarget } from '../../http/url.js';
-import { healthIn, recordingHealth } from '../health.js';
+import type { AddOn } from '../../http/public-types.js';
+import { healthIn, healthLayer } from '../health.js';
+import type { MirroringAddOn } from '../mirrors.js';
 import { Base } from './base.js';
 import { Itinerary } from './itinerary.js';
+import { movedPlan } from './move.js';
 
 const isRead = (method: string) => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
 
 /** Whether a request could be sent to another base, however this attempt ends. */
-function canMoveOn(request: HttpRequest, { policy }: HttpCall): boolean {
+function canMoveOn(request: Plan, call: HttpCall): boolean {
+  const { policy } = call;
   const { method } = request.target;
   const isSafe =
-    askIdempotent(policy, () => request.forUser()) ?? (isRead(method) && isSafeMethod(policy, method));
-  return isSafe && request.canResendBody();
+    askIdempotent(policy, () => call.request()) ?? (isRead(method) && isSafeMethod(policy, method));
+  return isSafe && call.hasReplayableBody();
 }
 
 /** Another host may not know the write's idempotency key, so only the user's word lets it move. */
-const mayHaveWritten = ({ target, wasSent, wasNotApplied, declaredIdempotent }: HttpReport) =>
-  !isRead(target.method) && wasSent && !wasNotApplied && declaredIdempotent !== true;
+const mayHaveWritten = ({ target, wasNotApplied, declaredIdempotent }: HttpReport) =>
+  !isRead(target.method) && !wasNotApplied && declaredIdempotent !== true;
 
 /** The base that a URL is under, and what follows it. Of two bases that fit, the longer one counts. */
 function locate(bases: readonly Base[], url: string): { base: Base; rest: string } | undefined {
@@ -31,20 +34,12 @@ function locate(bases: readonly Base[], url: string): { base: Base; rest: string
   return matches.sort((one, other) => one.rest.length - other.rest.length)[0];
 }
 
-function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send {
+function failoverLayers(bases: readonly Base[], call: HttpCall): Layer[] {
   const itinerary = new Itinerary(bases, call.scope.clock);
-  // Only the loop's own report tells that a download was cut, after its headers had come through here.
-  call.observers.push({
-    retried(retried) {
-      // The reports of an HTTP call are all of this kind.
-      const report = retried as HttpReport;
-      itinerary.current ??= locate(bases, report.target.url)?.base;
-      itinerary.staysOnce = report.healthy === true || healthIn(report, call) !== 'failing';
-    },
-  });
+  let isUnderBase = false;
 
   /** Sends an attempt to the next base. If a breaker refuses that one, it goes straight on to another. */
-  async function sendToNextBase(request: HttpRequest, rest: string): Promise<HttpReport | undefined> {
+  async function sendToNextBase(request: Plan, rest: string, next: Send): Promise<HttpReport | undefined> {
     const refused = new Set<Base>();
     // A call that has failed elsewhere has nothing to lose by a probe.
     const mayProbe = () => itinerary.current !== undefined || canMoveOn(request, call);
@@ -53,14 +48,9 @@ function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send
       const base = itinerary.peek((candidate) => refused.has(candidate), mayProbe);
       if (!base) return refusal;
       itinerary.moveTo(base);
-      const moved = {
-        ...request,
-        target: new HttpTarget(request.target.method, base.url + rest),
-        base: base.url,
-      };
-      const report = await next(recordingHealth(moved, call, base.record.bind(base)));
+      const report = await next(movedPlan(request, call, base.url, rest));
       if (report.stopReason === 'circuit-open') base.markCircuitOpen();
-      if (report.wasSent || report.stopReason !== 'circuit-open') return report;
+      if (!report.isUnsent || report.stopReason !== 'circuit-open') return report;
       refused.add(base);
       refusal = report;
     }
@@ -68,7 +58,6 @@ function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send
 
   /** Tells the loop how to go on after a failure: at once if there is a base left to try, and whatever one base's circuit says. */
   function planNextAttempt(report: HttpReport): HttpReport {
-    itinerary.staysOnce = false;
     itinerary.noteWait(report.serverWait);
     const base = itinerary.peek(
       ({ hasOpenCircuit }) => hasOpenCircuit,
@@ -84,13 +73,29 @@ function failoverLayer(bases: readonly Base[], next: Send, call: HttpCall): Send
     };
   }
 
-  return async (request) => {
+  async function send(request: Plan, next: Send): Promise<HttpReport> {
+    // Only the loop's own report tells that a download was cut, after its headers had come through here.
+    const retried = call.lastReport;
+    if (retried?.target) {
+      const isFirstCut = itinerary.current === undefined;
+      itinerary.current ??= locate(bases, retried.target.url)?.base;
+      if (isFirstCut || retried.code !== undefined) itinerary.staysOnce = isFirstCut;
+    }
     const place = locate(bases, request.target.url);
-    const report = place && (await sendToNextBase(request, place.rest));
+    isUnderBase = place !== undefined;
+    const report = place && (await sendToNextBase(request, place.rest, next));
     if (!report) return next(request);
     itinerary.isPinned ||= mayHaveWritten(report);
-    return healthIn(report, call) === 'failing' ? planNextAttempt(report) : report;
-  };
+    itinerary.staysOnce = healthIn(report, call) !== 'failing';
+    return itinerary.staysOnce ? report : planNextAttempt(report);
+  }
+
+  return [
+    { stage: STAGES.host, send },
+    healthLayer(call, (health) => {
+      if (isUnderBase) itinerary.current?.record(health);
+    }),
+  ];
 }
 
 /**
@@ -103,11 +108,9 @@ export function failover(baseURLs: readonly (string | URL)[]): AddOn {
   const clock = new Clock();
   const bases = baseURLs.map((url) => new Base(url, clock));
 
-  const addOn: LayerAddOn = {
-    name: 'failover',
-    stage: 'host',
+  const mirroring: MirroringAddOn = {
+    ...addOn('failover', (call) => failoverLayers(bases, call)),
     mirrors: bases.map(({ origin }) => origin),
-    layer: (next, call) => failoverLayer(bases, next, call),
   };
-  return addOn;
+  return mirroring;
 }

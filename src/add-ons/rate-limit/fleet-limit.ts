@@ -1,5 +1,6 @@
 import { SECOND } from '../../core/time.js';
-import type { HttpCall } from '../../http/layer.js';
+import { sleep } from '../../core/wait.js';
+import type { HttpCall } from '../../http/call.js';
 import { LocalLimit } from './local-limit.js';
 import type { Store } from './store.js';
 
@@ -51,7 +52,7 @@ export class FleetLimit extends LocalLimit {
     if (wait > 0 && this.serverPauseLeft === 0) {
       // The attempts behind this one don't ask for places until then, which leaves some for other processes.
       gate.pause(wait);
-      await scope.sleep(wait);
+      await sleep(scope, wait);
     }
     return this.serverPauseLeft === 0;
   }

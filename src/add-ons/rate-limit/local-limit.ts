@@ -1,7 +1,8 @@
-import type { HttpCall, HttpReport } from '../../http/layer.js';
-import { Gate } from '../../http/rate-limit/gate.js';
-import type { Limit } from '../../http/rate-limit/layer.js';
-import { pauseFor } from '../../http/rate-limit/pause.js';
+import type { HttpCall, HttpReport } from '../../http/call.js';
+import { isUrgent } from '../urgent.js';
+import { Gate } from './gate.js';
+import type { Limit } from './layer.js';
+import { pauseFor } from './pause.js';
 
 /** A known limit on the attempts of one key, in this process. */
 export class LocalLimit implements Limit {
@@ -17,15 +18,15 @@ export class LocalLimit implements Limit {
   }
 
   enter(call: HttpCall): Promise<void> | undefined {
-    return this.queue(call, call.host.isUrgent ? 'front' : 'back');
+    return this.queue(call, isUrgent(call) ? 'front' : 'back');
   }
 
   leave(call: HttpCall): Promise<void> | undefined {
-    return this.exit.enter(call, { place: call.host.isUrgent ? 'front' : 'back', patience: Infinity });
+    return this.exit.enter(call, { place: isUrgent(call) ? 'front' : 'back', patience: Infinity });
   }
 
   learn(report: HttpReport, call: HttpCall): number | undefined {
-    if (!report.rateLimited) {
+    if (!report.isRateLimited) {
       if (report.status !== undefined) this.pausesInARow = 0;
       return undefined;
     }

@@ -1,11 +1,12 @@
 import { badValue, callback, isBetween, readOptions, type Rule } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { isFunction, shapeOf } from '../../core/values.js';
-import type { LayerAddOn } from '../../http/layer.js';
-import { limitingLayer } from '../../http/rate-limit/layer.js';
-import type { AddOn } from '../../http/types.js';
-import type { LimitedRequest, Limiter, RateLimitOptions } from '../types.js';
+import { addOn, STAGES } from '../layers.js';
+import type { AddOn } from '../../http/public-types.js';
+import type { LimitedRequest, Limiter, RateLimitOptions } from '../public-types.js';
 import { FleetLimit } from './fleet-limit.js';
+import { limitingLayer, type Limit } from './layer.js';
+import { SharedLimit } from './shared-limit.js';
 import { LocalLimit } from './local-limit.js';
 import { Store } from './store.js';
 
@@ -32,12 +33,13 @@ const rules = {
 } satisfies Record<string, Rule>;
 
 /** The function that makes the limit of each key. */
-function limitMaker({ limit, per, limiter }: Settings): (key: unknown) => LocalLimit {
+function limitMaker({ limit, per, limiter }: Settings): (key: unknown) => Limit {
   if (limiter) {
     if (limit ?? per) throw new TypeError('limit and per must be left out when there is a limiter');
     const store = new Store(limiter);
     return (key) => new FleetLimit(store, String(key));
   }
+  if (!limit && !per) return () => new SharedLimit();
   if (!limit) throw badValue('limit', rules.limit.expected, limit);
   if (!per) throw badValue('per', rules.per.expected, per);
   return () => new LocalLimit((limit * SECOND) / per);
@@ -48,12 +50,8 @@ function limitMaker({ limit, per, limiter }: Settings): (key: unknown) => LocalL
  * With a `limiter`, several processes share the limit.
  * @example attachRetry(api, { use: [rateLimit({ limit: 100, per: 1000 })] });
  */
-export function rateLimit<Request = LimitedRequest>(options: RateLimitOptions<Request>): AddOn {
+export function rateLimit<Request = LimitedRequest>(options?: RateLimitOptions<Request>): AddOn {
   const settings = readOptions<Settings>({}, options, rules);
-  const addOn: LayerAddOn = {
-    name: 'rateLimit',
-    stage: 'pace',
-    layer: limitingLayer(limitMaker(settings), 'key()', () => settings.key),
-  };
-  return addOn;
+  const sendFor = limitingLayer(limitMaker(settings), settings.key);
+  return addOn('rateLimit', (call) => [{ stage: STAGES.pace, send: sendFor(call) }]);
 }

@@ -2,7 +2,7 @@ import { settle } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { shapeOf } from '../../core/values.js';
-import type { Limiter } from '../types.js';
+import type { Limiter } from '../public-types.js';
 
 /** A store that takes longer than this to answer is taken to be down. It is tried again this often. */
 const STORE_PATIENCE = SECOND;

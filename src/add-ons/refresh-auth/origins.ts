@@ -1,6 +1,8 @@
 import type { Rule } from '../../core/options.js';
-import type { HttpCall } from '../../http/layer.js';
-import { absoluteOriginOf, pageOrigin, splitUrl } from '../../http/url.js';
+import type { HttpCall } from '../../http/call.js';
+import { mirrorsOf } from '../mirrors.js';
+import { absoluteOriginOf, pageOrigin, splitUrl } from '../places.js';
+import { axiosInstanceOf } from '../transport.js';
 
 export const originsRule: Rule = {
   accepts: (value) =>
@@ -11,18 +13,14 @@ export const originsRule: Rule = {
 };
 
 /** The origins that may see the token on this call. */
-export function allowedOrigins(
-  given: readonly (string | URL)[] | undefined,
-  { host, policy }: HttpCall,
-): string[] {
+export function allowedOrigins(given: readonly (string | URL)[] | undefined, call: HttpCall): string[] {
   const listed = given?.map((url) => splitUrl(String(url).trim()).origin);
-  const own = host.baseUrl ? absoluteOriginOf(host.baseUrl) : pageOrigin();
+  // It may be a `URL` object, though axios's typings don't say so.
+  const baseUrl = axiosInstanceOf(call)?.defaults.baseURL?.toString();
+  const own = baseUrl ? absoluteOriginOf(baseUrl) : pageOrigin();
   if (!listed && !own) {
     throw new TypeError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page');
   }
   const allowed = listed ?? [own];
-  const mirrors = policy.use.flatMap(({ mirrors = [] }) =>
-    mirrors.some((origin) => allowed.includes(origin)) ? mirrors : [],
-  );
-  return [...allowed, ...mirrors];
+  return [...allowed, ...mirrorsOf(allowed, call)];
 }

@@ -1,13 +1,16 @@
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import type { Credential, HttpCall, HttpReport, LayerAddOn, Send } from '../../http/layer.js';
-import type { AddOn } from '../../http/types.js';
-import { absoluteOriginOf } from '../../http/url.js';
-import type { RefreshAuthOptions } from '../types.js';
+import type { HttpCall, HttpReport } from '../../http/call.js';
+import { addOn, STAGES, type Layer } from '../layers.js';
+import { UNAUTHORIZED } from '../../http/idempotency.js';
+import type { AddOn } from '../../http/public-types.js';
+import { bufferAndClose } from '../buffer-body.js';
+import { absoluteOriginOf } from '../places.js';
+import type { RefreshAuthOptions } from '../public-types.js';
+import { redirectOf } from '../transport.js';
+import { withCredential, type Credential } from './credential.js';
 import { allowedOrigins, originsRule } from './origins.js';
 import { Session } from './session.js';
-
-const UNAUTHORIZED = 401;
 
 const rules = {
   token: callback,
@@ -23,12 +26,17 @@ interface Sent {
   readonly generation: number;
 }
 
-const asReplay = (report: HttpReport): HttpReport => ({ ...report, verdict: 'outdated', repeatAtOnce: true });
+const asReplay = (report: HttpReport): HttpReport => ({
+  ...report,
+  verdict: 'transient',
+  isFinal: true,
+  repeatAtOnce: true,
+});
 
 /** Answers a 401: with a replay if the token has been renewed or can be, and otherwise with the 401 itself. */
 async function renew(session: Session, sent: Sent, refused: HttpReport, call: HttpCall): Promise<HttpReport> {
   const { scope } = call;
-  call.noteReport(refused);
+  call.lastReport = refused;
   const token = await scope.race(session.readToken());
   // While a refresh is under way, the token may have been cleared and not yet replaced.
   const isRenewed = token !== sent.token || session.generation !== sent.generation;
@@ -37,11 +45,11 @@ async function renew(session: Session, sent: Sent, refused: HttpReport, call: Ht
   const refreshing = session.refresh(token);
   if (!refreshing) return refused;
   // The refresh may need the very socket that this response holds.
-  const report = (await refused.shelve?.(scope)) ?? refused;
+  const report = await bufferAndClose(refused, call);
   return (await scope.race(refreshing)) ? asReplay(report) : report;
 }
 
-function authLayer(session: Session, options: RefreshAuthOptions, next: Send, call: HttpCall): Send {
+function authLayer(session: Session, options: RefreshAuthOptions, call: HttpCall): Layer['send'] {
   let origins: string[] | undefined;
   const isAllowedAt = (url: string) =>
     (origins ??= allowedOrigins(options.origins, call)).includes(absoluteOriginOf(url));
@@ -52,24 +60,25 @@ function authLayer(session: Session, options: RefreshAuthOptions, next: Send, ca
   });
   let replaysNext = false;
 
-  return async (request) => {
+  return async (request, next) => {
     const isReplay = replaysNext;
     replaysNext = false;
-    if (session.isRefreshing(call.host.signal)) return next(request);
+    if (session.isRefreshing(call.signal)) return next(request);
     const { url } = request.target;
     const goesElsewhere = !isAllowedAt(url) && absoluteOriginOf(url) !== '';
-    if (goesElsewhere) return next({ ...request, credential: credentialWith(undefined) });
+    if (goesElsewhere) return next(withCredential(request, credentialWith(undefined)));
 
     const { generation } = session;
     const token = await call.scope.race(session.readToken());
-    const report = await next({ ...request, credential: credentialWith(session.headerFor(token)) });
-    const { status, target, redirectedTo = target.url } = report;
+    const report = await next(withCredential(request, credentialWith(session.headerFor(token))));
+    const { status, target } = report;
+    const redirectedTo = redirectOf(report) ?? target.url;
     if (status !== UNAUTHORIZED || !isAllowedAt(target.url) || !isAllowedAt(redirectedTo)) return report;
     if (isReplay) return { ...report, stopReason: 'not-retryable' };
 
     try {
       const answer = await renew(session, { token, generation }, report, call);
-      replaysNext = answer.verdict === 'outdated';
+      replaysNext = answer.repeatAtOnce === true;
       return answer;
     } catch (error) {
       report.release?.();
@@ -95,10 +104,7 @@ export function refreshAuth(options: RefreshAuthOptions): AddOn {
   assertFunction('refresh', settings.refresh);
   const session = new Session(settings);
 
-  const addOn: LayerAddOn = {
-    name: 'refreshAuth',
-    stage: 'credentials',
-    layer: (next, call) => authLayer(session, settings, next, call),
-  };
-  return addOn;
+  return addOn('refreshAuth', (call) => [
+    { stage: STAGES.credentials, send: authLayer(session, settings, call) },
+  ]);
 }

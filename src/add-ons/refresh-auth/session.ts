@@ -3,8 +3,8 @@ import { settle } from '../../core/outcome.js';
 import { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { isHeaderText } from '../../http/headers.js';
-import { markUrgent } from '../../http/urgent.js';
-import type { RefreshAuthOptions } from '../types.js';
+import { markUrgent } from '../urgent.js';
+import type { RefreshAuthOptions } from '../public-types.js';
 
 /** After a refresh, a 401 starts no other for this long. Otherwise a 401 that persists would cause a stream of them. */
 const COOL_DOWN = 5 * SECOND;

@@ -1,7 +1,8 @@
 import { timeoutError } from '../../core/scope.js';
 import { after } from '../../core/time.js';
-import { openSource, type Chunk, type Source } from '../../http/body/streams.js';
-import type { Download, HttpReport } from '../../http/layer.js';
+import type { HttpReport } from '../../http/call.js';
+import type { Chunk, Stream } from '../../http/streams.js';
+import { openSource, type Source } from '../stream-source.js';
 
 /** One response's share of a download. It is opened when it is first read. */
 export class Part {
@@ -11,7 +12,7 @@ export class Part {
 
   constructor(
     readonly report: HttpReport,
-    readonly download: Download,
+    private readonly body: Stream,
     private readonly stallTimeout: number,
   ) {}
 
@@ -19,7 +20,7 @@ export class Part {
   async read(): Promise<Chunk | undefined> {
     const stopTimer = after(this.stallTimeout, this.onStall);
     try {
-      const chunk = await (this.source ??= openSource(this.download.body)).read();
+      const chunk = await (this.source ??= openSource(this.body)).read();
       if (!this.failure) return chunk;
     } catch (error) {
       this.close(error);

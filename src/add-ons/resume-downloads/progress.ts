@@ -1,6 +1,6 @@
 // How much of a download has been delivered, and how to tell that another response goes on with the same bytes.
 import type { HeaderReader } from '../../http/headers.js';
-import { splitUrl } from '../../http/url.js';
+import { splitUrl } from '../places.js';
 import { RunningHash } from './hash.js';
 
 /** The head of a response. */

@@ -1,11 +1,13 @@
+import { followUp } from '../../core/call.js';
 import { codeOf, readError } from '../../core/errors.js';
 import type { Scope } from '../../core/scope.js';
-import { shapeOf } from '../../core/values.js';
-import type { Chunk } from '../../http/body/streams.js';
-import { readHeader } from '../../http/headers.js';
-import type { HttpCall, HttpPolicy, HttpReport, Layer, Send } from '../../http/layer.js';
-import { runHttpCall } from '../../http/run.js';
-import { isTransientTransport } from '../../http/transport.js';
+import { isFunction, shapeOf } from '../../core/values.js';
+import type { HttpCall, HttpPolicy, HttpReport, Outgoing, Plan, Send, UserRequest } from '../../http/call.js';
+import { addOn, STAGES, type Layer } from '../layers.js';
+import { isTransientTransport } from '../../http/failures.js';
+import { readHeader, writeHeader } from '../../http/headers.js';
+import type { Chunk } from '../../http/streams.js';
+import { downloadIn, headOf } from './download.js';
 import { Part } from './part.js';
 import type { Joint, Progress } from './progress.js';
 
@@ -36,30 +38,42 @@ export class Reconnection {
 
   /** `cut` is the part that failed, and `error` what it failed with. */
   async run(cut: Part, error: unknown, scope: Scope): Promise<Continuation> {
-    const { host, policy } = this.original;
-    const layer: Layer = (next, call) => async () => {
-      if (call.attempts > 0) return (this.lastReport = await this.attempt(next, call));
-      // The loop first hears of the cut, as of a failed attempt. The server did deliver, so the budget isn't charged.
-      call.attempts = 1;
-      return { ...failureOf(cut.report, error), healthy: true };
-    };
-    const outcome = await runHttpCall(host, resumingPolicy(policy, layer), scope);
+    const layerFor = (call: HttpCall): Layer => ({
+      stage: STAGES.download,
+      send: async (plan, next) => {
+        // The loop first hears of the cut, as of a failed attempt, though no request was sent for it.
+        if (!call.lastReport) return { ...failureOf(cut.report, error), isUnsent: true };
+        return (this.lastReport = await this.attempt(plan, next, call));
+      },
+    });
+    const outcome = await followUp(
+      this.original,
+      resumingPolicy(this.original.policy, this.stallTimeout, layerFor),
+      scope,
+    ).run();
     if (this.continuation) return this.continuation;
 
     this.lastReport?.release?.();
     if ('error' in outcome) throw outcome.error;
     const status = this.lastReport?.status;
-    throw host.createError('ERR_DOWNLOAD_CUT', `The download was cut, and resuming it got status ${status}`);
+    throw this.original.createError(
+      'ERR_DOWNLOAD_CUT',
+      `The download was cut, and resuming it got status ${status}`,
+    );
   }
 
-  private async attempt(next: Send, call: HttpCall): Promise<HttpReport> {
+  private async attempt(plan: Plan, next: Send, call: HttpCall): Promise<HttpReport> {
     const { progress, stallTimeout } = this;
+    const addHeaders = ({ headers }: UserRequest) => {
+      for (const [name, value] of Object.entries(progress.headers())) writeHeader(headers, name, value);
+    };
     const report = await next({
-      ...call.host.nextRequest(),
-      headers: progress.headers(),
-      timeout: stallTimeout,
+      ...plan,
+      edit: addHeaders,
+      check: acceptPartial,
     });
-    const { status, download, redirectedTo } = report;
+    const { status } = report;
+    const download = downloadIn(report);
     if (status === RANGE_NOT_SATISFIABLE && this.isComplete(report)) {
       report.release?.();
       return this.succeed(report, { part: undefined, chunk: undefined });
@@ -73,7 +87,7 @@ export class Reconnection {
       };
     }
 
-    const joint = download && progress.join({ status, header: download.header, redirectedTo });
+    const joint = download && progress.join(headOf(report));
     if (!joint) return this.reportChange(report);
     const part = new Part(report, download, stallTimeout);
     const stopListening = call.scope.onCancel(({ error }) => {
@@ -119,7 +133,7 @@ export class Reconnection {
   }
 
   private reportChange(report: HttpReport): HttpReport {
-    const error = this.original.host.createError(
+    const error = this.original.createError(
       'ERR_DOWNLOAD_CHANGED',
       'The download was cut, and has changed since',
     );
@@ -127,19 +141,34 @@ export class Reconnection {
   }
 }
 
-export const endedEarly = ({ host }: HttpCall): Error =>
-  host.createError('ERR_DOWNLOAD_CUT', 'The response ended before the download did');
+export const endedEarly = (call: HttpCall): Error =>
+  call.createError('ERR_DOWNLOAD_CUT', 'The response ended before the download did');
 
 /** The report on an attempt whose headers were good, and whose body then failed. */
-function failureOf({ target, safeToRepeat }: HttpReport, error: unknown): HttpReport {
+function failureOf({ target, isIdempotent }: HttpReport, error: unknown): HttpReport {
   const verdict = isTransientTransport(error) && !isAbort(error) ? 'transient' : 'permanent';
-  return { outcome: { error }, verdict, code: codeOf(error), target, safeToRepeat, wasSent: true };
+  return { outcome: { error }, verdict, code: codeOf(error), target, isIdempotent };
 }
 
 /** A delivered stream outlives the deadline. Endless retries do need one, so each cut gets it afresh. */
-const resumingPolicy = (policy: HttpPolicy, layer: Layer): HttpPolicy => ({
-  ...policy,
-  deadline: policy.retries === Infinity ? policy.deadline : Infinity,
-  shouldRetryResult: undefined,
-  use: policy.use.map((addOn) => (addOn.stage === 'download' ? { ...addOn, layer } : addOn)),
-});
+function resumingPolicy(
+  policy: HttpPolicy,
+  stallTimeout: number,
+  layerFor: (call: HttpCall) => Layer,
+): HttpPolicy {
+  const others = policy.use.filter(({ name }) => name !== 'resumeDownloads');
+  return {
+    ...policy,
+    deadline: policy.retries === Infinity ? policy.deadline : Infinity,
+    timeout: Math.min(policy.timeout ?? Infinity, stallTimeout),
+    shouldRetryResult: undefined,
+    use: [...others, addOn('resumeDownloads', (call) => [layerFor(call)])],
+  };
+}
+
+/** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
+function acceptPartial({ request, overrides }: Outgoing): undefined {
+  const { validateStatus } = shapeOf<'validateStatus'>(request);
+  if (isFunction(validateStatus))
+    overrides.validateStatus = (status: number) => status === 206 || validateStatus(status);
+}

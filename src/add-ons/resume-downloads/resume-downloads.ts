@@ -1,10 +1,14 @@
 import { readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import { muteErrors, streamLike } from '../../http/body/streams.js';
-import type { LayerAddOn } from '../../http/layer.js';
-import type { AddOn } from '../../http/types.js';
-import { absoluteOriginOf, pageOrigin } from '../../http/url.js';
-import type { ResumeDownloadsOptions } from '../types.js';
+import type { HttpCall, HttpReport, Plan, Send } from '../../http/call.js';
+import { addOn, STAGES } from '../layers.js';
+import type { AddOn } from '../../http/public-types.js';
+import { muteErrors } from '../../http/streams.js';
+import { absoluteOriginOf, pageOrigin } from '../places.js';
+import type { ResumeDownloadsOptions } from '../public-types.js';
+import { withStream } from '../response-body.js';
+import { streamLike } from '../stream-source.js';
+import { downloadIn, headOf } from './download.js';
 import { Part } from './part.js';
 import { progressOf } from './progress.js';
 import { Transfer } from './transfer.js';
@@ -19,25 +23,26 @@ import { Transfer } from './transfer.js';
 export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
   const { stallTimeout } = readOptions({ stallTimeout: 30 * SECOND }, options, { stallTimeout: timeLimit });
 
-  const addOn: LayerAddOn = {
-    name: 'resumeDownloads',
-    stage: 'download',
-    layer: (next, call) => async (request) => {
-      const report = await next(request);
-      const { download, status, target, verdict, redirectedTo } = report;
-      const isDownload =
-        verdict === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
-      if (!download || !isDownload) return report;
+  async function send(call: HttpCall, plan: Plan, next: Send): Promise<HttpReport> {
+    const report = await next(plan);
+    const { status, target, verdict } = report;
+    const isDownload =
+      verdict === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
+    const body = isDownload ? downloadIn(report) : undefined;
+    if (!body) return report;
 
-      const isCrossOrigin =
-        pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(redirectedTo ?? target.url);
-      const progress = progressOf({ status, header: download.header, redirectedTo }, isCrossOrigin);
-      if (!progress) return report;
-      // A cut before the first read is found by that read.
-      muteErrors(download.body);
-      const transfer = new Transfer(call, new Part(report, download, stallTimeout), progress, stallTimeout);
-      return download.withBody(streamLike(download.body, transfer));
-    },
-  };
-  return addOn;
+    const head = headOf(report);
+    const isCrossOrigin =
+      pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(head.redirectedTo ?? target.url);
+    const progress = progressOf(head, isCrossOrigin);
+    if (!progress) return report;
+    // A cut before the first read is found by that read.
+    muteErrors(body);
+    const transfer = new Transfer(call, new Part(report, body, stallTimeout), progress, stallTimeout);
+    return withStream(report, call, streamLike(body, transfer));
+  }
+
+  return addOn('resumeDownloads', (call) => [
+    { stage: STAGES.download, send: (plan, next) => send(call, plan, next) },
+  ]);
 }

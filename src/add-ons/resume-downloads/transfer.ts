@@ -1,6 +1,8 @@
 import { Scope } from '../../core/scope.js';
-import type { Chunk, Source } from '../../http/body/streams.js';
-import type { HttpCall } from '../../http/layer.js';
+import { shapeOf } from '../../core/values.js';
+import type { HttpCall } from '../../http/call.js';
+import type { Chunk } from '../../http/streams.js';
+import type { Source } from '../stream-source.js';
 import type { Part } from './part.js';
 import type { Progress } from './progress.js';
 import { endedEarly, isAbort, Reconnection } from './reconnection.js';
@@ -43,23 +45,25 @@ export class Transfer implements Source {
   }
 
   private start(): void {
-    const { host } = this.call;
     this.hasStarted = true;
     this.scope.onCancel((cancellation) => {
-      const error = host.cancelError?.(cancellation) ?? cancellation.error;
-      this.part.close(error);
-      this.onFailure?.(error);
+      void Promise.resolve(this.call.cancelError(cancellation)).then((error) => {
+        this.onFailure?.(error);
+        this.part.close(error);
+        this.scope.close();
+      });
     });
-    host.follow(this.scope);
+    this.call.followCaller(this.scope);
   }
 
   private count(chunk: Chunk): void {
-    const { mostBytes } = this.part.download;
+    const { maxContentLength } = shapeOf<'maxContentLength'>(this.call.eventConfig?.());
+    const mostBytes = Number(maxContentLength) >= 0 ? Number(maxContentLength) : Infinity;
     this.progress.add(chunk);
     if (this.progress.delivered <= mostBytes) return;
     this.finish();
     this.part.close();
-    throw this.call.host.createError('ERR_BAD_RESPONSE', `maxContentLength size of ${mostBytes} exceeded`);
+    throw this.call.createError('ERR_BAD_RESPONSE', `maxContentLength size of ${mostBytes} exceeded`);
   }
 
   private finish(): void {

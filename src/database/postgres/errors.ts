@@ -1,5 +1,5 @@
 import { readCauses, readError, type ErrorFacts } from '../../core/errors.js';
-import { hasNetworkCode } from '../../http/transport.js';
+import { hasNetworkCode } from '../../node/errors.js';
 
 /** A serialization failure, a deadlock, and a lock that wasn't available. The transaction was rolled back. */
 const CONFLICT_CODES = ['40001', '40P01', '55P03'];

@@ -8,9 +8,9 @@ import { Scope } from '../../core/scope.js';
 import { SECOND } from '../../core/time.js';
 import { isFunction, shapeOf } from '../../core/values.js';
 import { runAttempts } from '../../function/run.js';
-import type { AttemptContext } from '../../function/types.js';
+import type { AttemptContext } from '../../function/public-types.js';
 import { readDatabaseOptions, type DatabasePolicy } from '../options.js';
-import type { PostgresClient, PostgresOptions, PostgresPool } from '../types.js';
+import type { PostgresClient, PostgresOptions, PostgresPool } from '../public-types.js';
 import { isReadOnly } from './errors.js';
 import { Transaction } from './transaction.js';
 
@@ -27,10 +27,10 @@ const isolation: Rule = {
   expected: "'serializable', 'repeatable read', 'read committed' or 'read uncommitted'",
 };
 
-const onPoolError = sharedListener<PostgresPool<PostgresClient>>(
-  (pool, listener) => pool.on?.('error', listener),
-  (pool, listener) => pool.removeListener?.('error', listener),
-);
+const onPoolError = sharedListener<PostgresPool<PostgresClient>>((pool, listener) => {
+  pool.on?.('error', listener);
+  return () => pool.removeListener?.('error', listener);
+});
 
 /** Runs a transaction until it ends, times out or is cancelled, and judges it. */
 async function attempt<Client extends PostgresClient>(
@@ -44,17 +44,16 @@ async function attempt<Client extends PostgresClient>(
   const { cancellation } = scope;
   const isCallOver = cancellation !== undefined && cancellation.reason !== 'timeout';
   const committed = isCallOver && transaction.mayHaveCommitted && (await awaitCommit(running));
-  // With no result in the outcome, no hook can reopen the call.
-  if (committed) return { outcome: {}, delivered: committed, verdict: 'success', safeToRepeat: false };
+  if (committed) return { outcome: committed, verdict: 'success', isFinal: true };
   if (cancellation) transaction.abandon();
   if (isCallOver) throw cancellation.error;
 
-  const safeToRepeat = idempotent || !transaction.mayHaveCommitted;
-  if (!('error' in outcome)) return { outcome, verdict: 'success', safeToRepeat, healthy: true };
+  const safety = { isIdempotent: idempotent, wasNotApplied: !transaction.mayHaveCommitted };
+  if (!('error' in outcome)) return { outcome, verdict: 'success', ...safety };
   return {
     outcome,
     verdict: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
-    safeToRepeat,
+    ...safety,
     stopReason: transaction.misuse && 'not-retryable',
     code: codeOf(outcome.error),
   };

@@ -1,6 +1,6 @@
 import { readCauses, readError } from '../../core/errors.js';
 import { ignore, isFunction, isPromiseLike, shapeOf, textOf } from '../../core/values.js';
-import type { PostgresClient } from '../types.js';
+import type { PostgresClient } from '../public-types.js';
 import { cancelQuery, type PgInternals } from './cancel-query.js';
 import { isConflict } from './errors.js';
 import { endsTransaction } from './statements.js';

@@ -2,7 +2,7 @@ import { badValue } from '../../core/options.js';
 import { settle } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { isFunction, shapeOf } from '../../core/values.js';
-import type { PostgresClient, PostgresPool } from '../types.js';
+import type { PostgresClient, PostgresPool } from '../public-types.js';
 import { isConnectionLost, isReadOnly, isTransient, refusedCommit } from './errors.js';
 import { Session } from './session.js';
 

@@ -1,0 +1,54 @@
+// The browser build has none of src/node. If it meets Node's objects all the same, it must stay on the safe side.
+import { Readable } from 'node:stream';
+import axios from 'axios';
+import NodeForm from 'form-data';
+import { attachRetry, wrapFetch } from '../../src';
+import { rejection } from '../support/clock';
+import { stopReason } from '../support/scripted';
+import { reset, startServer } from '../support/server';
+
+jest.mock('../../src/node/index', () => jest.requireActual('../../src/node/absent'));
+
+async function setUp(steps) {
+  const server = await startServer(steps);
+  const api = axios.create({ baseURL: server.url });
+  attachRetry(api, { delay: 0 });
+  return { api, ...server };
+}
+
+const form = (part) => {
+  const made = new NodeForm();
+  made.append('file', part, 'a.txt');
+  return made;
+};
+
+test('its stand-in has every export of the real thing', () => {
+  expect(Object.keys(jest.requireActual('../../src/node/absent')).sort()).toEqual(
+    Object.keys(jest.requireActual('../../src/node/index')).sort(),
+  );
+});
+
+test('a GET is retried', async () => {
+  const { api } = await setUp([reset, 503, 200]);
+  expect((await api.get('/')).data).toBe('answer 3');
+});
+
+test.each([
+  ['a stream', (api) => api.put('/', Readable.from(['payload']))],
+  ['a form-data form of text', (api) => api.put('/', form('payload'))],
+  ['one with a stream', (api) => api.put('/', form(Readable.from(['payload'])))],
+  ['a stream in an object', (api) => api.putForm('/', { file: Readable.from(['payload']) })],
+])('%s is sent once, whole', async (_, send) => {
+  const { api, bodies } = await setUp([503, 200]);
+  expect(stopReason(await rejection(send(api)))).toBe('body-not-replayable');
+  expect(bodies()).toEqual([expect.stringContaining('payload')]);
+});
+
+test.each([
+  [429, 1],
+  [401, 2],
+])('a POST that gets a %i is sent %i times', async (status, attempts) => {
+  const { url, requests } = await startServer([status, 200]);
+  await wrapFetch({ delay: 0, statusCodes: [status] })(url, { method: 'POST' });
+  expect(requests).toHaveLength(attempts);
+});

@@ -1,0 +1,116 @@
+import type { Call } from '../../core/call.js';
+import type { Decision } from '../../core/decide.js';
+import type { Turn, TurnWrapper } from '../../core/loop.js';
+import { isBetween, readOptions, type Rule } from '../../core/options.js';
+import type { Budget } from '../../core/public-types.js';
+import { isGoodAnswer, type Report, type Target } from '../../core/report.js';
+import { bufferAndClose, cutBodyInMemory } from '../buffer-body.js';
+import { originOf, routeOf } from '../places.js';
+import type { BudgetOptions } from '../public-types.js';
+import { RecentMap } from '../recent.js';
+import { Bucket, type Answer } from './bucket.js';
+import { waitInQueue, type Held } from './queueing.js';
+
+/** Where an attempt went. A function or a database has no origin, so all its attempts share the empty one. */
+const placeOf = (target: Target | undefined) => ({
+  origin: target ? originOf(target) : '',
+  route: target ? routeOf(target) : '',
+});
+
+type Place = ReturnType<typeof placeOf>;
+
+/** A route that has failed this often in a row is probably dead. */
+const SUSPECT_FAILURES = 10;
+
+/** A bucket for each origin, and each route, that has failed lately. One without a bucket is healthy. */
+class RetryBudget implements TurnWrapper {
+  private readonly buckets = new RecentMap<string, Bucket>();
+
+  constructor(readonly settings: Budget['settings']) {}
+
+  /** Whether nothing has failed lately, so that a success has nothing to record. */
+  get isIdle(): boolean {
+    return this.buckets.size === 0;
+  }
+
+  wrap(turn: Turn, call: Call): Turn {
+    let held: Held | undefined;
+    return async () => {
+      const retried = call.lastReport;
+      const wait = held && (await waitInQueue(call, held));
+      if (held && wait === 'give-up') return { report: held.report, stopReason: 'budget' };
+      held = undefined;
+
+      const startedAt = call.scope.clock.now();
+      const decision = await turn();
+      const { report, delay } = decision;
+      this.recordDecision(decision, call, retried);
+      const isFree = isGoodAnswer(report) || report.repeatAtOnce === true || report.delay !== undefined;
+      if (delay === undefined || isFree || report.isUnsent) return decision;
+      const bucket = this.bucketFor(placeOf(report.target));
+      if (bucket.admit()) return decision;
+      if (wait === 'last-chance') return { report, stopReason: 'budget' };
+
+      const attemptTime = call.scope.clock.now() - startedAt;
+      cutBodyInMemory(report);
+      held = { bucket, attemptTime, report: await bufferAndClose(report, call) };
+      return { report: held.report, delay };
+    };
+  }
+
+  /** Any answer that isn't a transient failure shows that the server is up. */
+  private recordDecision(
+    { report, delay, stopReason }: Decision,
+    call: Call,
+    retried: Report | undefined,
+  ): void {
+    if (report.stopReason ?? report.isUnsent) return;
+    const isTransient = delay !== undefined || (stopReason !== undefined && stopReason !== 'not-retryable');
+    const failed =
+      (isTransient || report.verdict === 'transient') && !isGoodAnswer(report) && !report.isFinal;
+    if (this.isIdle && !failed) return;
+    const place = placeOf(report.target);
+    const answer = { failed, isFirstAttempt: call.attempts === 1, showsLoad: true };
+    this.record(place, answer);
+    // A hook or an interceptor may send each retry to a backup. Then the first server's retries are worth making.
+    const before = retried && placeOf(retried.target);
+    if (!failed && before && before.route !== place.route) this.record(before, answer);
+  }
+
+  private record({ origin, route }: Place, answer: Answer): void {
+    // A dead route's failures say nothing about how much load the rest of its origin can take.
+    const isDeadRoute = answer.failed && this.buckets.get(route)?.hasFailedInARow(SUSPECT_FAILURES);
+    if (route !== origin) this.recordIn(route, answer);
+    this.recordIn(origin, isDeadRoute ? { ...answer, showsLoad: false } : answer);
+  }
+
+  /** The bucket that a retry draws on: its origin's, unless its route alone is down. */
+  private bucketFor({ origin, route }: Place): Bucket {
+    const originBucket = this.open(origin);
+    const routeBucket = this.buckets.get(route);
+    return routeBucket?.isDown && !originBucket.isDown ? routeBucket : originBucket;
+  }
+
+  private recordIn(key: string, answer: Answer): void {
+    const bucket = answer.failed ? this.open(key) : this.buckets.get(key);
+    bucket?.record(answer);
+    if (bucket?.isAtRest) this.buckets.delete(key);
+  }
+
+  private open(key: string): Bucket {
+    return this.buckets.use(key, () => new Bucket(this.settings));
+  }
+}
+
+const amount: Rule = { accepts: (value) => isBetween(value, 0), expected: 'a finite number from 0' };
+
+/**
+ * Makes a retry budget, which holds retries back while their server is down. Give it to one client or to several.
+ * @example attachRetry(api, { budget: createBudget() });
+ */
+export function createBudget(options?: BudgetOptions): Budget {
+  const defaults = { capacity: 100, ratio: 0.1, maxWait: 5000 };
+  return new RetryBudget({
+    ...readOptions(defaults, options, { capacity: amount, ratio: amount, maxWait: amount }),
+  });
+}

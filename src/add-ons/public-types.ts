@@ -1,0 +1,135 @@
+/** The options of `createBudget`. */
+export interface BudgetOptions {
+  /**
+   * The tokens that each origin starts with, and the most that it can hold. A retry costs one.
+   * @default 100
+   */
+  capacity?: number | undefined;
+  /**
+   * The tokens that a first attempt adds: about the share of calls that get a retry during an outage.
+   * @default 0.1
+   */
+  ratio?: number | undefined;
+  /**
+   * How long a retry queues before its call gives up, in milliseconds. A call whose own retries would have
+   * lasted longer queues for that long.
+   * @default 5000
+   */
+  maxWait?: number | undefined;
+}
+
+/** The options of `refreshAuth`. */
+export interface RefreshAuthOptions {
+  /** Gives the current access token. With `undefined` or `null`, the request has no `Authorization` header. */
+  token: () => string | null | undefined | PromiseLike<string | null | undefined>;
+  /** Gets a new token, and stores it where `token` will find it. Give `signal` to any request that it makes. */
+  refresh: (context: { readonly signal: AbortSignal }) => unknown;
+  /**
+   * The origins that may see the token.
+   * @default that of the instance's `baseURL`, or else the page's own
+   * @example origins: ['https://api.example.com']
+   */
+  origins?: readonly (string | URL)[] | undefined;
+  /**
+   * Runs the refresh under a lock that other tabs or processes share.
+   * @default none
+   * @example lock: (run) => navigator.locks.request('auth', run)
+   */
+  lock?: ((run: () => Promise<void>) => unknown) | undefined;
+  /**
+   * The time allowed for a refresh, the wait for the lock included.
+   * @default 30_000
+   */
+  timeout?: number | undefined;
+}
+
+/** The options of `circuitBreaker`. */
+export interface CircuitBreakerOptions {
+  /**
+   * How many attempts in a row must fail before the circuit opens.
+   * @default 5
+   */
+  failures?: number | undefined;
+  /**
+   * How long ago the first of them must have been sent, in milliseconds.
+   * @default 2000
+   */
+  after?: number | undefined;
+}
+
+/** The options of `resumeDownloads`. */
+export interface ResumeDownloadsOptions {
+  /**
+   * How long the server may be silent while the reader is waiting, in milliseconds.
+   * @default 30_000
+   */
+  stallTimeout?: number | undefined;
+}
+
+/** What the `key` of `rateLimit` can read from a request of either kind: an axios config, or one of `wrapFetch`. */
+export interface LimitedRequest {
+  readonly url?: string | undefined;
+  readonly method?: string | undefined;
+  readonly headers: { get(name: string): unknown };
+}
+
+/** What `rateLimit` needs of a limiter from rate-limiter-flexible. */
+export interface Limiter {
+  /** The attempts allowed in each window. */
+  readonly points: number;
+  /** The length of a window, in seconds. */
+  readonly duration: number;
+  consume(key: string): PromiseLike<unknown>;
+  get(key: string): PromiseLike<unknown>;
+  block(key: string, seconds: number): PromiseLike<unknown>;
+}
+
+/** The options of `rateLimit`: no limit, to learn it from the server's answers, a limit for this process, or a limiter that several share. */
+export type RateLimitOptions<Request = LimitedRequest> = (
+  | object
+  | {
+      /** The attempts allowed in each period. */
+      limit: number;
+      /** The period, in milliseconds. */
+      per: number;
+    }
+  | {
+      /** A limiter from rate-limiter-flexible, such as a `RateLimiterRedis`. */
+      limiter: Limiter;
+    }
+) & {
+  /**
+   * Gives the string or number under which a request is limited.
+   * @default its origin
+   * @example key: ({ headers }) => headers.get('x-tenant')
+   */
+  key?: ((request: Request) => unknown) | undefined;
+};
+
+export type Attributes = Record<string, string | number>;
+
+/** What `openTelemetry` needs of a span. */
+export interface SpanLike {
+  setAttributes(attributes: Attributes): unknown;
+  setStatus(status: { code: number }): unknown;
+  end(): void;
+}
+
+/** The options of `openTelemetry`. Give either or both. */
+export interface OpenTelemetryOptions {
+  /** From `trace.getTracer()`. It gets a span for each attempt. */
+  tracer?:
+    | {
+        startActiveSpan(name: string, options: { kind: number }, run: (span: SpanLike) => unknown): unknown;
+      }
+    | undefined;
+  /** From `metrics.getMeter()`. It gets the counters of retries and of calls given up. */
+  meter?:
+    | {
+        createCounter(
+          name: string,
+          options: { description: string; unit: string },
+        ): { add(value: number, attributes: Attributes): void };
+      }
+    | undefined;
+}

@@ -1,0 +1,33 @@
+// What add-ons need to know of the two HTTP entry points, and of the transports under axios.
+import type { AxiosInstance } from 'axios';
+import { seenOf } from '../axios/fetch-watch.js';
+import type { Report } from '../core/report.js';
+import { shapeOf, textOf } from '../core/values.js';
+import type { HttpCall } from '../http/call.js';
+import { readHeader } from '../http/headers.js';
+import { isResponse } from '../http/response.js';
+import { nodeRequestOf, redirectsOf } from '../node/request.js';
+
+/** The instance that a call goes through; `undefined` for a call of `wrapFetch`. */
+export const axiosInstanceOf = (call: HttpCall) =>
+  // Only a call of `attachRetry` has this field.
+  shapeOf<'instance'>(call).instance as AxiosInstance | undefined;
+
+/** The URL that answered, if the transport shows that it may be another than was asked for. */
+export function redirectOf({ response }: Report): string | undefined {
+  const { request } = shapeOf<'request'>(response);
+  const fetched = isResponse(response) ? response : seenOf(request)?.response;
+  if (fetched) return fetched.redirected ? fetched.url : undefined;
+  if (redirectsOf(request)) return nodeRequestOf(request)?.res?.responseUrl;
+  // axios-mock-adapter gives the URL that was asked for, which may be relative.
+  const url = textOf(shapeOf<'responseURL'>(request).responseURL);
+  return /^https?:/i.test(url) ? url : undefined;
+}
+
+/** A header as the server sent it. axios deletes `Content-Encoding` once it has set up the decoding. */
+export function rawHeaderOf({ response }: Report, name: string): string {
+  const { request, headers } = shapeOf<'request' | 'headers'>(response);
+  const raw = nodeRequestOf(request)?.res?.rawHeaders ?? [];
+  const place = raw.findIndex((text, index) => index % 2 === 0 && text.toLowerCase() === name);
+  return place < 0 ? readHeader(headers, name) : textOf(raw[place + 1]).trim();
+}

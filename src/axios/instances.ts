@@ -1,0 +1,46 @@
+// Instances of the application's classes. Their private state can be neither read nor copied.
+import { isObject, unlessThrown } from '../core/values.js';
+import { copyBuiltIn, copyData, deepCopy, hasToJson, isPlainData } from '../http/copy.js';
+import { membersOf, objectsIn } from '../http/single-use.js';
+import { isStream } from '../http/streams.js';
+
+/** A value as JSON; `undefined` for one that has none, such as one with a cycle. */
+export const toJson = (value: unknown): string | undefined => unlessThrown(() => JSON.stringify(value));
+
+/** Whether an object that isn't plain data is of one of the application's classes, and not a buffer or a `Blob`, say. */
+export const isInstance = (value: object): boolean =>
+  !isStream(value) &&
+  !ArrayBuffer.isView(value) &&
+  (hasToJson(value) || /Object]|Error]/.test(Object.prototype.toString.call(value)));
+
+/** All that can be seen of some instances from outside: their fields, and what their `toJSON` or `toString` says. */
+export function outlineOf(instances: readonly object[]): string {
+  const objects = objectsIn(instances, true);
+  const places = new Map(objects.map((object, place) => [object, place]));
+  const show = (member: unknown) => (isObject(member) ? places.get(member) : typeof member + String(member));
+  const outlines = objects.map((object) => {
+    if (!isInstance(object)) return membersOf(object).map(show);
+    if (hasToJson(object)) return toJson(object);
+    // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it may have a `toString` of its own
+    return [unlessThrown(() => String(object)), membersOf(object).map(show)];
+  });
+  return JSON.stringify(outlines);
+}
+
+/**
+ * An object with a `toJSON` is imitated only if that works. The instances in its fields are shared, since they
+ * may lead to a whole database client.
+ */
+function imitateModel(model: object): object {
+  const imitation = copyData({ ...model });
+  Reflect.setPrototypeOf(imitation, Reflect.getPrototypeOf(model));
+  return toJson(imitation) === toJson(model) ? imitation : model;
+}
+
+/** For each instance, an object of the same class with copies of the same fields. */
+export const imitate = (instances: object[]): object[] =>
+  deepCopy(
+    instances,
+    (object) => isPlainData(object) || (isInstance(object) && !hasToJson(object)),
+    (leaf) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf) : leaf),
+  );

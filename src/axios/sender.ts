@@ -1,0 +1,101 @@
+// The middle of an attempt: from the config that the interceptors have finished with, to the adapter's outcome.
+import { fieldOf } from '../core/errors.js';
+import { valueOf, type Outcome } from '../core/outcome.js';
+import type { Scope } from '../core/scope.js';
+import { isFunction } from '../core/values.js';
+import type { HttpCall } from '../http/call.js';
+import { outlive } from '../http/outlive.js';
+import { isStream } from '../http/streams.js';
+import { guardHttp2 } from '../node/index.js';
+import type { Ended } from './axios-report.js';
+import { followAttemptSignal, followToken } from './cancel.js';
+import { configHoldersOf, flatten, responseOf } from './config.js';
+import type { Dispatcher } from './dispatcher.js';
+import { watchFetch } from './fetch-watch.js';
+import { watchResponse, type Overrides, type ResponseHead } from './overrides.js';
+import type { Config } from './public-types.js';
+
+/** axios's own adapters, which are chosen by name, end at once on a signal. Anything else may not. */
+const obeysSignal = ({ adapter, env }: Config) => ![adapter, env?.fetch].flat().some(isFunction);
+
+/** Sends the attempts of one call, and ties each of them to whatever can cancel it. */
+export class Sender {
+  /** The outcome of the attempt that the adapter has, while it has one. */
+  inFlight: Promise<Outcome> | undefined;
+  /** An answer has come, and the per-attempt response interceptors haven't finished with it. */
+  isHandlingAnswer = false;
+  readonly #dispatcher: Dispatcher;
+  readonly #callersToken: Config['cancelToken'];
+  /** The last attempt went through axios's fetch adapter. */
+  #usedFetch = false;
+  /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */
+  #scope: Scope | undefined;
+
+  constructor(dispatcher: Dispatcher, callersToken: Config['cancelToken']) {
+    this.#dispatcher = dispatcher;
+    this.#callersToken = callersToken;
+  }
+
+  /** Cancels a scope on the caller's token. When that scope closes, so does that of the last attempt. */
+  follow(scope: Scope): void {
+    if (this.#callersToken) followToken(scope, this.#callersToken);
+    scope.onClose(() => this.forgetLastAttempt());
+  }
+
+  forgetLastAttempt(): void {
+    this.#scope?.close();
+  }
+
+  async send(call: HttpCall, config: Config, overrides: Overrides): Promise<Omit<Ended, 'canResendBody'>> {
+    const outgoing = flatten(config);
+    const { adapter, signal, cancelToken, responseType } = outgoing;
+    const scope = this.#openScope(call, outgoing);
+    const mayHang = Boolean(scope ?? signal ?? cancelToken) && !obeysSignal(outgoing);
+    let lostResponse: ResponseHead | undefined;
+    Object.assign(
+      outgoing,
+      watchResponse(outgoing, (head) => (lostResponse = head)),
+      // Watching fetch takes time, so it is only for a retry on the fetch adapter, and for a stream.
+      (this.#usedFetch || responseType === 'stream') && watchFetch(outgoing),
+      scope && { signal: scope.signal },
+      overrides,
+    );
+
+    const stopTimer = scope?.startTimeout(call.policy.timeout ?? Infinity);
+    this.inFlight = guardHttp2(outgoing, call.state, (final) => this.#dispatcher.send(final, mayHang));
+    const outcome = await this.inFlight;
+    this.inFlight = undefined;
+    this.isHandlingAnswer = true;
+    stopTimer?.();
+
+    // The response and the error get the config that the interceptors know, with the body and headers as they were sent.
+    const holders = configHoldersOf(outcome, call.state);
+    const dispatched = holders[0]?.config ?? outgoing;
+    Object.assign(config, { data: dispatched.data as unknown, headers: dispatched.headers });
+    for (const holder of holders) Reflect.set(holder, 'config', config);
+
+    // Of the transports' own requests, only that of fetch has a `url`.
+    this.#usedFetch = fieldOf(fieldOf(valueOf(outcome), 'request'), 'url') !== undefined;
+    const stream = fieldOf(responseOf(outcome), 'data');
+    if (scope && isStream(stream)) for (const each of [call.signal, signal]) outlive(stream, scope, each);
+    return { config, outcome, adapter, lostResponse, hasTimedOut: scope?.cancellation?.reason === 'timeout' };
+  }
+
+  /** A scope whose signal the adapter gets, unless the caller's own signal and token are all that can cancel it. */
+  #openScope(call: HttpCall, { signal, cancelToken }: Config): Scope | undefined {
+    const { deadline, timeout } = call.policy;
+    const hasOtherSignal = signal !== call.signal;
+    const hasOtherToken = cancelToken !== this.#callersToken;
+    if (!hasOtherSignal && !hasOtherToken && deadline === Infinity && !timeout) return undefined;
+
+    const scope = call.scope.child();
+    this.#scope = scope;
+    scope.onCancel((cancellation) => {
+      // A response interceptor may abort the request's controller just to tidy up. The answer has come, and stands.
+      if (cancellation.reason !== 'timeout' && !this.isHandlingAnswer) call.scope.cancel(cancellation);
+    });
+    if (signal && hasOtherSignal) followAttemptSignal(scope, signal);
+    if (cancelToken && hasOtherToken) followToken(scope, cancelToken);
+    return scope;
+  }
+}

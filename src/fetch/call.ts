@@ -1,0 +1,119 @@
+import { fieldOf } from '../core/errors.js';
+import { settle, type Outcome } from '../core/outcome.js';
+import type { Target } from '../core/report.js';
+import { Scope, type Cancellation } from '../core/scope.js';
+import { HttpCall, type HttpPolicy, type HttpReport, type Plan } from '../http/call.js';
+import { askIdempotent } from '../http/idempotency.js';
+import { outlive } from '../http/outlive.js';
+import { errorWithinTick } from '../http/own-error.js';
+import { isSingleUse } from '../http/single-use.js';
+import { isStream, release } from '../http/streams.js';
+import { argumentsFor, type Init } from './arguments.js';
+import { reportOn } from './fetch-report.js';
+import type { Fetch, FetchRequestInfo } from './public-types.js';
+import type { SavedFetch } from './saved-fetch.js';
+
+/** One call of a wrapped fetch. */
+export class FetchCall extends HttpCall {
+  readonly signal: AbortSignal | undefined;
+  /** Whether fetch has been given the request, and with it the job of closing its body. */
+  hasSent = false;
+
+  constructor(
+    policy: HttpPolicy,
+    private readonly fetch: Fetch,
+    private readonly saved: SavedFetch,
+  ) {
+    super(policy, new Scope());
+    this.signal = saved.signal;
+  }
+
+  target(): Target {
+    const { method, url } = this.saved;
+    return { method, url };
+  }
+
+  request(): FetchRequestInfo {
+    const { url, method, headers, init } = this.saved;
+    return { url, method, headers: new Headers(headers), body: init.body };
+  }
+
+  hasReplayableBody(): boolean {
+    return !this.saved.keptBody && !isSingleUse(this.saved.init.body);
+  }
+
+  createError(code: string, message: string): Error {
+    return Object.assign(new Error(message), { code });
+  }
+
+  /**
+   * A request whose signal had aborted before the call is left to fetch, which sends nothing. It refuses bad
+   * arguments first, and closes the body.
+   */
+  override async cancelError({ error }: Cancellation): Promise<unknown> {
+    const { saved } = this;
+    if (!saved.wasAbortedAlready) return error;
+    return (await errorWithinTick(settle(() => this.callFetch(saved.url, {})))) ?? error;
+  }
+
+  protected async attempt(plan: Plan): Promise<HttpReport> {
+    const { saved, policy } = this;
+    const { target, edit, check } = plan;
+    const isRepeat = this.hasSent;
+    const changes: Init = {};
+    let request: FetchRequestInfo | undefined;
+    if (edit ?? check) {
+      request = this.request();
+      edit?.(request);
+      try {
+        const checking = check?.({ target, request, overrides: {} });
+        if (checking) await checking;
+      } catch (error) {
+        return { outcome: { error }, verdict: 'permanent', wasNotApplied: true, isUnsent: true, target };
+      }
+      if (!saved.hasSameHeaders(request)) changes.headers = saved.inCallersForm(request.headers);
+    }
+    const declaredIdempotent = askIdempotent(policy, () => request ?? this.request());
+
+    const madeBody = policy.body && (await this.makeBody());
+    if (policy.body) Object.assign(changes, { body: madeBody, duplex: 'half' });
+    else if (saved.keptBody && (isRepeat || target.url !== saved.url)) {
+      Object.assign(changes, await saved.keptBody.asInit());
+    }
+
+    const outcome = await this.send(target.url, changes);
+    const { method, hasKey, followsRedirects } = saved;
+    const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
+    return {
+      ...reportOn(outcome, policy, attempted),
+      canResendBody: () =>
+        saved.keptBody?.isWhole() ?? (policy.body !== undefined || this.hasReplayableBody()),
+    };
+  }
+
+  /** Calls fetch, and stops waiting at the timeout even if that fetch ignores its signal. */
+  private async send(url: string, changes: Init): Promise<Outcome> {
+    const { saved } = this;
+    const { timeout = Infinity, deadline } = this.policy;
+    const scope = this.scope.child(timeout);
+    const needsOwnSignal = Math.min(timeout, deadline) < Infinity && !saved.isBrowserMade;
+    // In a server component, Next.js answers a repeated GET from memory unless its init has a signal.
+    if (this.hasSent && !saved.isBrowserMade) changes.signal = saved.signal ?? scope.signal;
+    if (needsOwnSignal) changes.signal = scope.signal;
+
+    const outcome = await settle(() => {
+      this.scope.throwIfCancelled();
+      return scope.race(this.callFetch(url, changes), (late) => release(fieldOf(late, 'body')));
+    });
+    scope.close();
+    const body = fieldOf(outcome.result, 'body');
+    if (needsOwnSignal && isStream(body)) outlive(body, scope, saved.signal);
+    return outcome;
+  }
+
+  private callFetch(url: string, changes: Init): Promise<Response> {
+    this.hasSent = true;
+    // Called as a method, a browser's fetch would refuse its `this`.
+    return this.fetch.apply(undefined, argumentsFor(this.saved, url, changes));
+  }
+}

@@ -1,0 +1,104 @@
+// What the two HTTP entry points have in common, and all that an add-on can do with them.
+import { Call } from '../core/call.js';
+import { runCall } from '../core/loop.js';
+import type { Outcome } from '../core/outcome.js';
+import type { Policy } from '../core/policy.js';
+import { releaseReport, type Report, type Target } from '../core/report.js';
+import type { Scope, Signal } from '../core/scope.js';
+import type { AddOn } from './public-types.js';
+import { assertUnsent } from './single-use.js';
+import { publicUrlOf } from './url.js';
+
+/** A request as the user's own functions know it: an axios config, or the `FetchRequestInfo` of `wrapFetch`. */
+export interface UserRequest {
+  url?: string | undefined;
+  headers: object;
+}
+
+/** An attempt that the per-attempt interceptors have finished with. */
+export interface Outgoing {
+  readonly target: Target;
+  readonly request: UserRequest;
+  /** Settings for axios's adapter, which interceptors and the caller never see. */
+  readonly overrides: Record<string, unknown>;
+}
+
+/** What the next attempt is to be. An add-on that wants more of it passes on a new plan. */
+export interface Plan {
+  readonly target: Target;
+  /** Edits the attempt's own copy of the request, before the per-attempt interceptors see it. */
+  readonly edit?: (request: UserRequest) => void;
+  /** Runs just before sending. It may delay the attempt by returning a promise, or stop it by throwing. */
+  readonly check?: (outgoing: Outgoing) => Promise<void> | undefined;
+}
+
+/** The report on an HTTP attempt always says where the request really went. */
+export type HttpReport = Report & { readonly target: Target };
+
+export type Send = (plan: Plan) => Promise<HttpReport>;
+
+/** An add-on, as this side knows it. The code that combines add-ons comes with them, so any one can apply them all. */
+export interface SendWrapper extends AddOn {
+  wrapInAll(send: Send, call: HttpCall): Send;
+}
+
+/** The options of an HTTP call, checked and with the defaults filled in. */
+export interface HttpPolicy extends Policy {
+  readonly statusCodes: readonly number[];
+  readonly methods: readonly string[];
+  readonly idempotent?: boolean | ((request: unknown) => unknown);
+  readonly idempotencyKey?: boolean | (() => string);
+  readonly use: readonly SendWrapper[];
+  readonly body?: () => unknown;
+  /** The time allowed for each attempt, until its headers arrive. */
+  readonly timeout?: number;
+}
+
+export abstract class HttpCall extends Call<HttpPolicy> {
+  /** The caller's own signal. */
+  abstract readonly signal: Signal | undefined;
+  /** The streams that `body()` has made. */
+  private sentStreams: WeakSet<object> | undefined;
+
+  /** Where the request goes, before any add-on or per-attempt interceptor has changed it. */
+  abstract target(): Target;
+
+  /** The request, at the same point. */
+  abstract request(): UserRequest;
+
+  /** Whether the body is known to be one that can be sent more than once. */
+  abstract hasReplayableBody(): boolean;
+
+  /** An error of the kind that this entry point's callers expect. */
+  abstract createError(code: string, message: string): Error;
+
+  /** Cancels a scope when the caller cancels the call. */
+  followCaller(scope: Scope): void {
+    if (this.signal) scope.follow(this.signal);
+  }
+
+  override labelOf({ method, url }: Target): string {
+    return `${method.toUpperCase()} ${publicUrlOf(url)}`;
+  }
+
+  /** Runs the call in the loop, with each attempt going through its add-ons. */
+  run(): Promise<Outcome> {
+    const sendAttempt: Send = async (plan) => {
+      this.startAttempt();
+      return await this.scope.race(this.attempt(plan), releaseReport);
+    };
+    const send = this.policy.use[0]?.wrapInAll(sendAttempt, this) ?? sendAttempt;
+    this.followCaller(this.scope);
+    return runCall(this, () => send({ target: this.target() }));
+  }
+
+  /** Makes one attempt and judges it. */
+  protected abstract attempt(plan: Plan): Promise<HttpReport>;
+
+  /** A body from the `body` option. It throws if that has a stream in it which an earlier attempt has read. */
+  protected async makeBody(): Promise<unknown> {
+    const body = await this.policy.body?.();
+    assertUnsent(body, (this.sentStreams ??= new WeakSet()));
+    return body;
+  }
+}

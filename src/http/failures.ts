@@ -1,0 +1,57 @@
+// Whether a failure that has no status may pass by itself.
+import { fieldOf, readCauses, readError } from '../core/errors.js';
+import { isNodeNetworkError, isPermanentNodeError } from '../node/index.js';
+
+/** axios's codes for a network failure and for a timeout. */
+const NETWORK_CODES = ['ERR_NETWORK', 'ECONNABORTED', 'ETIMEDOUT'];
+
+/** How fetch's messages begin for a network failure, where it gives no code. */
+const NETWORK_MESSAGES = [
+  // Node, and the edge runtime of Next.js
+  'fetch failed',
+  'terminated',
+  // Chromium, Firefox and React Native
+  'failed to fetch',
+  'network error',
+  'networkerror',
+  'network request',
+  // Safari and Cloudflare Workers
+  'load failed',
+  'network connection',
+  'the network connection',
+  'the internet connection',
+];
+
+/** axios's codes for a bad URL, option or body. */
+const PERMANENT_CODE = /^ERR_(INVALID_|BAD_OPTION|BAD_REQUEST|NOT_SUPPORT|FORM_DATA)/;
+
+/** Older axios reports a body cut short as a `maxContentLength` of -1, so the digit matters. */
+const TOO_LARGE = /maxContentLength size of \d/;
+
+export const isNetworkFailure = (error: unknown): boolean =>
+  readCauses(error).some(
+    (cause) =>
+      NETWORK_CODES.includes(cause.code) ||
+      NETWORK_MESSAGES.some((start) => cause.message.toLowerCase().startsWith(start)) ||
+      isNodeNetworkError(cause),
+  );
+
+/** It is what `axios.isCancel` asks, but is safe with an error whose getters throw. */
+export const isAxiosCancel = (error: unknown): boolean => Boolean(fieldOf(error, '__CANCEL__'));
+
+/** Goes by name, since `instanceof` fails across realms. */
+export function isProgrammingError(error: unknown): boolean {
+  const { name } = readError(error);
+  if (name === 'TypeError') return !isNetworkFailure(error);
+  return ['ReferenceError', 'SyntaxError', 'RangeError'].includes(name);
+}
+
+export const hasPermanentCause = (error: unknown): boolean =>
+  readCauses(error).some(
+    (cause) =>
+      PERMANENT_CODE.test(cause.code) || TOO_LARGE.test(cause.message) || isPermanentNodeError(cause),
+  );
+
+/** Whether a transport's failure could pass by itself. One that we can't identify could. */
+export const isTransientTransport = (error: unknown): boolean =>
+  !isProgrammingError(error) && !hasPermanentCause(error);

@@ -1,0 +1,25 @@
+// Stands in for `index.ts` in the browser build. Each answer is the safe one: there is no evidence, and a
+// `form-data` form is a stream like any other, which is sent once.
+import { ignore } from '../core/values.js';
+import type * as node from './index.js';
+
+const no = () => false;
+
+export const isNodeNetworkError: typeof node.isNodeNetworkError = no;
+export const isPermanentNodeError: typeof node.isPermanentNodeError = no;
+export const neverConnected: typeof node.neverConnected = no;
+
+export const wasDirect: typeof node.wasDirect = no;
+export const wasFetchRefused: typeof node.wasFetchRefused = no;
+export const wasNotAppliedOnNode: typeof node.wasNotAppliedOnNode = no;
+
+export const canCopyNodeForm: typeof node.canCopyNodeForm = no;
+export const copyNodeForm: typeof node.copyNodeForm = () => undefined;
+export const isNodeForm: typeof node.isNodeForm = no;
+export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];
+
+export const guardHttp2: typeof node.guardHttp2 = (config, _state, send) => send(config);
+
+export const closeNodeRequest: typeof node.closeNodeRequest = ignore;
+export const dropStaleConnections: typeof node.dropStaleConnections = ignore;
+export const endUnfinishedUpload: typeof node.endUnfinishedUpload = ignore;
