@@ -5,7 +5,7 @@ import axios from 'axios';
 import { retry } from 'axios-attach-retry';
 import * as cockatiel from 'cockatiel';
 import pRetry from 'p-retry';
-import { createClient, plugins } from './clients.mjs';
+import { addToken, createClient, makeRows, plugins } from './clients.mjs';
 import { cpuTime, interleave } from './measure.mjs';
 
 async function compare(title, calls, { count, together = 1, rounds = 61, warmUp = 5 }) {
@@ -24,11 +24,6 @@ function callsOn(options, makeClient, call) {
 const answering = (answer, before) => (name, options) => createClient(name, options, answer, before);
 const ok = () => ({ status: 200, data: '{"id":1}' });
 const get = (api) => api.get('/items');
-const addToken = (api) =>
-  api.interceptors.request.use((config) => (config.headers.set('authorization', 't'), config));
-const spreadConfig = (api) => api.interceptors.request.use((config) => ({ ...config }));
-const makeRows = (length) =>
-  Array.from({ length }, (_, id) => ({ id, name: `row ${id}`, tags: ['a', 'b'], size: { w: 1, h: 2 } }));
 
 // The server has a process of its own, so that only the client's time counts.
 const server = fork(new URL('servers/ok.mjs', import.meta.url));
@@ -57,11 +52,6 @@ await compare(
   callsOn(defaults, answering(ok, addToken), put),
   { count: 30 },
 );
-await compare(
-  'The same, with an interceptor that reads the body',
-  callsOn(defaults, answering(ok, spreadConfig), put),
-  { count: 30 },
-);
 
 const manyRows = makeRows(1_000_000);
 await compare(
@@ -76,7 +66,7 @@ await compare(
 manyRows.length = 0;
 
 const noWait = {
-  ours: { delay: 0, budget: false },
+  ours: { delay: 0 },
   'axios-retry': {},
   'retry-axios': { backoffType: 'static', retryDelay: 0 },
 };

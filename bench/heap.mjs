@@ -1,22 +1,18 @@
 // Memory per waiting call, after each has failed. Every figure has a process of its own.
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createClient } from './clients.mjs';
+import { createBudget } from 'axios-attach-retry';
+import { addToken, createClient, makeRows } from './clients.mjs';
 
 const WAIT = 600_000;
 const contenders = {
   'axios-retry': ['axios-retry', { retryDelay: () => WAIT }],
   'retry-axios': ['retry-axios', { backoffType: 'static', retryDelay: WAIT }],
   ours: ['ours', { delay: WAIT }],
-  'ours without a budget': ['ours', { delay: WAIT, budget: false }],
+  'ours with a budget': ['ours', { delay: WAIT, budget: createBudget() }],
 };
 
-const rows = Array.from({ length: 200 }, (_, id) => ({
-  id,
-  name: `row ${id}`,
-  tags: ['a', 'b'],
-  size: { w: 1, h: 2 },
-}));
+const rows = makeRows(200);
 const scenarios = {
   'an error body of 100 kB': {
     body: () => Buffer.alloc(100_000, 'x').toString(),
@@ -32,8 +28,6 @@ async function used() {
 }
 
 async function measure(name, { body, call }, count) {
-  const addToken = (api) =>
-    api.interceptors.request.use((config) => (config.headers.set('token', 't'), config));
   const api = createClient(...contenders[name], () => ({ status: 503, data: body() }), addToken);
   const start = (calls) => Array.from({ length: calls }, () => call(api));
   // The first calls pay for compiled code, and use up the budget's first tokens.

@@ -2,6 +2,7 @@
 // answers in 50 ms of real time. They all run at once.
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createBudget, rateLimit } from 'axios-attach-retry';
 import axiosRetry from 'axios-retry';
 import { drawChart } from './chart.mjs';
 import { createClient } from './clients.mjs';
@@ -9,8 +10,8 @@ import { createClient } from './clients.mjs';
 // Tuned, the plugins get the backoff that their READMEs offer, at about the length of ours.
 const contenders = {
   ours: ['ours', {}],
-  'ours, budget: false': ['ours', { budget: false }],
-  'ours, shareRateLimit': ['ours', { shareRateLimit: true }],
+  'ours, with a budget': ['ours', () => ({ budget: createBudget() })],
+  'ours, rateLimit()': ['ours', () => ({ use: [rateLimit()] })],
   'axios-retry': ['axios-retry', {}],
   'axios-retry, tuned': [
     'axios-retry',
@@ -51,7 +52,7 @@ async function measure([plugin, options], { server, traffic, isPatient }) {
   const decide = server();
   const arrivals = [];
   const start = performance.now();
-  const api = createClient(plugin, { ...options, ...(isPatient && PATIENT[plugin]) }, () => {
+  const api = createClient(plugin, { ...(options.call?.() ?? options), ...(isPatient && PATIENT[plugin]) }, () => {
     const time = performance.now() - start;
     arrivals.push(time);
     return sleep(50, decide(time));

@@ -1,6 +1,6 @@
-// How the budget and the shared rate limit grow: memory with origins, and CPU time with waiting calls.
+// How the budget and rateLimit grow: memory with origins, and CPU time with waiting calls.
 import { setImmediate as tick } from 'node:timers/promises';
-import { createBudget } from 'axios-attach-retry';
+import { createBudget, rateLimit } from 'axios-attach-retry';
 import { createClient, median } from './clients.mjs';
 
 async function heapUsed() {
@@ -11,7 +11,7 @@ async function heapUsed() {
 
 async function crawl(origins) {
   const answer = ({ url }) => ({ status: url.endsWith('/limited') ? 429 : 503 });
-  const api = createClient('ours', { retries: 1, delay: 1, shareRateLimit: true }, answer);
+  const api = createClient('ours', { retries: 1, delay: 1, budget: createBudget(), use: [rateLimit()] }, answer);
   const before = await heapUsed();
   for (let first = 0; first < origins; first += 1000) {
     const visit = (index) => api.get(`http://site${first + index}.test/${index % 2 ? 'limited' : 'down'}`);
@@ -50,7 +50,7 @@ for (const [name, options, answer] of [
   ],
   [
     'paused by a rate limit',
-    () => ({ shareRateLimit: true }),
+    () => ({ use: [rateLimit()] }),
     { status: 429, headers: { 'retry-after': '50' } },
   ],
 ]) {

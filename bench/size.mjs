@@ -1,9 +1,9 @@
-// Bundle sizes: minified and gzipped, without axios. It fails if a bundle passes its ceiling, or has an add-on
+// Sizes in a browser bundle: minified and gzipped, without axios. It fails if a bundle passes its ceiling, or has an add-on
 // in it that wasn't imported.
 import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
 
-const CEILINGS = { attachRetry: 22_500, retry: 8500 };
+const CEILINGS = { attachRetry: 14_000, retry: 7000 };
 const ENTRY_POINTS = [
   'attachRetry',
   'wrapFetch',
@@ -13,6 +13,7 @@ const ENTRY_POINTS = [
   'retryMongo',
 ];
 const ADD_ONS = [
+  'createBudget',
   'refreshAuth',
   'failover',
   'circuitBreaker',
@@ -29,6 +30,7 @@ function bundle(names, from = 'axios-attach-retry') {
     bundle: true,
     minify: true,
     format: 'esm',
+    platform: 'browser',
     write: false,
     metafile: true,
   });
@@ -40,7 +42,7 @@ function bundle(names, from = 'axios-attach-retry') {
 }
 
 const show = (name, bytes, sign = '') =>
-  console.log(name.padEnd(20), `${sign}${(bytes / 1000).toFixed(1)} kB`.padStart(8));
+  console.log(name.padEnd(20), `${sign}${(bytes / 1000).toFixed(2)} kB`.padStart(9));
 
 function fail(message) {
   console.error(message);
