@@ -5,14 +5,17 @@ import { interleave } from './measure.mjs';
 
 /** Each contender is the arguments of a Node process, which prints one measurement. */
 async function compare(title, contenders, rounds) {
-  const measure = (parameters) => Number(execFileSync(process.execPath, parameters, { cwd: import.meta.dirname }));
+  const measure = (parameters) =>
+    Number(execFileSync(process.execPath, parameters, { cwd: import.meta.dirname }));
   const results = await interleave(contenders, measure, { rounds, warmUp: 1 });
   console.log(`${title}\n  ${results.map(({ name, ratio }) => `${name} ${ratio.toFixed(2)}x`).join(', ')}`);
 }
 
 /** The time to load a package, after the ones before it. */
 function loading(type, ...packages) {
-  const loads = packages.map((name) => (type === 'module' ? `await import('${name}');` : `require('${name}');`));
+  const loads = packages.map((name) =>
+    type === 'module' ? `await import('${name}');` : `require('${name}');`,
+  );
   const timed = `const start = performance.now(); ${loads.pop()} console.log(performance.now() - start);`;
   return ['--input-type', type, '--eval', loads.join('') + timed];
 }

@@ -26,4 +26,6 @@ const counts = result
   .filter(({ url }) => url.includes('/dist/browser/'))
   .map(({ functions }) => functions.filter(({ ranges }) => ranges[0].count > 0).length)
   .filter((count) => count > 0);
-console.log(`A retried GET runs ${counts.reduce((sum, count) => sum + count)} functions in ${counts.length} files`);
+console.log(
+  `A retried GET runs ${counts.reduce((sum, count) => sum + count)} functions in ${counts.length} files`,
+);

@@ -52,11 +52,15 @@ async function measure([plugin, options], { server, traffic, isPatient }) {
   const decide = server();
   const arrivals = [];
   const start = performance.now();
-  const api = createClient(plugin, { ...(options.call?.() ?? options), ...(isPatient && PATIENT[plugin]) }, () => {
-    const time = performance.now() - start;
-    arrivals.push(time);
-    return sleep(50, decide(time));
-  });
+  const api = createClient(
+    plugin,
+    { ...(options.call?.() ?? options), ...(isPatient && PATIENT[plugin]) },
+    () => {
+      const time = performance.now() - start;
+      arrivals.push(time);
+      return sleep(50, decide(time));
+    },
+  );
   let [calls, successes] = [0, 0];
   await traffic(
     () => (

@@ -5,7 +5,9 @@ import { join } from 'node:path';
 
 const chosen = process.argv.slice(2);
 console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpus().length} cores`);
-for (const name of chosen.length ? chosen : ['cpu', 'apart', 'files', 'heap', 'size', 'load', 'scale', 'add-ons']) {
+for (const name of chosen.length
+  ? chosen
+  : ['cpu', 'apart', 'files', 'heap', 'size', 'load', 'scale', 'add-ons']) {
   console.log(`\n== ${name}`);
   const { status } = spawnSync(process.execPath, ['--expose-gc', join(import.meta.dirname, `${name}.mjs`)], {
     stdio: 'inherit',

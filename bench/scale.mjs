@@ -11,7 +11,11 @@ async function heapUsed() {
 
 async function crawl(origins) {
   const answer = ({ url }) => ({ status: url.endsWith('/limited') ? 429 : 503 });
-  const api = createClient('ours', { retries: 1, delay: 1, budget: createBudget(), use: [rateLimit()] }, answer);
+  const api = createClient(
+    'ours',
+    { retries: 1, delay: 1, budget: createBudget(), use: [rateLimit()] },
+    answer,
+  );
   const before = await heapUsed();
   for (let first = 0; first < origins; first += 1000) {
     const visit = (index) => api.get(`http://site${first + index}.test/${index % 2 ? 'limited' : 'down'}`);

@@ -1,4 +1,5 @@
 // Uses the package as its users do: packed, installed outside the checkout, and compiled against.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import {
   cpSync,
@@ -13,6 +14,9 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import * as vite from 'vite';
+import webpack from 'webpack';
 
 const root = dirname(import.meta.dirname);
 const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json')));
@@ -59,6 +63,30 @@ smoke(project, process.execPath);
 smoke(project, tool('bun'));
 smoke(project, tool('deno'), 'run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys');
 smoke(install('git', `git+${pathToFileURL(root)}`), process.execPath);
+
+const entry = join(project, 'page.mjs');
+const bundlers = {
+  vite: (outDir) =>
+    vite.build({
+      root: project,
+      logLevel: 'warn',
+      build: { outDir, rolldownOptions: { input: entry, output: { entryFileNames: 'main.js' } } },
+    }),
+  async webpack(path) {
+    const stats = await promisify(webpack)({ mode: 'production', context: project, entry, output: { path } });
+    assert(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
+  },
+};
+for (const [name, bundle] of Object.entries(bundlers)) {
+  console.log(`A page built by ${name}`);
+  const script = join(project, name, 'main.js');
+  await bundle(dirname(script));
+  assert.equal(execFileSync(process.execPath, [script], { encoding: 'utf8' }), 'fine after 2 attempts\n');
+  assert.doesNotMatch(readFileSync(script, 'utf8'), /UND_ERR_SOCKET/, 'The page has code for Node in it');
+}
+
+const testEnvironment = join(root, 'node_modules/jest-environment-jsdom');
+run(project, tool('jest'), ['--config', JSON.stringify({ testEnvironment, transform: {} })]);
 
 cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
 for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {

@@ -19,7 +19,7 @@ async function connectLimiter() {
 
 const contenders = {
   ours: async (api) => attachRetry(api, { use: [rateLimit({ limiter: await connectLimiter() })] }),
-  'our shareRateLimit': (api) => attachRetry(api, { shareRateLimit: true }),
+  'ours, with no limit given': (api) => attachRetry(api, { use: [rateLimit()] }),
   // This delay function also obeys Retry-After.
   'axios-retry': (api) => axiosRetry(api, { retryDelay: axiosRetry.exponentialDelay }),
   async 'rate-limiter-flexible by hand'(api) {

@@ -61,7 +61,12 @@ async function restartRedis() {
 }
 
 console.log(`A limit of ${PER_SECOND}/s: ${CALLS} calls at once from ${PROCESSES} processes`);
-for (const contender of ['ours', 'our shareRateLimit', 'axios-retry', 'rate-limiter-flexible by hand']) {
+for (const contender of [
+  'ours',
+  'ours, with no limit given',
+  'axios-retry',
+  'rate-limiter-flexible by hand',
+]) {
   printRow(contender, await measure(contender));
 }
 console.log('The same, with Redis killed after 2 s and restarted 1 s later');

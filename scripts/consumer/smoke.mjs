@@ -41,7 +41,7 @@ for (const [build, library, { create }] of [
     await assert.rejects(api.get('/limited', { retry: false }));
   }
   const request = new Request(`${baseURL}/fetch/${build}`, { method: 'PUT', body: 'payload' });
-  assert.equal(await (await library.wrapFetch(fetch, { delay: 1 })(request)).text(), 'fine');
+  assert.equal(await (await library.wrapFetch({ delay: 1 })(request)).text(), 'fine');
   assert.equal(await (await library.retry(() => fetch(`${baseURL}/retry/${build}`), 2, 1)).text(), 'fine');
 }
 server.close();

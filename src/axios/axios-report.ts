@@ -70,7 +70,6 @@ export function reportOn(
   if ('error' in outcome && !stream) endUpload();
 
   return {
-    ...judgeSent(call.policy, sent, judgement),
     outcome,
     response,
     stream,
@@ -89,6 +88,7 @@ export function reportOn(
       if (!status && verdict === 'transient' && !call.scope.cancellation) dropStaleConnections(request);
       endUpload();
     },
+    ...judgeSent(call.policy, sent, judgement),
   };
 }
 

@@ -47,23 +47,23 @@ export class AxiosCall extends HttpCall {
     this.sender = new Sender(dispatcher, config.cancelToken);
     // A per-call interceptor may match a response to its request by an object that it put on the config.
     this.saved = new SavedRequest(config, interceptors.hasPerCall);
-    this.saved.config.retryState = this.state;
+    this.saved.settings.retryState = this.state;
 
     const { method, url } = this.target();
     this.firstUrl = url;
-    withKey(this.saved.config, newKey(policy, method, config.headers));
+    withKey(this.saved.settings, newKey(policy, method, config.headers));
   }
 
   target(): Target {
-    return targetOf(this.saved.config);
+    return targetOf(this.saved.settings);
   }
 
   request(): Config {
-    return this.saved.config;
+    return this.saved.forHooks();
   }
 
   override eventConfig(): Config {
-    return this.saved.config;
+    return this.saved.forHooks();
   }
 
   override acceptEdits(): void {
@@ -155,11 +155,11 @@ export class AxiosCall extends HttpCall {
 
     const afterSending = saved.noteSending(config.data);
     const ended = await this.sender.send(this, config, overrides);
-    return { ...ended, declaredIdempotent, canResendBody: afterSending(config.data) };
+    return { declaredIdempotent, canResendBody: afterSending(config.data), ...ended };
   }
 
   /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */
   private configForError(): Config {
-    return withKey({ ...this.saved.config }, this.key);
+    return withKey({ ...this.saved.forHooks() }, this.key);
   }
 }

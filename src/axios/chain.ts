@@ -2,11 +2,11 @@
 import axios, { type AxiosInstance } from 'axios';
 import { fieldOf } from '../core/errors.js';
 import type { Stop } from '../core/time.js';
-import { ignore, isFunction, shapeOf } from '../core/values.js';
+import { ignore, isFunction, same, shapeOf } from '../core/values.js';
 import { applicable, isSynchronous, type Handler, type Interceptors } from './interceptors.js';
 import { isMarkedPerAttempt } from './markers.js';
 import type { Config } from './public-types.js';
-import { same, shadowOf, unusable, type Chain, type Manager } from './shadow.js';
+import { shadowOf, unusable, type Chain, type Manager } from './shadow.js';
 
 /** Our two interceptors for one call. The first runs just before axios dispatches, and the second just after. */
 export interface Pair {

@@ -39,7 +39,7 @@ export function flatten(source: object): Config {
 const SETTINGS = ['retry', 'retryState', 'signal', 'cancelToken', 'adapter', 'env', 'transitional'];
 
 /** The objects that make up the request, besides `data`, `params` and `headers`. */
-const REQUEST_PARTS = ['url', 'baseURL', 'auth', 'proxy', 'fetchOptions'];
+export const REQUEST_PARTS: readonly string[] = ['url', 'baseURL', 'auth', 'proxy', 'fetchOptions'];
 
 /** `AxiosHeaders` has methods, but no state besides its properties. A value may be a list, and older axios nests. */
 function copyHeaders(headers: object): object {
@@ -54,7 +54,7 @@ function copySetting(key: string, value: object, sharesOwnObjects: boolean): unk
   if (SETTINGS.includes(key)) return value;
   if (key.startsWith('transformRe') && Array.isArray(value)) return value.slice();
   if (REQUEST_PARTS.includes(key)) return copyData(value);
-  return sharesOwnObjects ? value : deepCopy(value, isLiteral);
+  return sharesOwnObjects ? value : deepCopy(value, isLiteral).copy;
 }
 
 /**

@@ -1,6 +1,6 @@
 // Instances of the application's classes. Their private state can be neither read nor copied.
 import { isObject, unlessThrown } from '../core/values.js';
-import { copyBuiltIn, copyData, deepCopy, hasToJson, isPlainData } from '../http/copy.js';
+import { copyBuiltIn, copyData, hasToJson, isPlainData, snapshot } from '../http/copy.js';
 import { membersOf, objectsIn } from '../http/single-use.js';
 import { isStream } from '../http/streams.js';
 
@@ -37,10 +37,11 @@ function imitateModel(model: object): object {
   return toJson(imitation) === toJson(model) ? imitation : model;
 }
 
-/** For each instance, an object of the same class with copies of the same fields. */
-export const imitate = (instances: object[]): object[] =>
-  deepCopy(
-    instances,
-    (object) => isPlainData(object) || (isInstance(object) && !hasToJson(object)),
-    (leaf) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf) : leaf),
-  );
+const imitateLeaf = (leaf: object) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf) : leaf);
+
+/** Records some instances. The result makes, for each, an object of the same class with copies of the same fields. */
+export function imitatorOf(instances: object[]): () => object[] {
+  const hasFields = (object: object) => isPlainData(object) || (isInstance(object) && !hasToJson(object));
+  const imitate = snapshot(instances, hasFields, imitateLeaf);
+  return () => imitate(imitateLeaf);
+}

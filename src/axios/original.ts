@@ -1,13 +1,21 @@
-import { copyData } from '../http/copy.js';
-import { imitate, isInstance, outlineOf, toJson } from './instances.js';
+import { isObject } from '../core/values.js';
+import { copyBuiltIn, isPlainData, snapshot, type Snapshot } from '../http/copy.js';
+import { imitatorOf, isInstance, outlineOf, toJson } from './instances.js';
 
 /** A copy of an original, for one attempt or one hook. */
 export interface Copy {
-  value: unknown;
-  /** The instances of the application's classes that it was handed out with. */
-  readonly instances: readonly object[];
-  /** False if one of those had changed, and couldn't be imitated. */
-  readonly isExact: boolean;
+  readonly value: unknown;
+  /** The instances of the application's classes that it was handed out with, if there are any. */
+  readonly instances?: readonly object[] | undefined;
+  /** One of those had changed, and couldn't be imitated. */
+  readonly isInexact?: boolean | undefined;
+}
+
+/** The instances in a value, and what was recorded of them. */
+interface Instances {
+  readonly own: readonly object[];
+  readonly outline: string;
+  readonly imitate: () => object[];
 }
 
 /**
@@ -18,72 +26,82 @@ export interface Copy {
  * it looks unchanged. After that, an imitation takes its place.
  */
 export class Original {
-  /** The caller's own value until it is kept, and then our copy. It is only to look at. */
-  value: unknown;
+  /** Gives the caller's own value until it is kept, and then a copy. */
+  read: Snapshot;
+  isObject: boolean;
   isKept = false;
   /** What the caller's own value went out as. */
   json: string | undefined;
-  #instances: object[] = [];
-  #imitations: object[] = [];
-  #outline: string | undefined;
+  #instances: Instances | undefined;
   /** Whether the instances had been edited when they were first sent. */
   #wasEditedAtFirst: boolean | undefined;
 
   constructor(value: unknown) {
-    this.value = value;
+    this.read = () => value;
+    this.isObject = isObject(value);
   }
 
   keep(): void {
     if (this.isKept) return;
-    const { value, json } = this;
+    const { json } = this;
+    const value = this.read();
     if (json !== undefined) this.#wasEditedAtFirst = false;
     this.replace(json === undefined || toJson(value) === json ? value : JSON.parse(json));
   }
 
   /** Makes this value the original from now on. */
   replace(value: unknown): void {
-    const instances: object[] = [];
+    const own: object[] = [];
     this.isKept = true;
-    this.value = copyData(value, (other) => {
-      if (isInstance(other)) instances.push(other);
-      return other;
+    this.isObject = isObject(value);
+    this.read = snapshot(value, isPlainData, (leaf) => {
+      const copy = copyBuiltIn(leaf);
+      if (!copy && isInstance(leaf)) own.push(leaf);
+      return copy ?? leaf;
     });
-    this.#instances = instances;
-    this.#outline = outlineOf(instances);
-    this.#imitations = imitate(instances);
+    this.#instances = own.length > 0 ? { own, outline: outlineOf(own), imitate: imitatorOf(own) } : undefined;
   }
 
   copy(): Copy {
     this.keep();
-    const isUnchanged = this.#looksAsItDid(this.#instances);
-    const imitations = isUnchanged ? undefined : imitate(this.#imitations);
-    const isImitated = imitations !== undefined && this.#looksAsItDid(imitations);
-    const instances = isImitated ? imitations : this.#instances;
-    const standIns = new Map(this.#instances.map((instance, index) => [instance, instances[index]]));
-    const value = copyData(this.value, (other) => standIns.get(other) ?? other);
-    return { value, instances, isExact: isUnchanged || isImitated };
+    const { standIns, isInexact } = this.#standIns();
+    const value = this.read((leaf) => standIns?.get(leaf) ?? copyBuiltIn(leaf) ?? leaf);
+    return { value, instances: standIns && [...standIns.values()], isInexact };
   }
 
   /** Whether another attempt could be given the value as it was. */
   canRestore(): boolean {
-    return this.#instances.length === 0 || this.copy().isExact;
+    return !this.#standIns().isInexact;
   }
 
   /**
    * Refuses a retry that might carry a change of the caller's. An instance that stands for itself is open to the
    * caller as well as to the interceptors, so an edit that only some attempts have could be the work of either.
    */
-  checkBeforeSending({ instances, isExact }: Copy): void {
-    if (instances.length === 0) return;
+  checkBeforeSending({ instances, isInexact }: Copy): void {
+    if (!instances) return;
     const wasEdited = !this.#looksAsItDid(instances);
     const isRetry = this.#wasEditedAtFirst !== undefined;
     this.#wasEditedAtFirst ??= wasEdited;
-    if (isRetry && (!isExact || wasEdited !== this.#wasEditedAtFirst)) {
+    if (isRetry && (isInexact || wasEdited !== this.#wasEditedAtFirst)) {
       throw new TypeError("The request can't be retried, because an instance of a class in it has changed");
     }
   }
 
+  /** For each instance, the object that a copy is to have: itself, or if need be an imitation. */
+  #standIns(): { standIns?: Map<object, object>; isInexact?: boolean } {
+    if (!this.#instances) return {};
+    const { own, imitate } = this.#instances;
+    const candidates = this.#looksAsItDid(own) ? own : imitate();
+    const isInexact = !this.#looksAsItDid(candidates);
+    const chosen = isInexact ? own : candidates;
+    return {
+      standIns: new Map(own.map((instance, index) => [instance, chosen[index] ?? instance])),
+      isInexact,
+    };
+  }
+
   #looksAsItDid(instances: readonly object[]): boolean {
-    return outlineOf(instances) === this.#outline;
+    return outlineOf(instances) === this.#instances?.outline;
   }
 }

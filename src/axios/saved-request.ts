@@ -3,7 +3,7 @@ import { readHeader } from '../http/headers.js';
 import { isSingleUse } from '../http/single-use.js';
 import { isStream } from '../http/streams.js';
 import { isNodeForm } from '../node/index.js';
-import { copyConfig } from './config.js';
+import { copyConfig, REQUEST_PARTS } from './config.js';
 import { Original, type Copy } from './original.js';
 import { isDefault, type Overrides } from './overrides.js';
 import type { Config } from './public-types.js';
@@ -36,7 +36,7 @@ const lazyProperty = (part: Part) => ({
     return copy.value;
   },
   set(this: Borrower, value: unknown) {
-    this[LOAN].copies.set(part, { instances: [], isExact: true, value });
+    this[LOAN].copies.set(part, { value });
   },
 });
 
@@ -51,17 +51,25 @@ const goesAsJson = (data: unknown, config: Config) =>
 
 /** A call's request as it reached us, with the edits of `onRetry`. Each attempt starts from a copy of it. */
 export class SavedRequest {
-  /** The config that hooks see and edit. */
-  readonly config: Config;
+  /** All of the request but its body and its query. */
+  readonly settings: Config;
   readonly #originals: Loan['originals'];
   readonly #hookCopies: Loan['copies'] = new Map();
+  #attemptCopies: Loan['copies'] | undefined;
   readonly #sharesOwnObjects: boolean;
 
   /** With `sharesOwnObjects`, the objects under the application's own keys keep their identity. */
   constructor(config: Config, sharesOwnObjects: boolean) {
     this.#sharesOwnObjects = sharesOwnObjects;
     this.#originals = { data: new Original(config.data), params: new Original(config.params) };
-    this.config = this.#lend(config, this.#hookCopies);
+    // axios has made this config for us, so it needs copying only if someone else can reach it, or a part of it.
+    const isReachable = sharesOwnObjects || REQUEST_PARTS.some((key) => isObject(Reflect.get(config, key)));
+    this.settings = isReachable ? copyConfig(config, sharesOwnObjects) : config;
+  }
+
+  /** The config that hooks see and edit. */
+  forHooks(): Config {
+    return LOAN in this.settings ? this.settings : this.#lend(this.settings, this.#hookCopies);
   }
 
   /** Stops depending on the caller's objects, for a call that has to queue before its first attempt. */
@@ -71,21 +79,25 @@ export class SavedRequest {
 
   /** Makes what the hooks have done to the body and the query the new originals. */
   acceptEdits(): void {
-    for (const [part, { value, isExact }] of this.#hookCopies)
-      if (isExact) this.#originals[part].replace(value);
+    for (const [part, { value, isInexact }] of this.#hookCopies)
+      if (!isInexact) this.#originals[part].replace(value);
     this.#hookCopies.clear();
   }
 
   copyForAttempt(): Config {
     this.acceptEdits();
-    return this.#lend(this.config, new Map());
+    const { data, params } = this.#originals;
+    const config = copyConfig(this.settings, this.#sharesOwnObjects);
+    if (data.isObject || params.isObject) return this.#lend(config, (this.#attemptCopies = new Map()));
+    this.#attemptCopies = undefined;
+    return Object.assign(config, { data: data.read(), params: params.read() });
   }
 
   isReplayable(wentAsText = false): boolean {
     const { data, params } = this.#originals;
     const isResentAsJson = !data.isKept && data.json !== undefined;
     return (
-      params.canRestore() && (isResentAsJson || (data.canRestore() && !isSingleUse(data.value, wentAsText)))
+      params.canRestore() && (isResentAsJson || (data.canRestore() && !isSingleUse(data.read(), wentAsText)))
     );
   }
 
@@ -95,15 +107,16 @@ export class SavedRequest {
    */
   seal(lent: Config, config: Config): Overrides {
     const { data } = this.#originals;
-    const { copies } = (lent as Borrower)[LOAN]; // It came from `copyForAttempt`.
+    const copies = this.#attemptCopies;
     // If nobody has looked at the body, the first attempt sends the caller's own object, and a retry sends that JSON.
-    const isUnseen = config === lent && !data.isKept && !copies.has('data') && goesAsJson(data.value, config);
-    if (isUnseen) config.data = data.value;
+    const isUnseen =
+      config === lent && !data.isKept && !copies?.has('data') && goesAsJson(data.read(), config);
+    if (isUnseen) config.data = data.read();
     else data.keep();
 
     for (const part of PARTS) {
       const value: unknown = config[part];
-      const copy = copies.get(part);
+      const copy = copies?.get(part);
       if (copy) this.#originals[part].checkBeforeSending(copy);
       // axios expects an ordinary property.
       Reflect.deleteProperty(config, part);
@@ -135,8 +148,7 @@ export class SavedRequest {
     };
   }
 
-  #lend(source: Config, copies: Loan['copies']): Config {
-    const config = copyConfig(source, this.#sharesOwnObjects);
+  #lend(config: Config, copies: Loan['copies']): Config {
     setHidden(config, LOAN, { originals: this.#originals, copies });
     for (const part of PARTS) Object.defineProperty(config, part, LAZY[part]);
     return config;

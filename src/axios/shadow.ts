@@ -5,7 +5,7 @@
 // while `handlers` and the ids that eject them stay as they are.
 import type { AxiosInstance } from 'axios';
 import type { Stop } from '../core/time.js';
-import { isFunction, shapeOf } from '../core/values.js';
+import { isFunction, same, shapeOf } from '../core/values.js';
 import type { Handler } from './interceptors.js';
 import type { Config } from './public-types.js';
 
@@ -36,8 +36,6 @@ export interface Shadow {
   /** Keeps the shadow in place until the returned function is called, which must be done once. */
   hold(): Stop;
 }
-
-export const same = <Value>(value: Value): Value => value;
 
 export const unusable = (): TypeError =>
   new TypeError(

@@ -5,11 +5,8 @@ export interface ErrorFacts {
   readonly name: string;
   readonly code: string;
   readonly message: string;
-  /** The system call that failed, on an error from Node. */
-  readonly syscall: string;
-  readonly cause: unknown;
-  /** The members of an `AggregateError`. */
-  readonly errors: unknown;
+  /** The error itself, for the properties that only some runtimes set. */
+  readonly source: unknown;
 }
 
 /** One property of something that was thrown. Safari can throw objects whose getters throw. */
@@ -19,9 +16,7 @@ export const readError = (error: unknown): ErrorFacts => ({
   name: textOf(fieldOf(error, 'name')),
   code: textOf(fieldOf(error, 'code')),
   message: textOf(fieldOf(error, 'message')),
-  syscall: textOf(fieldOf(error, 'syscall')),
-  cause: fieldOf(error, 'cause'),
-  errors: fieldOf(error, 'errors'),
+  source: error,
 });
 
 /** Causes can form a cycle, so only this many are followed. */
@@ -38,8 +33,8 @@ export function readCauses(error: unknown): ErrorFacts[] {
 
 /** A short name for a failure. Unlike its message, this can't quote a URL or a query. */
 export function codeOf(error: unknown): string | undefined {
-  const { code, cause, name } = readError(error);
-  return code || readError(cause).code || name || undefined;
+  const { code, name } = readError(error);
+  return code || readError(fieldOf(error, 'cause')).code || name || undefined;
 }
 
 /** Sets `cause` as the Error constructor does. */

@@ -2,6 +2,8 @@
 
 export const ignore = (): void => undefined;
 
+export const same = <Value>(value: Value): Value => value;
+
 export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 export const isFunction = (value: unknown): value is (...parameters: unknown[]) => unknown =>

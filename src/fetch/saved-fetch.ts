@@ -1,4 +1,4 @@
-import { shapeOf } from '../core/values.js';
+import { isObject, shapeOf } from '../core/values.js';
 import type { HttpPolicy } from '../http/call.js';
 import { copyData } from '../http/copy.js';
 import { writeHeader } from '../http/headers.js';
@@ -9,7 +9,8 @@ import { KeptBody } from './kept-body.js';
 /** fetch takes its copy at once, so callers feel free to reuse a buffer or a form. */
 function copyBody(body: BodyInit): BodyInit {
   if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice();
-  return body instanceof ArrayBuffer ? body.slice(0) : copyData(body);
+  if (body instanceof ArrayBuffer) return body.slice(0);
+  return isObject(body) ? copyData(body) : body;
 }
 
 /** Plain headers stay plain, for a wrapper underneath that spreads them. */

@@ -1,78 +1,96 @@
 // Copies of the values that requests are made of.
-import { isObject } from '../core/values.js';
+import { isObject, same, shapeOf } from '../core/values.js';
 import { copyNodeForm } from '../node/index.js';
 
-/** An object with the same prototype and the same properties. */
-export function shallowCopy<Value extends object>(value: Value): Value {
-  const prototype = Reflect.getPrototypeOf(value);
-  if (prototype === Object.prototype) return { ...value };
-  // `Object.create` is typed as returning any.
-  return Object.assign(Object.create(prototype) as object, value);
-}
-
 /** A new array, map, set or object, with the same members. */
-function copyContainer(container: object): object {
+export function shallowCopy(container: object): object {
   if (Array.isArray(container)) return container.slice() as unknown[];
+  const prototype = Reflect.getPrototypeOf(container);
+  if (prototype === Object.prototype) return { ...container };
   if (container instanceof Map) return new Map(container);
-  return container instanceof Set ? new Set(container) : shallowCopy(container);
+  if (container instanceof Set) return new Set(container);
+  // `Object.create` is typed as returning any.
+  return Object.assign(Object.create(prototype) as object, container);
 }
 
 /** Puts `copyOf(member)` in the place of each member that is an object. */
-function replaceMembers(container: object, copyOf: (member: unknown) => unknown): void {
+function replaceMembers(container: object, copyOf: (member: object) => object): void {
   if (Array.isArray(container)) {
     for (let index = 0; index < container.length; index += 1) {
-      if (isObject(container[index])) container[index] = copyOf(container[index]);
+      const member: unknown = container[index];
+      if (isObject(member)) container[index] = copyOf(member);
     }
   } else if (container instanceof Map) {
-    for (const [key, member] of container) container.set(key, copyOf(member));
+    for (const [key, member] of container) if (isObject(member)) container.set(key, copyOf(member));
   } else if (container instanceof Set) {
     const members = [...container];
     container.clear();
-    for (const member of members) container.add(copyOf(member));
+    for (const member of members) container.add(isObject(member) ? copyOf(member) : member);
   } else {
     // Any object can be indexed by its own keys.
     const fields = container as Record<string, unknown>;
     for (const key in fields) {
-      if (isObject(fields[key]) && Object.hasOwn(fields, key)) fields[key] = copyOf(fields[key]);
+      const member = fields[key];
+      if (isObject(member) && Object.hasOwn(fields, key)) fields[key] = copyOf(member);
     }
   }
 }
 
-/**
- * A deep copy, which visits each object once however many others point at it. It goes into the objects that
- * `isContainer` accepts, and `copyLeaf` says what stands for each of the rest.
- */
-export function deepCopy<Value>(
-  value: Value,
-  isContainer: (object: object) => boolean,
-  copyLeaf: (object: object) => unknown = (object) => object,
-): Value {
-  if (!isObject(value)) return value;
-  const copies = new Map<object, unknown>();
-  const unfinished: object[] = [];
+/** Says what stands in a copy for an object that isn't a container. */
+type CopyLeaf = (leaf: object) => object;
 
-  function copyOf(member: unknown): unknown {
-    if (!isObject(member)) return member;
-    const known = copies.get(member);
-    if (known) return known;
-    const container = isContainer(member) ? copyContainer(member) : undefined;
-    if (container) unfinished.push(container);
-    const copy = container ?? copyLeaf(member);
-    copies.set(member, copy);
+/**
+ * A copy that visits each object once, however many others point at it. It goes into the objects that `isContainer`
+ * accepts. In a tree no object is met twice, so the copies needn't be remembered, which takes half of the time.
+ */
+export function deepCopy<Value extends object>(
+  root: Value,
+  isContainer: (object: object) => boolean,
+  copyLeaf: CopyLeaf = same,
+  isKnownTree = false,
+): { copy: Value; isTree: boolean } {
+  const copies = isKnownTree ? undefined : new Map<object, object>();
+  const unfinished: object[] = [];
+  let isTree = true;
+
+  function copyOf(member: object): object {
+    const known = copies?.get(member);
+    if (known) {
+      isTree = false;
+      return known;
+    }
+    const hasMembers = isContainer(member);
+    const copy = hasMembers ? shallowCopy(member) : copyLeaf(member);
+    if (hasMembers) unfinished.push(copy);
+    copies?.set(member, copy);
     return copy;
   }
 
-  const root = copyOf(value);
+  // A copy is of the same kind as its original.
+  const copy = copyOf(root) as Value;
   // The loop also visits what is added during it.
   for (const container of unfinished) replaceMembers(container, copyOf);
-  // A copy is of the same kind as its original.
-  return root as Value;
+  return { copy, isTree };
+}
+
+/** Makes a deep copy of a value as it once was. */
+export type Snapshot<Value = unknown> = (copyLeaf?: CopyLeaf) => Value;
+
+export function snapshot<Value>(
+  value: Value,
+  isContainer: (object: object) => boolean,
+  keepLeaf: CopyLeaf,
+): Snapshot<Value> {
+  if (!isObject(value)) return () => value;
+  const { copy: kept, isTree } = deepCopy(value, isContainer, keepLeaf);
+  return (copyLeaf) => deepCopy(kept, isContainer, copyLeaf, isTree).copy;
 }
 
 /** Whether a value is an array or an object literal, of any realm. axios copies just these when it merges configs. */
 export function isLiteral(value: object): boolean {
+  if (Array.isArray(value)) return true;
   const prototype = Reflect.getPrototypeOf(value);
-  return Array.isArray(value) || !prototype || !Reflect.getPrototypeOf(prototype);
+  return prototype === Object.prototype || !prototype || !Reflect.getPrototypeOf(prototype);
 }
 
 /** Whether none of an object's classes has a method. Methods can keep state where a copy can't reach it. */
@@ -82,10 +100,11 @@ function hasNoMethods(value: object): boolean {
   return Reflect.ownKeys(prototype).every((key) => key === 'constructor') && hasNoMethods(prototype);
 }
 
-export const hasToJson = (value: object): boolean => 'toJSON' in value;
+export const hasToJson = (value: object): boolean => shapeOf<'toJSON'>(value).toJSON !== undefined;
 
 /** Whether an object is nothing more than its members. React Native's FormData is a class around `_parts`. */
 export const isPlainData = (value: object): boolean =>
+  Array.isArray(value) ||
   (hasNoMethods(value) && !hasToJson(value)) ||
   value instanceof Map ||
   value instanceof Set ||
@@ -112,6 +131,6 @@ export function copyBuiltIn(value: object): object | undefined {
   return date;
 }
 
-/** Copies plain data and built-in objects. By default anything else is shared: streams, binary data and instances. */
-export const copyData = <Value>(value: Value, copyOther = (other: object): unknown => other): Value =>
-  deepCopy(value, isPlainData, (leaf) => copyBuiltIn(leaf) ?? copyOther(leaf));
+/** Copies plain data and built-in objects. Anything else is shared: streams, binary data and instances. */
+export const copyData = <Value extends object>(value: Value): Value =>
+  deepCopy(value, isPlainData, (leaf) => copyBuiltIn(leaf) ?? leaf).copy;

@@ -23,9 +23,12 @@ export function setHeaderField(headers: object, name: string, value: string): vo
   Reflect.set(headers, findHeader(headers, name.toLowerCase()) ?? name, value);
 }
 
+/** Goes by shape, since Jest's jsdom has no such class. */
+const isHeaders = (headers: object): headers is Headers => isFunction(shapeOf<'append'>(headers).append);
+
 /** Sets a header on those two, or on `Headers`. Without a value, it removes the header. */
 export function writeHeader(headers: object, name: string, value: string | undefined): void {
-  if (headers instanceof Headers) {
+  if (isHeaders(headers)) {
     if (value === undefined) headers.delete(name);
     else headers.set(name, value);
   } else if (value === undefined) {

@@ -48,17 +48,21 @@ export interface Sent {
 }
 
 /** Joins what an attempt got with what was sent. */
-export function judgeSent(policy: HttpPolicy, sent: Sent, judgement: Judgement): Omit<Report, 'outcome'> {
+export function judgeSent(
+  policy: HttpPolicy,
+  sent: Sent,
+  judgement: Judgement,
+): Judgement & Pick<Report, 'isIdempotent' | 'declaredIdempotent'> {
   const { method, hasKey, isRepeat, declaredIdempotent } = sent;
   const { verdict, status, serverAdvice } = judgement;
   // A 409 to a repeat with a key means that the server is still working on the attempt before it.
   const isStillRunning = status === 409 && hasKey && isRepeat && serverAdvice !== false;
-  return {
-    ...judgement,
-    verdict: verdict === 'permanent' && isStillRunning ? 'transient' : verdict,
+  const report = {
     declaredIdempotent,
     isIdempotent: declaredIdempotent ?? (hasKey || isSafeMethod(policy, method)),
+    ...judgement,
   };
+  return verdict === 'permanent' && isStillRunning ? { ...report, verdict: 'transient' } : report;
 }
 
 /**

@@ -1,6 +1,5 @@
 // Stands in for `index.ts` in the browser build. Each answer is the safe one: there is no evidence, and a
 // `form-data` form is a stream like any other, which is sent once.
-import { ignore } from '../core/values.js';
 import type * as node from './index.js';
 
 const no = () => false;
@@ -20,6 +19,7 @@ export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];
 
 export const guardHttp2: typeof node.guardHttp2 = (config, _state, send) => send(config);
 
-export const closeNodeRequest: typeof node.closeNodeRequest = ignore;
-export const dropStaleConnections: typeof node.dropStaleConnections = ignore;
-export const endUnfinishedUpload: typeof node.endUnfinishedUpload = ignore;
+export function closeNodeRequest(): void {
+  // There is none. A bundler drops the calls to an empty function.
+}
+export { closeNodeRequest as dropStaleConnections, closeNodeRequest as endUnfinishedUpload };

@@ -1,6 +1,6 @@
 // The errors of Node's sockets, DNS, TLS and fetch, and those of the runtimes that imitate Node.
-import { readCauses, readError, type ErrorFacts } from '../core/errors.js';
-import { shapeOf } from '../core/values.js';
+import { fieldOf, readCauses, readError, type ErrorFacts } from '../core/errors.js';
+import { shapeOf, textOf } from '../core/values.js';
 
 const startsWithAny = (text: string, starts: readonly string[]) =>
   starts.some((start) => text.startsWith(start));
@@ -86,13 +86,13 @@ export const hasNetworkCode = ({ code }: ErrorFacts): boolean => startsWithAny(c
 export const isNodeNetworkError = (error: ErrorFacts): boolean =>
   hasNetworkCode(error) || NETWORK_MESSAGE.test(error.message);
 
-export const isPermanentNodeError = ({ code, message, syscall }: ErrorFacts): boolean =>
+export const isPermanentNodeError = ({ code, message, source }: ErrorFacts): boolean =>
   startsWithAny(code, PERMANENT_CODES) ||
   /CERT|CRL/.test(code) ||
   mentionsAny(message, PERMANENT_PHRASES) ||
   TUNNEL_REFUSED.exec(message)?.[1] === PROXY_AUTHENTICATION_REQUIRED ||
   // The file behind the body can't be read.
-  syscall === 'open';
+  fieldOf(source, 'syscall') === 'open';
 
 const NEVER_CONNECTED_CODES = [
   'ECONNREFUSED',
@@ -114,11 +114,12 @@ const NEVER_CONNECTED_PHRASES = [
   'socks5 proxy rejected connection',
 ];
 
-function failedToConnect({ errors, syscall, code, message }: ErrorFacts): boolean {
+function failedToConnect({ code, message, source }: ErrorFacts): boolean {
+  const errors = fieldOf(source, 'errors');
   // Node tries each address of a host, and reports all the failures together.
   if (Array.isArray(errors)) return errors.length > 0 && errors.map(readError).every(failedToConnect);
   return (
-    /^(connect$|getaddrinfo$|query[A-Z])/.test(syscall) ||
+    /^(connect$|getaddrinfo$|query[A-Z])/.test(textOf(fieldOf(source, 'syscall'))) ||
     NEVER_CONNECTED_CODES.includes(code) ||
     mentionsAny(message, NEVER_CONNECTED_PHRASES) ||
     TUNNEL_REFUSED.test(message)
@@ -141,4 +142,6 @@ export function isNode(): boolean {
 export const neverConnected = (error: unknown): boolean =>
   isNode() &&
   // A wrapper copies the code of the first address alone, so a list of failures outranks it.
-  readCauses(error).some((cause) => !Array.isArray(readError(cause.cause).errors) && failedToConnect(cause));
+  readCauses(error).some(
+    (cause) => !Array.isArray(fieldOf(fieldOf(cause.source, 'cause'), 'errors')) && failedToConnect(cause),
+  );

@@ -1,5 +1,6 @@
 // What only Node's transports can show about a request: that it never left, or that no redirect was followed.
 import type { AxiosResponse } from 'axios';
+import { fieldOf } from '../core/errors.js';
 import { isFunction, shapeOf, textOf } from '../core/values.js';
 import { isRefusal } from '../http/status.js';
 import { isSameUrl } from '../http/url.js';
@@ -64,10 +65,17 @@ const isHandshakeUnfinished = ({ socket }: NodeRequest) => socket?.secureConnect
 const isTunnelRefusal = ({ protocol, res, socket }: NodeRequest) =>
   protocol === 'https:' && Boolean(res) && Boolean(socket) && !socket?.encrypted && socket?.bytesRead === 0;
 
+/** axios-mock-adapter has no transport, and says so with a response whose request is only the URL that was asked for. */
+function isMockAnswer({ config, request, error }: Exchange): boolean {
+  const fields = shapeOf<'responseURL'>(request);
+  return !fieldOf(error, 'request') && Object.keys(fields).length === 1 && fields.responseURL === config.url;
+}
+
 /** Whether Node shows that the request was refused, or never reached the server. */
 export function wasNotAppliedOnNode(exchange: Exchange): boolean {
   const { status, adapter, request, error } = exchange;
-  if ((status !== undefined && status < 400) || !isNode() || !wasDirect(exchange)) return false;
+  if (status !== undefined && (status < 400 || isMockAnswer(exchange))) return isRefusal(status);
+  if (!isNode() || !wasDirect(exchange)) return false;
   if (status !== undefined && isRefusal(status)) return true;
   // A custom adapter may have tried somewhere else first.
   if (isCustom(adapter)) return false;

@@ -1,4 +1,4 @@
-import { readCauses, readError, type ErrorFacts } from '../../core/errors.js';
+import { fieldOf, readCauses, readError, type ErrorFacts } from '../../core/errors.js';
 import { hasNetworkCode } from '../../node/errors.js';
 
 /** A serialization failure, a deadlock, and a lock that wasn't available. The transaction was rolled back. */
@@ -26,7 +26,7 @@ const POOLER_MESSAGES = [
 const isLost = (cause: ErrorFacts) =>
   hasNetworkCode(cause) ||
   // A server that is down leaves no Unix socket.
-  cause.syscall === 'connect' ||
+  fieldOf(cause.source, 'syscall') === 'connect' ||
   LOST_CODES.includes(cause.code) ||
   LOST_MESSAGES.some((start) => cause.message.startsWith(start)) ||
   (cause.code === POOLER_CODE && POOLER_MESSAGES.some((start) => cause.message.startsWith(start)));

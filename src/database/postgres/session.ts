@@ -31,7 +31,7 @@ export class Session<Client extends PostgresClient> {
     // An ORM may throw an error of its own that has only the conflict's code.
     const isSameConflict = (own: unknown) => isConflict(own) && readError(own).code === readError(error).code;
     if ([...this.ownErrors].some(isSameConflict)) return true;
-    return [error, ...readCauses(error).map(({ cause }) => cause)].some((cause) => this.ownErrors.has(cause));
+    return readCauses(error).some(({ source }) => this.ownErrors.has(source));
   }
 
   /** Runs one of our own statements. */
