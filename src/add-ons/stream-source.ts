@@ -1,10 +1,9 @@
 // Reading web streams and Node streams alike, and making new ones of either kind, without importing Node.
 import { ignore, shapeOf } from '../core/values.js';
-import { muteErrors, release, type Chunk, type Stream } from '../http/streams.js';
+import { isBeingRead, muteErrors, release, type Chunk, type Stream } from '../http/streams.js';
 
 /** Whether a stream still gives all its bytes, and as bytes. */
-export const isUnread = ({ locked, readableFlowing, readableEncoding }: Stream): boolean =>
-  !locked && typeof readableFlowing !== 'boolean' && !readableEncoding;
+export const isUnread = (stream: Stream): boolean => !isBeingRead(stream) && !stream.readableEncoding;
 
 /** One way to read either kind of stream. */
 export interface Source {
@@ -31,7 +30,7 @@ export function openSource(stream: Stream): Source {
       const next = await chunks?.next();
       return next?.done ? undefined : next?.value;
     },
-    close: () => void release(stream),
+    close: () => release(stream),
   };
 }
 

@@ -1,9 +1,9 @@
 // What add-ons need to know of the two HTTP entry points, and of the transports under axios.
 import type { AxiosInstance } from 'axios';
-import { seenOf } from '../axios/fetch-watch.js';
 import type { Report } from '../core/report.js';
 import { shapeOf, textOf } from '../core/values.js';
 import type { HttpCall } from '../http/call.js';
+import { fetchedFor } from '../http/fetched.js';
 import { readHeader } from '../http/headers.js';
 import { isResponse } from '../http/response.js';
 import { nodeRequestOf, redirectsOf } from '../node/request.js';
@@ -16,7 +16,7 @@ export const axiosInstanceOf = (call: HttpCall) =>
 /** The URL that answered, if the transport shows that it may be another than was asked for. */
 export function redirectOf({ response }: Report): string | undefined {
   const { request } = shapeOf<'request'>(response);
-  const fetched = isResponse(response) ? response : seenOf(request)?.response;
+  const fetched = isResponse(response) ? response : fetchedFor(request);
   if (fetched) return fetched.redirected ? fetched.url : undefined;
   if (redirectsOf(request)) return nodeRequestOf(request)?.res?.responseUrl;
   // axios-mock-adapter gives the URL that was asked for, which may be relative.

@@ -7,12 +7,11 @@ import type { HttpCall, HttpReport } from '../http/call.js';
 import { isAxiosCancel } from '../http/failures.js';
 import { judgeSent, readKey } from '../http/idempotency.js';
 import type { Judgement } from '../http/status.js';
-import { isStream, release } from '../http/streams.js';
+import { isBeingRead, isStream, release } from '../http/streams.js';
 import { isSameUrl } from '../http/url.js';
-import { closeNodeRequest, dropStaleConnections, endUnfinishedUpload, type Exchange } from '../node/index.js';
+import { closeConnection, dropStaleConnections, endUnfinishedUpload, type Exchange } from '../node/index.js';
 import { responseOf, targetOf } from './config.js';
 import { isOwnAnswer, wasNotApplied } from './evidence.js';
-import { seenOf } from './fetch-watch.js';
 import { judgeOutcome } from './judge-outcome.js';
 import type { ResponseHead } from './overrides.js';
 import type { Config } from './public-types.js';
@@ -52,13 +51,12 @@ export function reportOn(
   const head: ResponseHead = shapeOf<keyof ResponseHead>(response);
   const stream = isStream(head.data) ? head.data : undefined;
   const request = isUnsent ? undefined : (fieldOf(valueOf(outcome), 'request') ?? head.request);
-  const seen = seenOf(request);
   const judgement = judge(ended, head, call);
   const { status, verdict } = judgement;
   const target = targetOf(config);
 
   const isOwnUrl = (url: unknown) => unlessThrown(() => isSameUrl(url, instance.getUri(config))) ?? false;
-  const exchange: Exchange = { config, adapter, request, fetched: seen?.response, status, error, isOwnUrl };
+  const exchange: Exchange = { config, adapter, request, status, error, isOwnUrl };
   // A browser strips the header from a `no-cors` request.
   const hasKey = readKey(config.headers) !== '' && config.fetchOptions?.mode !== 'no-cors';
   const sent = { method: target.method, hasKey, isRepeat: call.attempts > 1, declaredIdempotent };
@@ -81,9 +79,9 @@ export function reportOn(
     isOwnAnswer: () => isOwnAnswer(exchange),
     stopReason: isAxiosCancel(error) && !ended.hasTimedOut ? 'aborted' : undefined,
     release(options) {
-      if (release(stream, options)) {
-        seen?.close();
-        closeNodeRequest(request);
+      if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) {
+        release(stream);
+        closeConnection(request);
       }
       if (!status && verdict === 'transient' && !call.scope.cancellation) dropStaleConnections(request);
       endUpload();

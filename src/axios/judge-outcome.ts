@@ -3,18 +3,19 @@ import { codeOf, fieldOf, readError } from '../core/errors.js';
 import type { Outcome } from '../core/outcome.js';
 import type { HttpPolicy } from '../http/call.js';
 import { judgeStatus, type Judgement } from '../http/status.js';
-import { isNetworkFailure, isTransientTransport } from '../http/failures.js';
+import { hasPermanentCause, isNetworkFailure, isProgrammingError } from '../http/failures.js';
 import type { ResponseHead } from './overrides.js';
 
 const BODY_CUT_SHORT = /^(stream has been aborted|unexpected end of file)/;
 
 function isTransientError(error: unknown, hasStatus: boolean): boolean {
-  if (!isTransientTransport(error)) return false;
+  if (hasPermanentCause(error)) return false;
   // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
   if (!fieldOf(error, 'isAxiosError') || !fieldOf(error, 'config')) return isNetworkFailure(error);
   // A good status with an error: either the body was cut short, or it was whole and not accepted.
   if (hasStatus) return isNetworkFailure(error) || BODY_CUT_SHORT.test(readError(error).message);
-  return true;
+  // Once there is a request, a `TypeError` is how fetch reports a failure, in whatever words.
+  return Boolean(fieldOf(error, 'request')) || !isProgrammingError(error);
 }
 
 /** Judges what an attempt itself got, before any interceptor can change it. */

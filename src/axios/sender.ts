@@ -1,17 +1,16 @@
 // The middle of an attempt: from the config that the interceptors have finished with, to the adapter's outcome.
 import { fieldOf } from '../core/errors.js';
-import { valueOf, type Outcome } from '../core/outcome.js';
+import type { Outcome } from '../core/outcome.js';
 import type { Scope } from '../core/scope.js';
 import { isFunction } from '../core/values.js';
 import type { HttpCall } from '../http/call.js';
 import { outlive } from '../http/outlive.js';
 import { isStream } from '../http/streams.js';
-import { guardHttp2 } from '../node/index.js';
+import { fetchSettings, guardHttp2 } from '../node/index.js';
 import type { Ended } from './axios-report.js';
 import { followAttemptSignal, followToken } from './cancel.js';
 import { configHoldersOf, flatten, responseOf } from './config.js';
 import type { Dispatcher } from './dispatcher.js';
-import { watchFetch } from './fetch-watch.js';
 import { watchResponse, type Overrides, type ResponseHead } from './overrides.js';
 import type { Config } from './public-types.js';
 
@@ -26,8 +25,6 @@ export class Sender {
   isHandlingAnswer = false;
   readonly #dispatcher: Dispatcher;
   readonly #callersToken: Config['cancelToken'];
-  /** The last attempt went through axios's fetch adapter. */
-  #usedFetch = false;
   /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */
   #scope: Scope | undefined;
 
@@ -48,15 +45,14 @@ export class Sender {
 
   async send(call: HttpCall, config: Config, overrides: Overrides): Promise<Omit<Ended, 'canResendBody'>> {
     const outgoing = flatten(config);
-    const { adapter, signal, cancelToken, responseType } = outgoing;
+    const { adapter, signal, cancelToken } = outgoing;
     const scope = this.#openScope(call, outgoing);
     const mayHang = Boolean(scope ?? signal ?? cancelToken) && !obeysSignal(outgoing);
     let lostResponse: ResponseHead | undefined;
     Object.assign(
       outgoing,
       watchResponse(outgoing, (head) => (lostResponse = head)),
-      // Watching fetch takes time, so it is only for a retry on the fetch adapter, and for a stream.
-      (this.#usedFetch || responseType === 'stream') && watchFetch(outgoing),
+      fetchSettings(outgoing, call.state),
       scope && { signal: scope.signal },
       overrides,
     );
@@ -74,8 +70,6 @@ export class Sender {
     Object.assign(config, { data: dispatched.data as unknown, headers: dispatched.headers });
     for (const holder of holders) Reflect.set(holder, 'config', config);
 
-    // Of the transports' own requests, only that of fetch has a `url`.
-    this.#usedFetch = fieldOf(fieldOf(valueOf(outcome), 'request'), 'url') !== undefined;
     const stream = fieldOf(responseOf(outcome), 'data');
     if (scope && isStream(stream)) for (const each of [call.signal, signal]) outlive(stream, scope, each);
     return { config, outcome, adapter, lostResponse, hasTimedOut: scope?.cancellation?.reason === 'timeout' };
@@ -86,7 +80,8 @@ export class Sender {
     const { deadline, timeout } = call.policy;
     const hasOtherSignal = signal !== call.signal;
     const hasOtherToken = cancelToken !== this.#callersToken;
-    if (!hasOtherSignal && !hasOtherToken && deadline === Infinity && !timeout) return undefined;
+    const hasTimeLimit = deadline < Infinity || timeout !== undefined;
+    if (!hasOtherSignal && !hasOtherToken && !hasTimeLimit) return undefined;
 
     const scope = call.scope.child();
     this.#scope = scope;

@@ -8,6 +8,7 @@ import { outlive } from '../http/outlive.js';
 import { errorWithinTick } from '../http/own-error.js';
 import { isSingleUse } from '../http/single-use.js';
 import { isStream, release } from '../http/streams.js';
+import { skipMemo } from '../node/index.js';
 import { argumentsFor, type Init } from './arguments.js';
 import { reportOn } from './fetch-report.js';
 import type { Fetch, FetchRequestInfo } from './public-types.js';
@@ -97,8 +98,13 @@ export class FetchCall extends HttpCall {
     const { timeout = Infinity, deadline } = this.policy;
     const scope = this.scope.child(timeout);
     const needsOwnSignal = Math.min(timeout, deadline) < Infinity && !saved.isBrowserMade;
-    // In a server component, Next.js answers a repeated GET from memory unless its init has a signal.
-    if (this.hasSent && !saved.isBrowserMade) changes.signal = saved.signal ?? scope.signal;
+    if (this.hasSent && !saved.isBrowserMade) {
+      // Next.js would answer a repeated GET from memory. Beside a URL, a signal is enough to stop that.
+      Object.assign(
+        changes,
+        saved.request ? skipMemo(saved.method) : { signal: saved.signal ?? scope.signal },
+      );
+    }
     if (needsOwnSignal) changes.signal = scope.signal;
 
     const outcome = await settle(() => {

@@ -2,7 +2,7 @@
 import { codeOf, fieldOf, readError } from '../core/errors.js';
 import { isBetween } from '../core/options.js';
 import type { Report } from '../core/report.js';
-import { isStream, release, type Stream } from '../http/streams.js';
+import { isBeingRead, isStream, release, type Stream } from '../http/streams.js';
 import { judgeStatus } from '../http/status.js';
 import { isAxiosCancel, isProgrammingError } from '../http/failures.js';
 
@@ -36,7 +36,10 @@ export function judgeThrown(error: unknown, statusCodes: readonly number[]): Rep
     outcome: { error },
     isIdempotent: true,
     response,
-    release: (options) => void release(streamIn(response), options),
+    release(options) {
+      const stream = streamIn(response);
+      if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) release(stream);
+    },
   };
   if (isAbort(error) || isProgrammingError(error))
     return { ...facts, verdict: 'permanent', code: codeOf(error) };

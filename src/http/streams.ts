@@ -30,13 +30,14 @@ export function muteErrors(stream: Stream): void {
   stream.on?.('error', ignore);
 }
 
-/** Frees the socket or file behind a body, and tells whether it did. */
-export function release(body: unknown, options?: { readonly unlessBeingRead: boolean }): boolean {
-  if (!isStream(body)) return false;
-  if (options?.unlessBeingRead && typeof body.readableFlowing === 'boolean') return false;
+export const isBeingRead = ({ locked, readableFlowing }: Stream): boolean =>
+  locked ?? typeof readableFlowing === 'boolean';
+
+/** Frees the socket or file behind a body, if it is a stream. */
+export function release(body: unknown): void {
+  if (!isStream(body)) return;
   // A web stream that is being read refuses.
   Promise.resolve(body.cancel?.()).catch(ignore);
   muteErrors(body);
   body.destroy?.();
-  return true;
 }

@@ -17,9 +17,12 @@ export const copyNodeForm: typeof node.copyNodeForm = () => undefined;
 export const isNodeForm: typeof node.isNodeForm = no;
 export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];
 
+export const fetchSettings: typeof node.fetchSettings = () => undefined;
+export const skipMemo: typeof node.skipMemo = () => undefined;
+
 export const guardHttp2: typeof node.guardHttp2 = (config, _state, send) => send(config);
 
-export function closeNodeRequest(): void {
+export function closeConnection(): void {
   // There is none. A bundler drops the calls to an empty function.
 }
-export { closeNodeRequest as dropStaleConnections, closeNodeRequest as endUnfinishedUpload };
+export { closeConnection as dropStaleConnections, closeConnection as endUnfinishedUpload };

@@ -2,6 +2,7 @@
 import type { AxiosResponse } from 'axios';
 import { fieldOf } from '../core/errors.js';
 import { isFunction, shapeOf, textOf } from '../core/values.js';
+import { fetchedFor } from '../http/fetched.js';
 import { isRefusal } from '../http/status.js';
 import { isSameUrl } from '../http/url.js';
 import { isNode, neverConnected } from './errors.js';
@@ -14,8 +15,6 @@ export interface Exchange {
   readonly adapter: unknown;
   /** The transport's own object: one of Node's requests, a fetch `Request` or an `XMLHttpRequest`. */
   readonly request: unknown;
-  /** With the fetch adapter, what fetch resolved with, if we were watching. */
-  readonly fetched: Response | undefined;
   readonly status: number | undefined;
   readonly error: unknown;
   readonly isOwnUrl: (url: unknown) => boolean;
@@ -43,7 +42,8 @@ function isCustom(adapter: unknown): boolean {
 }
 
 /** Whether the transport shows that the last hop was the request itself, and not a redirect of it. */
-export function wasDirect({ config, adapter, request, fetched, isOwnUrl }: Exchange): boolean {
+export function wasDirect({ config, adapter, request, isOwnUrl }: Exchange): boolean {
+  const fetched = fetchedFor(request);
   const { method, url, redirect } = shapeOf<'method' | 'url' | 'redirect'>(request);
   const nodeRequest = nodeRequestOf(request);
   if (nodeRequest) {

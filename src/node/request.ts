@@ -1,5 +1,6 @@
 // The `request` on the responses and errors of axios's http adapter, and the sockets behind it.
 import { ignore, isFunction } from '../core/values.js';
+import { closeFetch } from './fetch-watch.js';
 
 interface Socket {
   readonly encrypted?: boolean;
@@ -54,15 +55,16 @@ export function redirectsOf(value: unknown): number | undefined {
 }
 
 /** Closes the connection. Under `maxContentLength` a response's stream is a wrapper, and closing that isn't enough. */
-export function closeNodeRequest(value: unknown): void {
+export function closeConnection(value: unknown): void {
   const request = nodeRequestOf(value);
   request?.on('error', ignore);
   request?.destroy();
+  closeFetch(value);
 }
 
 /** A server that answers before it has read a large body may never read the rest, which would hold the socket. */
 export function endUnfinishedUpload(value: unknown): void {
-  if (nodeRequestOf(value)?.writableFinished === false) closeNodeRequest(value);
+  if (nodeRequestOf(value)?.writableFinished === false) closeConnection(value);
 }
 
 /** After a connection has died or fallen silent, sees to it that the retry doesn't get one just like it. */

@@ -1,5 +1,5 @@
 // Putting an `Authorization` header on an attempt, so that only some servers see it.
-import { watchFetch } from '../../axios/fetch-watch.js';
+import { watchFetch } from '../../node/fetch-watch.js';
 import type { Config } from '../../axios/public-types.js';
 import type { Outgoing, Plan, UserRequest } from '../../http/call.js';
 import { withCheck, withEdit } from '../layers.js';

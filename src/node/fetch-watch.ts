@@ -1,21 +1,18 @@
 // axios's fetch adapter shows us only its `Request`. Given a fetch of ours through `env`, it shows more.
-import { setHidden, shapeOf } from '../core/values.js';
-import type { Config } from './public-types.js';
+import type { AxiosRequestConfig } from 'axios';
+import { isFunction, setHidden, shapeOf } from '../core/values.js';
+import { FETCHED } from '../http/fetched.js';
 
 type Fetch = (request: Request | string, init?: RequestInit) => Promise<Response>;
 
-/** What our fetch saw of one request. */
-export interface Seen {
-  readonly response: Response;
-  /** Closes the connection. Cancelling the stream that axios has wrapped around a stalled body doesn't. */
-  readonly close: () => void;
+/** Where our fetch leaves the way to close a request's connection. */
+const CLOSE = Symbol();
+
+/** Cancelling the stream that axios has wrapped around a stalled body doesn't close its connection. This does. */
+export function closeFetch(request: unknown): void {
+  const close = shapeOf<typeof CLOSE>(request)[CLOSE];
+  if (isFunction(close)) close();
 }
-
-/** Where that is noted, on the `Request`. */
-const SEEN = Symbol();
-
-// Only our fetch sets it.
-export const seenOf = (request: unknown) => shapeOf<typeof SEEN>(request)[SEEN] as Seen | undefined;
 
 const globalFetch: Fetch = (request, init) => fetch(request, init);
 
@@ -24,16 +21,15 @@ function watch(inner: Fetch): Fetch {
     // Where there is no `Request` class, axios passes a URL.
     if (typeof request === 'string') return inner(request, init);
     const controller = new AbortController();
-    const abort = () => {
-      controller.abort(request.signal.reason);
-    };
+    const abort = () => controller.abort(request.signal.reason);
     if (request.signal.aborted) abort();
     request.signal.addEventListener('abort', abort);
+    setHidden(request, CLOSE, abort);
 
-    // A signal in the init also keeps Next.js from answering a repeated GET from memory. Any init resets the referrer.
+    // Any init resets the referrer.
     const { referrer, referrerPolicy } = request;
     const response = await inner(request, { referrer, referrerPolicy, ...init, signal: controller.signal });
-    setHidden(request, SEEN, { response, close: abort } satisfies Seen);
+    setHidden(request, FETCHED, response);
     return response;
   };
 }
@@ -41,7 +37,8 @@ function watch(inner: Fetch): Fetch {
 /** axios keeps an adapter for each fetch that it has ever seen, so each fetch must have just one wrapper. */
 const wrappers = new WeakMap<Fetch, Fetch>();
 
-export function watchFetch({ env }: Config): { env: object } {
+/** The settings that make axios's fetch adapter use our fetch. */
+export function watchFetch({ env }: AxiosRequestConfig): { env: object } {
   const inner: Fetch = env?.fetch ?? globalFetch;
   const wrapper = wrappers.get(inner) ?? watch(inner);
   wrappers.set(inner, wrapper);
