@@ -7,6 +7,7 @@ export default defineConfig(
   { ignores: ['dist', 'coverage', 'reports', '.stryker-tmp'] },
   js.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ['**/*.test.cjs'], languageOptions: { globals: globals.jest } },
   { files: ['**/*.{ts,mts,cts}'], extends: [typescript.configs.recommended] },
   { files: ['**/*.{cjs,cts}'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   {
