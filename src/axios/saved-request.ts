@@ -88,7 +88,8 @@ export class SavedRequest {
     this.acceptEdits();
     const { data, params } = this.#originals;
     const config = copyConfig(this.settings, this.#sharesOwnObjects);
-    if (data.isObject || params.isObject) return this.#lend(config, (this.#attemptCopies = new Map()));
+    if (data.isObject || params.isObject)
+      return this.#lend(config, (this.#attemptCopies = new Map<Part, Copy>()));
     this.#attemptCopies = undefined;
     return Object.assign(config, { data: data.read(), params: params.read() });
   }
