@@ -3,6 +3,7 @@ export { circuitBreaker } from './add-ons/circuit-breaker.js';
 export { failover } from './add-ons/failover/failover.js';
 export { openTelemetry } from './add-ons/open-telemetry.js';
 export { rateLimit } from './add-ons/rate-limit/rate-limit.js';
+export type { RefreshAuthOptions } from './add-ons/refresh-auth/public-types.js';
 export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
 export { resumeDownloads } from './add-ons/resume-downloads/resume-downloads.js';
 export type {
@@ -12,7 +13,6 @@ export type {
   Limiter,
   OpenTelemetryOptions,
   RateLimitOptions,
-  RefreshAuthOptions,
   ResumeDownloadsOptions,
 } from './add-ons/public-types.js';
 export { attachRetry } from './axios/attach-retry.js';

@@ -233,7 +233,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(tokens(sent)[1]).toBe(token);
   });
 
-  test('the token is read after a queue, and a request with the signal goes first and has none', async () => {
+  test('the token is read after a queue, a request with the signal has none, and the replay goes first', async () => {
     const state = { token: 't0' };
     const refresh = ({ signal }) => send(`${API}/token`, { signal }).then(() => (state.token = 't1'));
     const use = [
@@ -248,9 +248,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(sent.map(({ url, headers }) => `${url.slice(API.length)} ${headers.authorization}`)).toEqual([
       '/0 Bearer t0',
       '/token undefined',
+      '/0 Bearer t1',
       '/1 Bearer t1',
       '/2 Bearer t1',
-      '/0 Bearer t1',
     ]);
   });
 

@@ -15,16 +15,16 @@ const MOST_KEPT = 16 * 1024;
 const LONGEST_READ = SECOND;
 
 /** Reads the start of a stream, closes it, and gives a stream of the same kind with what was read. */
-async function keepStartOf(stream: Stream, call: Scope): Promise<Stream> {
+async function keepStartOf(stream: Stream, call: Scope, most: number): Promise<Stream> {
   const source = openSource(stream);
   const reading = call.child(LONGEST_READ);
   const chunks: Chunk[] = [];
   try {
-    for (let size = 0; size < MOST_KEPT;) {
+    for (let size = 0; size < most;) {
       const chunk = await reading.race(source.read());
       if (!chunk) break;
       // A copy, since a view would keep the socket's whole buffer alive.
-      chunks.push(Uint8Array.from(chunk.subarray(0, MOST_KEPT - size)));
+      chunks.push(Uint8Array.from(chunk.subarray(0, most - size)));
       size += chunk.length;
     }
   } catch {
@@ -53,10 +53,14 @@ function cutToSize(body: unknown): unknown {
 }
 
 /** Frees a response's connection, and gives a report with the start of its body, which needs no releasing. */
-export async function bufferAndClose<Given extends Report>(report: Given, call: Call): Promise<Given> {
+export async function bufferAndClose<Given extends Report>(
+  report: Given,
+  call: Call,
+  most = MOST_KEPT,
+): Promise<Given> {
   const stream = streamOf(report);
   if (stream?.locked) return report;
-  const kept = stream ? withStream(report, call, await keepStartOf(stream, call.scope)) : report;
+  const kept = stream ? withStream(report, call, await keepStartOf(stream, call.scope, most)) : report;
   report.release?.();
   return { ...kept, release: undefined };
 }

@@ -3,7 +3,16 @@ import type { HttpCall, HttpReport, Plan, Send, SendWrapper } from '../http/call
 import type { AddOn } from '../http/public-types.js';
 
 /** Where each layer stands. One with a lower number wraps one with a higher, whatever the order of `use`. */
-export const STAGES = { download: 0, host: 1, circuit: 2, pace: 3, credentials: 4, telemetry: 5, health: 6 };
+export const STAGES = {
+  account: 0,
+  download: 1,
+  host: 2,
+  circuit: 3,
+  pace: 4,
+  credentials: 5,
+  telemetry: 6,
+  health: 7,
+};
 
 /** It may pass on another plan, and return another report. Only the loop may repeat an attempt that was sent. */
 export interface Layer {

@@ -18,31 +18,6 @@ export interface BudgetOptions {
   maxWait?: number | undefined;
 }
 
-/** The options of `refreshAuth`. */
-export interface RefreshAuthOptions {
-  /** Gives the current access token. With `undefined` or `null`, the request has no `Authorization` header. */
-  token: () => string | null | undefined | PromiseLike<string | null | undefined>;
-  /** Gets a new token, and stores it where `token` will find it. Give `signal` to any request that it makes. */
-  refresh: (context: { readonly signal: AbortSignal }) => unknown;
-  /**
-   * The origins that may see the token.
-   * @default that of the instance's `baseURL`, or else the page's own
-   * @example origins: ['https://api.example.com']
-   */
-  origins?: readonly (string | URL)[] | undefined;
-  /**
-   * Runs the refresh under a lock that other tabs or processes share.
-   * @default none
-   * @example lock: (run) => navigator.locks.request('auth', run)
-   */
-  lock?: ((run: () => Promise<void>) => unknown) | undefined;
-  /**
-   * The time allowed for a refresh, the wait for the lock included.
-   * @default 30_000
-   */
-  timeout?: number | undefined;
-}
-
 /** The options of `circuitBreaker`. */
 export interface CircuitBreakerOptions {
   /**

@@ -3,7 +3,7 @@ import type { Call } from '../core/call.js';
 import { hasHooks } from '../core/policy.js';
 import type { Report } from '../core/report.js';
 import { isObject, shapeOf } from '../core/values.js';
-import { aboutResponse, isResponse } from '../http/response.js';
+import { aboutResponse, isResponse, protectBody } from '../http/response.js';
 import { isStream, type Stream } from '../http/streams.js';
 
 /** The same response with another body. The constructor alone would lose where it came from. */
@@ -38,4 +38,12 @@ export function withStream<Given extends Report>(report: Given, call: Call, stre
       Reflect.set(holder, 'data', stream);
   }
   return delivered?.result === report.stream ? { ...report, delivered: { result: stream } } : report;
+}
+
+/** The same report, with a response whose body the user's functions can read without using it up for the caller. */
+export function withProtectedBody<Given extends Report>(report: Given): Given {
+  const { response, beforeDelivery } = report;
+  return isResponse(response) && !beforeDelivery
+    ? { ...report, beforeDelivery: protectBody(response) }
+    : report;
 }

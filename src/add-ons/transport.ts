@@ -13,6 +13,9 @@ export const axiosInstanceOf = (call: HttpCall) =>
   // Only a call of `attachRetry` has this field.
   shapeOf<'instance'>(call).instance as AxiosInstance | undefined;
 
+/** The init that the caller gave to a call of `wrapFetch`. */
+export const fetchInitOf = (call: HttpCall): unknown => shapeOf<'init'>(shapeOf<'saved'>(call).saved).init;
+
 /** The URL that answered, if the transport shows that it may be another than was asked for. */
 export function redirectOf({ response }: Report): string | undefined {
   const { request } = shapeOf<'request'>(response);

@@ -120,10 +120,10 @@ export class AxiosCall extends HttpCall {
     let report = reportOn(this, this.instance, ended, madeBody);
     if (interceptors.response.length > 0) {
       const { outcome } = ended;
+      const rawResponse = isObject(report.response) ? { ...report.response } : undefined;
       // `shouldRetryResult` is promised the raw response.
-      if (policy.shouldRetryResult && isObject(outcome.result)) {
-        report = { ...report, outcome: { result: { ...outcome.result } } };
-      }
+      const isPolled = policy.shouldRetryResult && outcome.result;
+      report = { ...report, rawResponse, outcome: isPolled ? { result: rawResponse } : outcome };
       const delivered = await settle(() =>
         runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap)),
       );

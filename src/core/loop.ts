@@ -44,11 +44,12 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
 }
 
 /** A report without its response, which can hold a large body. */
-const summaryOf = ({ verdict, target, status, code }: Report, outcome: Outcome): Report => ({
+const summaryOf = ({ verdict, target, status, code, repeatAtOnce }: Report, outcome: Outcome): Report => ({
   verdict,
   target,
   status,
   code,
+  repeatAtOnce,
   outcome,
 });
 

@@ -41,6 +41,8 @@ export interface Report {
   readonly isUnsent?: boolean | undefined;
   /** The server's answer, if there was one. */
   readonly response?: unknown;
+  /** A copy of it from before any response interceptors ran, since they may edit it in place. */
+  readonly rawResponse?: unknown;
   readonly status?: number | undefined;
   /** The body of axios's response as the adapter gave it, if that is a stream. */
   readonly stream?: object | undefined;

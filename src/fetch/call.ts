@@ -2,7 +2,7 @@ import { fieldOf } from '../core/errors.js';
 import { settle, type Outcome } from '../core/outcome.js';
 import type { Target } from '../core/report.js';
 import { Scope, type Cancellation } from '../core/scope.js';
-import { HttpCall, type HttpPolicy, type HttpReport, type Plan } from '../http/call.js';
+import { HttpCall, type HttpPolicy, type HttpReport, type Outgoing, type Plan } from '../http/call.js';
 import { askIdempotent } from '../http/idempotency.js';
 import { outlive } from '../http/outlive.js';
 import { errorWithinTick } from '../http/own-error.js';
@@ -23,7 +23,7 @@ export class FetchCall extends HttpCall {
   constructor(
     policy: HttpPolicy,
     private readonly fetch: Fetch,
-    private readonly saved: SavedFetch,
+    readonly saved: SavedFetch,
   ) {
     super(policy, new Scope());
     this.signal = saved.signal;
@@ -61,13 +61,13 @@ export class FetchCall extends HttpCall {
     const { saved, policy } = this;
     const { target, edit, check } = plan;
     const isRepeat = this.hasSent;
-    const changes: Init = {};
+    const changes: Init & Outgoing['overrides'] = {};
     let request: FetchRequestInfo | undefined;
     if (edit ?? check) {
       request = this.request();
       edit?.(request);
       try {
-        const checking = check?.({ target, request, overrides: {} });
+        const checking = check?.({ target, request, overrides: changes });
         if (checking) await checking;
       } catch (error) {
         return { outcome: { error }, verdict: 'permanent', wasNotApplied: true, isUnsent: true, target };

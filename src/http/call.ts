@@ -19,7 +19,7 @@ export interface UserRequest {
 export interface Outgoing {
   readonly target: Target;
   readonly request: UserRequest;
-  /** Settings for axios's adapter, which interceptors and the caller never see. */
+  /** Settings for axios's adapter or for fetch, which interceptors and the caller never see. */
   readonly overrides: Record<string, unknown>;
 }
 

@@ -36,7 +36,7 @@ const canClone = (response: Response) =>
  * Makes the response's readers read a clone, so that a hook can't use up what the caller may get, and returns the
  * way back. Cloning up front would buffer every download, and cancelling an unread clone can crash Node 20.
  */
-function protectBody(response: Response): () => void {
+export function protectBody(response: Response): () => void {
   if (!canClone(response)) return ignore;
   const clone = response.clone.bind(response);
   const readers: Record<string, () => unknown> = { clone: () => keepClone(response, clone()) };

@@ -2,6 +2,7 @@ import { badValue } from '../../core/options.js';
 import type { Target } from '../../core/report.js';
 import { isObject } from '../../core/values.js';
 import type { HttpCall, HttpReport, Outgoing } from '../../http/call.js';
+import { isExempt } from '../exempt.js';
 import { withCheck, type Layer } from '../layers.js';
 import { originOf } from '../places.js';
 import { RecentMap } from '../recent.js';
@@ -47,6 +48,7 @@ export function limitingLayer(
     }
 
     return async (request, next) => {
+      if (isExempt(call)) return next(request);
       // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after
       // them. A request that has no key yet queues only then.
       const firstKey = keyOf(request.target, () => call.request());

@@ -1,5 +1,4 @@
 import type { HttpCall, HttpReport } from '../../http/call.js';
-import { isUrgent } from '../urgent.js';
 import { Gate } from './gate.js';
 import type { Limit } from './layer.js';
 import { pauseFor } from './pause.js';
@@ -18,11 +17,14 @@ export class LocalLimit implements Limit {
   }
 
   enter(call: HttpCall): Promise<void> | undefined {
-    return this.queue(call, isUrgent(call) ? 'front' : 'back');
+    return this.queue(call, call.lastReport?.repeatAtOnce ? 'front' : 'back');
   }
 
   leave(call: HttpCall): Promise<void> | undefined {
-    return this.exit.enter(call, { place: isUrgent(call) ? 'front' : 'back', patience: Infinity });
+    return this.exit.enter(call, {
+      place: call.lastReport?.repeatAtOnce ? 'front' : 'back',
+      patience: Infinity,
+    });
   }
 
   learn(report: HttpReport, call: HttpCall): number | undefined {

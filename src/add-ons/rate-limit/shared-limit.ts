@@ -4,7 +4,6 @@ import { SECOND } from '../../core/time.js';
 import type { HttpCall, HttpReport } from '../../http/call.js';
 import { resourceOf, routeOf } from '../places.js';
 import { retriesLeft } from '../schedule.js';
-import { isUrgent } from '../urgent.js';
 import { Gate } from './gate.js';
 import type { Limit } from './layer.js';
 import { pauseFor } from './pause.js';
@@ -67,7 +66,7 @@ export class SharedLimit implements Limit {
       gate.rate = Infinity;
       this.pausesInARow = 0;
     }
-    const goesFirst = isUrgent(call) || this.places.get(call)?.goesFirst;
+    const goesFirst = call.lastReport?.repeatAtOnce ?? this.places.get(call)?.goesFirst;
     const takePlace = () => void this.places.set(call, { round: this.round, goesFirst: false });
     const turn = gate.enter(call, {
       place: goesFirst ? 'front' : 'back',

@@ -1,0 +1,68 @@
+// Who is signed in, according to the user's `token` and `account`.
+import { badValue } from '../../core/options.js';
+import type { Scope } from '../../core/scope.js';
+import { isPromiseLike, shapeOf, unlessThrown } from '../../core/values.js';
+import { isHeaderText } from '../../http/headers.js';
+import type { RefreshAuthOptions } from './public-types.js';
+
+export type Settings = RefreshAuthOptions<unknown> & { readonly timeout: number };
+
+export interface Identity {
+  readonly token: string | undefined;
+  /** `undefined` if nobody is signed in, or if we can't tell who is. */
+  readonly account: string | undefined;
+  /** `account()` says that nobody is. */
+  readonly isSignedOut: boolean;
+}
+
+/** Asks one of the two functions, which has `timeout` to answer. */
+async function ask(name: 'token' | 'account', settings: Settings, parent: Scope): Promise<unknown> {
+  const answer = settings[name]?.();
+  if (!isPromiseLike(answer)) return answer;
+  const scope = parent.child(settings.timeout);
+  try {
+    return await scope.race(answer);
+  } catch (error) {
+    if (!scope.cancellation || parent.cancellation) throw error;
+    const message = `${name}() gave no answer within ${settings.timeout} ms`;
+    throw Object.assign(new Error(message), { name: 'TimeoutError' });
+  } finally {
+    scope.close();
+  }
+}
+
+async function readToken(settings: Settings, scope: Scope): Promise<string | undefined> {
+  const given = (await ask('token', settings, scope)) ?? '';
+  // A token from a file or a form often has a line break at its end.
+  const token = typeof given === 'string' ? given.trim() : given;
+  if (token === '') return undefined;
+  if (isHeaderText(token)) return token;
+  throw badValue('token()', 'a string of printable ASCII, or undefined', token);
+}
+
+export async function readAccount(settings: Settings, scope: Scope): Promise<string | undefined> {
+  const account = (await ask('account', settings, scope)) ?? '';
+  if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
+  throw badValue('account()', 'a string, a number or undefined', account);
+}
+
+/** The issuer and the subject of a JWT. It isn't verified, since it only tells our own user's tokens apart. */
+function accountInJwt(token = ''): string | undefined {
+  const [, payload = ''] = token.split('.');
+  const base64 = payload.replaceAll('-', '+').replaceAll('_', '/');
+  const claims = base64 && unlessThrown((): unknown => JSON.parse(atob(base64)));
+  const { iss, sub } = shapeOf<'iss' | 'sub'>(claims);
+  return typeof sub === 'string' || typeof sub === 'number' ? JSON.stringify([iss, String(sub)]) : undefined;
+}
+
+/** The account is read last. If another signs in between the two, its token can't pass for that of the first. */
+export async function readIdentity(settings: Settings, scope: Scope): Promise<Identity> {
+  const token = await readToken(settings, scope);
+  if (!settings.account) return { token, account: accountInJwt(token), isSignedOut: false };
+  const account = await readAccount(settings, scope);
+  return { token, account, isSignedOut: account === undefined };
+}
+
+/** Whether two accounts are known to differ. */
+export const areOthers = (one: string | undefined, other: string | undefined): boolean =>
+  one !== undefined && other !== undefined && one !== other;
