@@ -6,7 +6,7 @@ const session = { token() {}, refresh() {} };
 const limiter = { points: 1, duration: 1, consume() {}, get() {}, block() {} };
 
 test.each([
-  ['token must be a function', () => refreshAuth({ refresh() {}, token: 'secret' })],
+  ['refresh must be a function', () => refreshAuth()],
   ['token must be a function', () => refreshAuth({ ...session, token: 'secret' })],
   ['refresh must be a function', () => refreshAuth({ token() {} })],
   ['lock must be a function', () => refreshAuth({ ...session, lock: true })],

@@ -1,9 +1,10 @@
 // Whatever bare axios does with a call, it does with us in place.
+import { readdirSync, readFileSync } from 'node:fs';
 import axios from 'axios';
 import { attachRetry } from '../../src';
 import { rejection } from '../support/clock';
 import { withPollution } from '../support/pollution';
-import { scripted, stopReason } from '../support/scripted';
+import { scripted, scriptedAdapter, stopReason } from '../support/scripted';
 import { stall, startServer } from '../support/server';
 
 const readBody = (api) => api.interceptors.request.use((config) => ({ ...config }));
@@ -88,6 +89,81 @@ describe.each([
       rejection(scripted([503], {}, before).api.post('/')),
     );
     expect(stopReason(error)).toBe('not-idempotent');
+  });
+});
+
+test('no name that the source uses changes a call, if Object.prototype has it', async () => {
+  const source = ['core', 'http', 'axios', 'node'].flatMap((folder) => {
+    const path = `${__dirname}/../../src/${folder}`;
+    return readdirSync(path).map((file) => readFileSync(`${path}/${file}`, 'utf8'));
+  });
+  const names = new Set(source.join().match(/(?<=\.|readonly )\w+/g));
+  async function summary(attach) {
+    const { adapter, sent } = scriptedAdapter([503, 200, 503]);
+    const api = axios.create({ adapter, headers: { 'content-type': 'application/json' } });
+    if (attach) attachRetry(api, { delay: 0 });
+    const status = ({ status, message }) => status ?? message;
+    const endings = [];
+    for (const method of ['put', 'post']) endings.push(await api[method]('/', [1]).then(status, status));
+    return JSON.stringify([endings, sent.map(({ data, params }) => [data, params])]);
+  }
+
+  const [bare, ours] = [await summary(false), await summary(true)];
+  const harmful = [];
+  for (const name of [...names].filter((name) => !(name in Object.prototype))) {
+    const polluted = (attach) => withPollution(name, 1, () => summary(attach)).catch(String);
+    if ((await polluted(false)) === bare && (await polluted(true)) !== ours) harmful.push(name);
+  }
+  expect(harmful).toEqual([]);
+});
+
+test('models that all share one large field are copied in linear time', async () => {
+  let reads = 0;
+  const models = Array.from(
+    { length: 100 },
+    () =>
+      new (class {
+        toJSON() {
+          return 1;
+        }
+      })(),
+  );
+  const shared = {
+    get field() {
+      return (reads += 1);
+    },
+  };
+  for (const model of models) model.shared = shared;
+  await scripted([200], {}, readBody).api.put('/', models);
+  expect(reads).toBe(1);
+});
+
+test('a Map with a toJSON of its own keeps it', async () => {
+  class Fields extends Map {
+    toJSON() {
+      return Object.fromEntries(this);
+    }
+  }
+  const { api, sent } = scripted([503, 200], { delay: 0 }, readBody);
+  await api.put('/', { fields: new Fields([['a', 1]]) });
+  expect(sent.map(({ data }) => data)).toEqual(Array(2).fill('{"fields":{"a":1}}'));
+});
+
+describe.each(['data', 'params'])('deleting config.%s', (part) => {
+  const remove = (config) => (delete config[part], config);
+  const request = { method: 'put', data: { a: 1 }, params: { a: 1 } };
+
+  test('in an interceptor applies to every attempt', async () => {
+    const { api, sent } = scripted([503, 200], { delay: 0 }, (api) => api.interceptors.request.use(remove));
+    await api.request(request);
+    expect(sent.map((attempt) => attempt[part])).toEqual([undefined, undefined]);
+  });
+
+  test('in onRetry applies from the next attempt on', async () => {
+    const onRetry = ({ attempt, config }) => attempt === 1 && remove(config);
+    const { api, sent } = scripted([503, 503, 200], { delay: 0, onRetry });
+    await api.request(request);
+    expect(sent.map((attempt) => attempt[part])).toEqual([expect.anything(), undefined, undefined]);
   });
 });
 

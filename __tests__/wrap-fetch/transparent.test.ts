@@ -19,10 +19,25 @@ describe('with no function', () => {
 
   test.each([
     ['itself', (send) => send],
-    ['a wrapper of itself', (send) => (input, init) => send(input, init)],
+    ['a wrapper of itself', (send) => (input, init) => send(input, { ...init })],
+    [
+      'an async wrapper of itself',
+      (send) =>
+        async (...request) =>
+          send(...(await request)),
+    ],
   ])('finding %s there is a TypeError that says what to do', async (_, install) => {
     stubGlobal('fetch', install(wrapFetch()));
     await expect(fetch('https://api.test')).rejects.toThrow(/pass the old one: wrapFetch\(fetch/);
+  });
+
+  test('a patch of the global may send another request through it', async () => {
+    const [send, real] = [wrapFetch(), answering(200, 200)];
+    stubGlobal('fetch', (url) =>
+      Promise.all([url !== '/log' && send('/log'), real(url)]).then(([, answer]) => answer),
+    );
+    await send('/a');
+    expect(real.mock.calls).toEqual([['/log'], ['/a']]);
   });
 });
 
@@ -30,6 +45,20 @@ test('a function that it is given can be the global that it replaces', async () 
   stubGlobal('fetch', answering(503, 200));
   stubGlobal('fetch', wrapFetch(fetch, { delay: 0 }));
   expect((await fetch('https://api.test')).status).toBe(200);
+});
+
+test('an init may be of a class with getters', async () => {
+  const { url, requests } = await startServer([503, 200]);
+  class Init {
+    get method() {
+      return 'PUT';
+    }
+    get body() {
+      return 'payload';
+    }
+  }
+  await wrapFetch({ delay: 0 })(url, new Init());
+  expect(requests).toMatchObject(Array(2).fill({ method: 'PUT', body: 'payload' }));
 });
 
 describe('with a signal that has aborted', () => {

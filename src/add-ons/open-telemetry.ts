@@ -1,3 +1,4 @@
+import { hasFailed } from '../core/outcome.js';
 import { codeOf } from '../core/errors.js';
 import { readOptions, type Rule } from '../core/options.js';
 import type { Target } from '../core/report.js';
@@ -48,7 +49,7 @@ const requestAttributes = (target: Target): Attributes => ({
 /** A short name for what went wrong, if anything did. An error's message may quote a URL, so it is never used. */
 function errorTypeOf({ status = 0, code, outcome }: HttpReport): string | undefined {
   if (status >= 400) return String(status);
-  return 'error' in outcome ? (code ?? '_OTHER') : undefined;
+  return hasFailed(outcome) ? (code ?? '_OTHER') : undefined;
 }
 
 function markFailed(span: SpanLike, errorType: string): void {

@@ -1,7 +1,7 @@
 // The report on one attempt through axios.
 import type { AxiosInstance } from 'axios';
 import { codeOf, fieldOf } from '../core/errors.js';
-import { valueOf, type Outcome } from '../core/outcome.js';
+import { hasFailed, valueOf, type Outcome } from '../core/outcome.js';
 import { shapeOf, unlessThrown } from '../core/values.js';
 import type { HttpCall, HttpReport } from '../http/call.js';
 import { isAxiosCancel } from '../http/failures.js';
@@ -20,7 +20,7 @@ import type { Config } from './public-types.js';
 export interface Ended {
   readonly config: Config;
   readonly outcome: Outcome;
-  readonly isUnsent?: boolean;
+  readonly isUnsent: boolean;
   /** The adapter as it was at dispatch. */
   readonly adapter?: unknown;
   /** The response, in case a transform has thrown and axios has lost it. */
@@ -34,7 +34,7 @@ export interface Ended {
 function judge({ outcome, isUnsent, hasTimedOut }: Ended, head: ResponseHead, call: HttpCall): Judgement {
   // Whatever the error of a request interceptor says is about some other request.
   if (isUnsent) return { verdict: 'permanent', code: codeOf(outcome.error) };
-  if (hasTimedOut && 'error' in outcome) return { verdict: 'transient', code: 'TimeoutError' };
+  if (hasTimedOut && hasFailed(outcome)) return { verdict: 'transient', code: 'TimeoutError' };
   return judgeOutcome(outcome, head, call.policy);
 }
 
@@ -65,7 +65,7 @@ export function reportOn(
     if (status) endUnfinishedUpload(request);
     release(madeBody);
   };
-  if ('error' in outcome && !stream) endUpload();
+  if (hasFailed(outcome) && !stream) endUpload();
 
   return {
     outcome,
@@ -75,7 +75,7 @@ export function reportOn(
     isUnsent,
     // `body()` makes another.
     canResendBody: call.policy.body ? undefined : canResendBody,
-    wasNotApplied: isUnsent ?? wasNotApplied(exchange),
+    wasNotApplied: isUnsent || wasNotApplied(exchange),
     isOwnAnswer: () => isOwnAnswer(exchange),
     stopReason: isAxiosCancel(error) && !ended.hasTimedOut ? 'aborted' : undefined,
     release(options) {
@@ -97,25 +97,25 @@ export function afterInterceptors(
   outcome: Outcome,
   delivered: Outcome,
 ): HttpReport {
-  if (valueOf(delivered) === valueOf(outcome) && 'error' in delivered === 'error' in outcome) {
+  if (valueOf(delivered) === valueOf(outcome) && hasFailed(delivered) === hasFailed(outcome)) {
     return { ...raw, delivered };
   }
   // Interceptors that deliver anything else may have sent the request somewhere themselves.
   const report = { ...raw, delivered, wasNotApplied: false, isOwnAnswer: undefined };
 
-  if ('error' in delivered) {
+  if (hasFailed(delivered)) {
     const { error } = delivered;
     const config = fieldOf(error, 'isAxiosError') && fieldOf(error, 'config');
     // The error of another request, which may have been applied, ends the call.
     if (config && fieldOf(config, 'retryState') !== call.state)
       return { ...report, stopReason: 'not-retryable' };
-    return 'error' in outcome
+    return hasFailed(outcome)
       ? report
       : { ...report, verdict: 'permanent', outcome: { ...raw.outcome, error } };
   }
 
   const status = Number(fieldOf(delivered.result, 'status'));
-  const hadFailed = 'error' in outcome || (raw.status ?? 0) >= 300;
+  const hadFailed = hasFailed(outcome) || (raw.status ?? 0) >= 300;
   const isNewResponse = delivered.result !== responseOf(outcome) && status >= 200 && status < 300;
   const hasRecovered = hadFailed && isNewResponse && !isAxiosCancel(outcome.error);
   return hasRecovered ? { ...report, verdict: 'success', isFinal: true } : report;

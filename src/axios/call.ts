@@ -8,6 +8,7 @@ import { HttpCall, type HttpPolicy, type HttpReport, type Plan } from '../http/c
 import { isAxiosCancel } from '../http/failures.js';
 import { askIdempotent, newKey, readKey } from '../http/idempotency.js';
 import { errorWithinTick } from '../http/own-error.js';
+import { copyNodeForm } from '../node/index.js';
 import { afterInterceptors, reportOn, type Ended } from './axios-report.js';
 import { targetOf } from './config.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -100,18 +101,17 @@ export class AxiosCall extends HttpCall {
     const { saved, policy, interceptors } = this;
     // An interceptor may abort its last signal when it makes the next, which must not end the call.
     this.sender.forgetLastAttempt();
-    const lent = withKey(saved.copyForAttempt(), this.key);
-    plan.edit?.(lent);
-    const madeBody = policy.body && (lent.data = await this.makeBody());
+    let config = withKey(saved.copyForAttempt(), this.key);
+    plan.edit?.(config);
+    const madeBody = policy.body && (config.data = await this.makeBody());
 
-    let config = lent;
     let ended: Ended;
     try {
       // Nothing is awaited that needn't be, so that the request leaves in the same tick as it would without us.
-      const intercepted = this.intercept(lent);
+      const intercepted = this.intercept(config);
       config = editable(isPromiseLike(intercepted) ? await intercepted : intercepted);
       config.retryState = this.state;
-      ended = await this.send(plan, lent, config);
+      ended = await this.send(plan, config);
     } catch (error) {
       ended = { config, outcome: { error }, isUnsent: true, canResendBody: () => saved.isReplayable() };
     }
@@ -135,27 +135,34 @@ export class AxiosCall extends HttpCall {
 
   private intercept(config: Config): unknown {
     const { request, accepted, hasPerCall, isSynchronous } = this.interceptors;
-    // `runWhen` first saw the request before any per-call interceptor had edited it. If there are such
-    // interceptors, that answer stands for as long as the request goes to the same place.
+    // Each `runWhen` was asked when the call began, and is asked again for a retry or for another URL. But the edits of
+    // per-call interceptors must not change its answer, so after those only another URL counts.
     const asksAgain = targetOf(config).url !== this.firstUrl || (this.state.attempts > 1 && !hasPerCall);
     const handlers = asksAgain ? applicable(request, config) : accepted;
     return runRequestInterceptors(handlers, config, { key: this.key, mayBeSynchronous: isSynchronous });
   }
 
-  /** `lent` is the config that the interceptors were given, and `config` the one that they returned. */
-  private async send(plan: Plan, lent: Config, config: Config): Promise<Ended> {
+  /** Sends the config that the interceptors returned. */
+  private async send(plan: Plan, config: Config): Promise<Ended> {
     const { saved, policy } = this;
     const overrides: Overrides = {};
     const checking = plan.check?.({ target: targetOf(config), request: config, overrides });
     if (checking) await checking;
     this.scope.throwIfCancelled();
     const declaredIdempotent = askIdempotent(policy, () => config);
-    Object.assign(overrides, saved.seal(lent, config));
+    saved.finish(config);
     this.key ||= readKey(config.headers);
 
-    const afterSending = saved.noteSending(config.data);
-    const ended = await this.sender.send(this, config, overrides);
-    return { declaredIdempotent, canResendBody: afterSending(config.data), ...ended };
+    // Sending uses up even a `form-data` form that can be copied, so a copy of that is what gets judged.
+    const body: unknown = copyNodeForm(config.data) ?? config.data;
+    const ended = await this.sender.send(this, config, Object.assign(overrides, saved.overridesFor(config)));
+    // The config now has the body as axios transformed it.
+    return {
+      declaredIdempotent,
+      canResendBody: saved.noteSent(body, config.data),
+      isUnsent: false,
+      ...ended,
+    };
   }
 
   /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */

@@ -17,7 +17,10 @@ export interface Pair {
 /** The `runWhen` of the handlers that mark our place among the others. */
 const never = () => false;
 
-/** Sorts a manager's handlers by their marks, and else by which side of our place they are on. */
+/**
+ * Sorts a manager's handlers by their marks, and else by which side of our place they are on. The sides count only if
+ * axios `nests` the handlers, which is to run the request ones last first. A setting can turn that off.
+ */
 function sortHandlers<Value>({ handlers }: Manager<Value>, nests: boolean) {
   // Without our place, which `clear()` removes, they all came later.
   const ourPlace = handlers?.findIndex((handler) => handler?.runWhen === never) ?? -1;

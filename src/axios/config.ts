@@ -1,6 +1,6 @@
 // Reading and copying axios's configs.
 import { fieldOf } from '../core/errors.js';
-import { valueOf, type Outcome } from '../core/outcome.js';
+import { hasFailed, valueOf, type Outcome } from '../core/outcome.js';
 import type { Target } from '../core/report.js';
 import { fieldsOf, isObject, setHidden, shapeOf } from '../core/values.js';
 import { copyData, deepCopy, isLiteral, shallowCopy } from '../http/copy.js';
@@ -77,7 +77,7 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
 
 /** The response of an attempt, whether axios resolved with it or not. */
 export const responseOf = (outcome: Outcome): unknown =>
-  'error' in outcome ? fieldOf(outcome.error, 'response') : outcome.result;
+  hasFailed(outcome) ? fieldOf(outcome.error, 'response') : outcome.result;
 
 /** The error and the response of an outcome, as far as they carry a config of the call with this `retryState`. */
 export const configHoldersOf = (outcome: Outcome, state: unknown): { config: Config }[] =>

@@ -31,17 +31,21 @@ export function outlineOf(instances: readonly object[]): string {
  * An object with a `toJSON` is imitated only if that works. The instances in its fields are shared, since they
  * may lead to a whole database client.
  */
-function imitateModel(model: object): object {
-  const imitation = copyData({ ...model });
+function imitateModel(model: object, copies: Map<object, object>): object {
+  const imitation = copyData({ ...model }, copies);
   Reflect.setPrototypeOf(imitation, Reflect.getPrototypeOf(model));
   return toJson(imitation) === toJson(model) ? imitation : model;
 }
 
-const imitateLeaf = (leaf: object) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf) : leaf);
+/** Makes the copies of what has no fields to go into. They share one record, as models may share large fields. */
+function leafImitator(): (leaf: object) => object {
+  const copies = new Map<object, object>();
+  return (leaf) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf, copies) : leaf);
+}
 
 /** Records some instances. The result makes, for each, an object of the same class with copies of the same fields. */
 export function imitatorOf(instances: object[]): () => object[] {
   const hasFields = (object: object) => isPlainData(object) || (isInstance(object) && !hasToJson(object));
-  const imitate = snapshot(instances, hasFields, imitateLeaf);
-  return () => imitate(imitateLeaf);
+  const imitate = snapshot(instances, hasFields, leafImitator());
+  return () => imitate(leafImitator());
 }

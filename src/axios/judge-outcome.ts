@@ -1,6 +1,6 @@
 // Whether an attempt's failure is transient, by the shape of what axios gave us.
 import { codeOf, fieldOf, readError } from '../core/errors.js';
-import type { Outcome } from '../core/outcome.js';
+import { hasFailed, type Outcome } from '../core/outcome.js';
 import type { HttpPolicy } from '../http/call.js';
 import { judgeStatus, type Judgement } from '../http/status.js';
 import { hasPermanentCause, isNetworkFailure, isProgrammingError } from '../http/failures.js';
@@ -21,7 +21,7 @@ function isTransientError(error: unknown, hasStatus: boolean): boolean {
 /** Judges what an attempt itself got, before any interceptor can change it. */
 export function judgeOutcome(outcome: Outcome, response: ResponseHead, policy: HttpPolicy): Judgement {
   const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
-  const failed = 'error' in outcome;
+  const failed = hasFailed(outcome);
   const isErrorStatus = status !== undefined && status >= 400;
   // Reading the headers takes time, and a plain success has no use for them.
   if (!failed && !isErrorStatus && !policy.shouldRetryResult) return { verdict: 'success', status };

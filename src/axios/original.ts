@@ -5,25 +5,21 @@ import { imitatorOf, isInstance, outlineOf, toJson } from './instances.js';
 /** A copy of an original, for one attempt or one hook. */
 export interface Copy {
   readonly value: unknown;
-  /** The instances of the application's classes that it was handed out with, if there are any. */
-  readonly instances?: readonly object[] | undefined;
-  /** One of those had changed, and couldn't be imitated. */
-  readonly isInexact?: boolean | undefined;
-}
-
-/** The instances in a value, and what was recorded of them. */
-interface Instances {
-  readonly own: readonly object[];
-  readonly outline: string;
-  readonly imitate: () => object[];
+  /** The instances of the application's classes that it has, or the imitations in their place. */
+  readonly instances: readonly object[];
+  /** False if an instance had changed, and couldn't be imitated. */
+  readonly isExact: boolean;
 }
 
 /**
  * A request's body or query as it was when the call began, whatever is done to the caller's objects later.
  *
  * Copying a large body takes longer than sending it, so nothing is kept until someone asks for a copy. Until then,
- * the JSON that was sent is the record. An instance of a class may have private state, so it stands for itself while
- * it looks unchanged. After that, an imitation takes its place.
+ * the JSON that was sent is the record.
+ *
+ * An instance of a class can't be copied for sure, since it may have private state. So we note its outline, which is
+ * how it looks from outside, and a copy has the instance itself for as long as that holds. After that, a copy has an
+ * imitation: an object of the same class, with the fields that the instance had.
  */
 export class Original {
   /** Gives the caller's own value until it is kept, and then a copy. */
@@ -32,9 +28,11 @@ export class Original {
   isKept = false;
   /** What the caller's own value went out as. */
   json: string | undefined;
-  #instances: Instances | undefined;
-  /** Whether the instances had been edited when they were first sent. */
-  #wasEditedAtFirst: boolean | undefined;
+  #instances: object[] = [];
+  #outline = '';
+  #imitate: (() => object[]) | undefined;
+  /** Whether the instances were edited on their way to the first attempt; `undefined` before that attempt. */
+  #wasFirstEdited: boolean | undefined;
 
   constructor(value: unknown) {
     this.read = () => value;
@@ -45,63 +43,59 @@ export class Original {
     if (this.isKept) return;
     const { json } = this;
     const value = this.read();
-    if (json !== undefined) this.#wasEditedAtFirst = false;
+    if (json !== undefined) this.#wasFirstEdited = false;
     this.replace(json === undefined || toJson(value) === json ? value : JSON.parse(json));
   }
 
   /** Makes this value the original from now on. */
   replace(value: unknown): void {
-    const own: object[] = [];
+    const instances: object[] = [];
     this.isKept = true;
     this.isObject = isObject(value);
     this.read = snapshot(value, isPlainData, (leaf) => {
       const copy = copyBuiltIn(leaf);
-      if (!copy && isInstance(leaf)) own.push(leaf);
+      if (!copy && isInstance(leaf)) instances.push(leaf);
       return copy ?? leaf;
     });
-    this.#instances = own.length > 0 ? { own, outline: outlineOf(own), imitate: imitatorOf(own) } : undefined;
+    this.#instances = instances;
+    if (instances.length === 0) return;
+    this.#outline = outlineOf(instances);
+    this.#imitate = imitatorOf(instances);
   }
 
   copy(): Copy {
     this.keep();
-    const { standIns, isInexact } = this.#standIns();
-    const value = this.read((leaf) => standIns?.get(leaf) ?? copyBuiltIn(leaf) ?? leaf);
-    return { value, instances: standIns && [...standIns.values()], isInexact };
+    const own = this.#instances;
+    const candidates = this.#hasOutline(own) ? own : (this.#imitate?.() ?? own);
+    const isExact = this.#hasOutline(candidates);
+    const instances = isExact ? candidates : own;
+    const inPlaceOf = new Map(own.map((instance, index) => [instance, instances[index]]));
+    return {
+      value: this.read((leaf) => inPlaceOf.get(leaf) ?? copyBuiltIn(leaf) ?? leaf),
+      instances,
+      isExact,
+    };
   }
 
   /** Whether another attempt could be given the value as it was. */
   canRestore(): boolean {
-    return !this.#standIns().isInexact;
+    return this.#instances.length === 0 || this.copy().isExact;
   }
 
   /**
-   * Refuses a retry that might carry a change of the caller's. An instance that stands for itself is open to the
-   * caller as well as to the interceptors, so an edit that only some attempts have could be the work of either.
+   * Whether an attempt may send its copy, now that the interceptors have finished. While they had it, the caller
+   * could reach its instances too, and we can't tell whose an edit is. Interceptors do the same on every attempt, so a
+   * retry may go only if it was edited like the first attempt, or left alone like it.
    */
-  checkBeforeSending({ instances, isInexact }: Copy): void {
-    if (!instances) return;
-    const wasEdited = !this.#looksAsItDid(instances);
-    const isRetry = this.#wasEditedAtFirst !== undefined;
-    this.#wasEditedAtFirst ??= wasEdited;
-    if (isRetry && (isInexact || wasEdited !== this.#wasEditedAtFirst)) {
-      throw new TypeError("The request can't be retried, because an instance of a class in it has changed");
-    }
+  acceptForSending({ instances, isExact }: Copy): boolean {
+    if (instances.length === 0) return true;
+    const wasEdited = !this.#hasOutline(instances);
+    if (this.#wasFirstEdited !== undefined) return isExact && wasEdited === this.#wasFirstEdited;
+    this.#wasFirstEdited = wasEdited;
+    return true;
   }
 
-  /** For each instance, the object that a copy is to have: itself, or if need be an imitation. */
-  #standIns(): { standIns?: Map<object, object>; isInexact?: boolean } {
-    if (!this.#instances) return {};
-    const { own, imitate } = this.#instances;
-    const candidates = this.#looksAsItDid(own) ? own : imitate();
-    const isInexact = !this.#looksAsItDid(candidates);
-    const chosen = isInexact ? own : candidates;
-    return {
-      standIns: new Map(own.map((instance, index) => [instance, chosen[index] ?? instance])),
-      isInexact,
-    };
-  }
-
-  #looksAsItDid(instances: readonly object[]): boolean {
-    return outlineOf(instances) === this.#instances?.outline;
+  #hasOutline(instances: readonly object[]): boolean {
+    return instances.length === 0 || outlineOf(instances) === this.#outline;
   }
 }

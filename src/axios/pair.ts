@@ -47,7 +47,8 @@ export function createPair(
 
       const call = new AxiosCall(policy, scope, config, interceptors, dispatcher);
       const running = call.run();
-      // A call that has to queue must not see what the caller does to its objects meanwhile.
+      // `run` starts the first attempt at once, unless the call has to queue. It must not see what the caller does to
+      // its objects meanwhile.
       if (call.attempts === 0) call.saved.keep();
       const outcome = await running;
       if (interceptors.hasPerCall) restoreIdentity(given, outcome, call.state);
@@ -55,14 +56,14 @@ export function createPair(
     } catch (error) {
       return { error };
     } finally {
-      dispatcher.giveUpFirstTurn();
+      dispatcher.skipOwnDispatch();
     }
   }
 
   function onOutcome(outcome: Outcome): Promise<unknown> {
     // Without an ending, a per-call request interceptor threw and the loop never started.
     if (!ending) return runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap));
-    dispatcher.firstTurnEnded(outcome);
+    dispatcher.ownDispatchEnded(outcome);
     return ending.then(unwrap);
   }
 
@@ -73,9 +74,9 @@ export function createPair(
         const start = () => {
           ending = run(config);
         };
-        return dispatcher.offerFirstTurn(start, interceptors.isSynchronous);
+        return dispatcher.begin(start, interceptors.isSynchronous);
       },
-      // The per-attempt interceptors hear of that error, as they would without us.
+      // If a per-call request interceptor throws, the per-attempt ones hear of it, as they would without us.
       rejected: (error) => runAsync(interceptors.accepted, Promise.resolve({ error }).then(unwrap)),
     },
     response: {

@@ -1,46 +1,14 @@
-import { isObject, setHidden, shapeOf } from '../core/values.js';
+import axios from 'axios';
+import { isObject, shapeOf } from '../core/values.js';
 import { readHeader } from '../http/headers.js';
 import { isSingleUse } from '../http/single-use.js';
 import { isStream } from '../http/streams.js';
 import { isNodeForm } from '../node/index.js';
 import { copyConfig, REQUEST_PARTS } from './config.js';
-import { Original, type Copy } from './original.js';
+import { isStillLazy, makeLazy, PARTS, SOURCE, type Copies, type Originals } from './lazy-parts.js';
+import { Original } from './original.js';
 import { isDefault, type Overrides } from './overrides.js';
 import type { Config } from './public-types.js';
-
-const PARTS = ['data', 'params'] as const;
-type Part = (typeof PARTS)[number];
-
-/** The `data` and `params` that one config is owed. Each is copied from its original when it is first read. */
-interface Loan {
-  readonly originals: Readonly<Record<Part, Original>>;
-  readonly copies: Map<Part, Copy>;
-}
-
-const LOAN = Symbol();
-
-interface Borrower extends Config {
-  readonly [LOAN]: Loan;
-}
-
-/** All configs share these accessors. Ones made for each call would keep a large body alive for longer. */
-const lazyProperty = (part: Part) => ({
-  // A `value` inherited from a polluted `Object.prototype` would make the descriptor invalid.
-  __proto__: null,
-  enumerable: true,
-  configurable: true,
-  get(this: Borrower) {
-    const { originals, copies } = this[LOAN];
-    const copy = copies.get(part) ?? originals[part].copy();
-    copies.set(part, copy);
-    return copy.value;
-  },
-  set(this: Borrower, value: unknown) {
-    this[LOAN].copies.set(part, { value });
-  },
-});
-
-const LAZY = { data: lazyProperty('data'), params: lazyProperty('params') };
 
 /** Whether axios will make JSON of a body, or pass it on as it is, and won't edit it or use it up on the way. */
 const goesAsJson = (data: unknown, config: Config) =>
@@ -53,10 +21,10 @@ const goesAsJson = (data: unknown, config: Config) =>
 export class SavedRequest {
   /** All of the request but its body and its query. */
   readonly settings: Config;
-  readonly #originals: Loan['originals'];
-  readonly #hookCopies: Loan['copies'] = new Map();
-  #attemptCopies: Loan['copies'] | undefined;
+  readonly #originals: Originals;
   readonly #sharesOwnObjects: boolean;
+  #hookCopies: Copies | undefined;
+  #attemptCopies: Copies | undefined;
 
   /** With `sharesOwnObjects`, the objects under the application's own keys keep their identity. */
   constructor(config: Config, sharesOwnObjects: boolean) {
@@ -69,7 +37,8 @@ export class SavedRequest {
 
   /** The config that hooks see and edit. */
   forHooks(): Config {
-    return LOAN in this.settings ? this.settings : this.#lend(this.settings, this.#hookCopies);
+    this.#hookCopies ??= makeLazy(this.settings, this.#originals);
+    return this.settings;
   }
 
   /** Stops depending on the caller's objects, for a call that has to queue before its first attempt. */
@@ -79,19 +48,21 @@ export class SavedRequest {
 
   /** Makes what the hooks have done to the body and the query the new originals. */
   acceptEdits(): void {
-    for (const [part, { value, isInexact }] of this.#hookCopies)
-      if (!isInexact) this.#originals[part].replace(value);
-    this.#hookCopies.clear();
+    const { settings } = this;
+    if (!this.#hookCopies) return;
+    for (const part of PARTS) {
+      const mayBeEdited = !isStillLazy(settings, part) || this.#hookCopies.get(part)?.isExact;
+      if (mayBeEdited) this.#originals[part].replace(settings[part]);
+    }
+    this.#hookCopies = makeLazy(settings, this.#originals);
   }
 
   copyForAttempt(): Config {
     this.acceptEdits();
     const { data, params } = this.#originals;
     const config = copyConfig(this.settings, this.#sharesOwnObjects);
-    if (data.isObject || params.isObject)
-      return this.#lend(config, (this.#attemptCopies = new Map<Part, Copy>()));
-    this.#attemptCopies = undefined;
-    return Object.assign(config, { data: data.read(), params: params.read() });
+    this.#attemptCopies = data.isObject || params.isObject ? makeLazy(config, this.#originals) : undefined;
+    return this.#attemptCopies ? config : Object.assign(config, { data: data.read(), params: params.read() });
   }
 
   isReplayable(wentAsText = false): boolean {
@@ -102,56 +73,44 @@ export class SavedRequest {
     );
   }
 
-  /**
-   * Fixes the body and the query of an attempt that is about to be sent, and returns what it is to be sent with.
-   * `lent` is the config that the interceptors were given, and `config` the one that they returned.
-   */
-  seal(lent: Config, config: Config): Overrides {
+  /** Gives the config that the interceptors returned its final body and query, as the ordinary properties that axios expects. */
+  finish(config: Config): void {
     const { data } = this.#originals;
     const copies = this.#attemptCopies;
-    // If nobody has looked at the body, the first attempt sends the caller's own object, and a retry sends that JSON.
-    const isUnseen =
-      config === lent && !data.isKept && !copies?.has('data') && goesAsJson(data.read(), config);
-    if (isUnseen) config.data = data.read();
+    // If nobody has looked at the body, no copy is made: the first attempt sends the caller's own object.
+    const isUnseen = !data.isKept && !copies?.has('data') && isStillLazy(config, 'data');
+    if (isUnseen && goesAsJson(data.read(), config)) config.data = data.read();
     else data.keep();
 
     for (const part of PARTS) {
       const value: unknown = config[part];
       const copy = copies?.get(part);
-      if (copy) this.#originals[part].checkBeforeSending(copy);
-      // axios expects an ordinary property.
       Reflect.deleteProperty(config, part);
       if (value !== undefined) config[part] = value;
+      if (copy && !this.#originals[part].acceptForSending(copy)) {
+        const message = "The request can't be retried, because an instance of a class in it has changed";
+        throw new axios.AxiosError(message, 'ERR_REQUEST_CHANGED', config);
+      }
     }
-    Reflect.deleteProperty(config, LOAN);
+    Reflect.deleteProperty(config, SOURCE);
+  }
 
-    const { json } = data;
-    if (!isUnseen || json === undefined) return {};
+  /** The settings with which a retry sends the first attempt's JSON, if that is all that was kept of the body. */
+  overridesFor({ transformRequest }: Config): Overrides | undefined {
+    const { isKept, json } = this.#originals.data;
+    if (isKept || json === undefined) return undefined;
     // Any object gets JSON's content type, and an empty one is quick to transform.
-    return { data: {}, transformRequest: [config.transformRequest, () => json].flat() };
+    return { data: {}, transformRequest: [transformRequest, () => json].flat() };
   }
 
-  /**
-   * Notes that `data` is about to be transformed and sent. Give the returned function what the transforms made of
-   * it, and that one's result tells whether the request can be sent again.
-   */
-  noteSending(data: unknown): (wire: unknown) => () => boolean {
-    // Sending uses up even a form that can be copied, so a stream is judged first.
-    const isUsedUp = isStream(data) ? isSingleUse(data) : undefined;
-    return (wire) => {
-      const original = this.#originals.data;
-      const wentAsText = typeof wire === 'string';
-      if (wentAsText && !original.isKept) original.json ??= wire;
-      // A transform that gives a stream may give the same one next time.
-      if (isStream(wire) && !isNodeForm(wire)) return () => false;
-      if (!original.isKept) return () => this.isReplayable();
-      return () => !(isUsedUp ?? isSingleUse(data, wentAsText)) && this.isReplayable(wentAsText);
-    };
-  }
-
-  #lend(config: Config, copies: Loan['copies']): Config {
-    setHidden(config, LOAN, { originals: this.#originals, copies });
-    for (const part of PARTS) Object.defineProperty(config, part, LAZY[part]);
-    return config;
+  /** Notes what axios's transforms made of a body. The result tells, if asked, whether it can be sent again. */
+  noteSent(body: unknown, transformed: unknown): () => boolean {
+    const original = this.#originals.data;
+    const wentAsText = typeof transformed === 'string';
+    if (wentAsText && !original.isKept) original.json ??= transformed;
+    // A transform that gives a stream may give the same one next time.
+    if (isStream(transformed) && !isNodeForm(transformed)) return () => false;
+    if (!original.isKept) return () => this.isReplayable();
+    return () => !isSingleUse(body, wentAsText) && this.isReplayable(wentAsText);
   }
 }

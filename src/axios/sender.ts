@@ -43,7 +43,11 @@ export class Sender {
     this.#scope?.close();
   }
 
-  async send(call: HttpCall, config: Config, overrides: Overrides): Promise<Omit<Ended, 'canResendBody'>> {
+  async send(
+    call: HttpCall,
+    config: Config,
+    overrides: Overrides,
+  ): Promise<Omit<Ended, 'canResendBody' | 'isUnsent'>> {
     const outgoing = flatten(config);
     const { adapter, signal, cancelToken } = outgoing;
     const scope = this.#openScope(call, outgoing);

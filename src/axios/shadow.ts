@@ -32,7 +32,7 @@ export interface Chain {
 
 /** Our hold on an instance's two managers. */
 export interface Shadow {
-  attachment?: { chainFor(config: Config, nests: boolean): Chain | undefined; detach: Stop } | undefined;
+  attachment: { chainFor(config: Config, nests: boolean): Chain | undefined; detach: Stop } | undefined;
   /** Keeps the shadow in place until the returned function is called, which must be done once. */
   hold(): Stop;
 }
@@ -114,6 +114,7 @@ export function shadowOf(instance: AxiosInstance): Shadow {
   });
 
   const shadow: Shadow = {
+    attachment: undefined,
     hold() {
       holds += 1;
       return () => {

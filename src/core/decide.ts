@@ -8,22 +8,28 @@ import type { Report } from './report.js';
 /** With a `delay`, the attempt is retried. With a `stopReason`, the call gives up. With neither, it has succeeded. */
 export interface Decision {
   readonly report: Report;
-  readonly delay?: number;
-  readonly stopReason?: StopReason;
+  readonly delay: number | undefined;
+  readonly stopReason: StopReason | undefined;
 }
 
+export const stopAt = (report: Report, stopReason?: StopReason): Decision => ({
+  report,
+  delay: undefined,
+  stopReason,
+});
+
 export async function decide(call: Call, report: Report): Promise<Decision> {
-  const stop = (stopReason: StopReason) => ({ report, stopReason });
+  const stop = (stopReason: StopReason) => stopAt(report, stopReason);
   if (report.stopReason) return stop(report.stopReason);
 
   if (!(await isTransient(call, report))) {
-    return report.verdict === 'success' ? { report } : stop('not-retryable');
+    return report.verdict === 'success' ? stopAt(report) : stop('not-retryable');
   }
   if (!report.isIdempotent && !report.wasNotApplied) return stop('not-idempotent');
   if (!(await call.scope.race(report.canResendBody?.() ?? true))) return stop('body-not-replayable');
 
   const delay = nextDelay(call, report);
-  return typeof delay === 'number' ? { report, delay } : stop(delay);
+  return typeof delay === 'number' ? { report, delay, stopReason: undefined } : stop(delay);
 }
 
 /** The report's verdict, unless one of the user's two predicates overrules it. */

@@ -1,9 +1,9 @@
 // The loop behind every entry point: one call, from its first attempt to its end.
 import type { Call } from './call.js';
-import { decide, type Decision } from './decide.js';
+import { decide, stopAt, type Decision } from './decide.js';
 import { addCause, codeOf } from './errors.js';
 import { announceRetry, giveUp } from './hooks.js';
-import { settle, valueOf, type Outcome } from './outcome.js';
+import { hasFailed, settle, valueOf, type Outcome } from './outcome.js';
 import type { Budget, StopReason } from './public-types.js';
 import { isGoodAnswer, type Report } from './report.js';
 import { pauseWhileOffline, sleep } from './wait.js';
@@ -31,7 +31,7 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
   try {
     for (;;) {
       const next = await carryOut(call, await turn());
-      if ('outcome' in next) return next.outcome;
+      if (next.hasEnded) return next.outcome;
       await sleep(scope, next.delay, next.mayBeOffline);
     }
   } catch (thrown) {
@@ -57,7 +57,8 @@ async function takeTurn(call: Call, attempt: Attempt): Promise<Decision> {
   // Nothing is awaited that needn't be, so that a request leaves in the same tick as it would without us.
   const pause = pauseWhileOffline(call);
   if (pause) await pause;
-  call.lastReport = await attempt();
+  // A field that a report lacks must not be found on a polluted `Object.prototype`.
+  call.lastReport = Object.setPrototypeOf(await attempt(), null) as Report;
   return await decide(call, call.lastReport);
 }
 
@@ -65,16 +66,16 @@ async function takeTurn(call: Call, attempt: Attempt): Promise<Decision> {
 async function carryOut(
   call: Call,
   { report, delay, stopReason }: Decision,
-): Promise<{ outcome: Outcome } | { delay: number; mayBeOffline: boolean }> {
+): Promise<{ hasEnded: true; outcome: Outcome } | { hasEnded: false; delay: number; mayBeOffline: boolean }> {
   call.lastReport = report;
   if (delay === undefined) {
     if (stopReason) await giveUp(call, report, stopReason);
     report.beforeDelivery?.();
-    return { outcome: report.delivered ?? report.outcome };
+    return { hasEnded: true, outcome: report.delivered ?? report.outcome };
   }
 
   await announceRetry(call, report, delay);
-  if (delay >= call.scope.remaining) return carryOut(call, { report, stopReason: 'deadline' });
+  if (delay >= call.scope.remaining) return carryOut(call, stopAt(report, 'deadline'));
 
   const { outcome, status, code } = report;
   if (!report.repeatAtOnce) call.retriesUsed += 1;
@@ -82,7 +83,7 @@ async function carryOut(
   report.release?.();
   // Only the deadline's error has a use for the outcome.
   call.lastReport = summaryOf(report, call.policy.deadline < Infinity ? outcome : {});
-  return { delay, mayBeOffline: !status && 'error' in outcome };
+  return { hasEnded: false, delay, mayBeOffline: !status && hasFailed(outcome) };
 }
 
 /** Ends a call that was cancelled, or whose hook threw. */
@@ -93,7 +94,7 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
   if (thrown !== lastReport?.outcome.error) lastReport?.release?.();
 
   const error = cancellation ? await call.cancelError(cancellation) : thrown;
-  // Only the scope of an attempt times out.
+  // The cast rules out `timeout`, for which only the scope of an attempt is cancelled.
   const reason = (cancellation?.reason ?? 'not-retryable') as StopReason;
   if (reason === 'deadline' && lastReport && !isGoodAnswer(lastReport)) {
     addCause(error, valueOf(lastReport.outcome));
@@ -105,5 +106,5 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
     code: codeOf(error),
   };
   const hook = await settle(() => giveUp(call, report, reason));
-  return 'error' in hook ? endAfterThrow(call, hook.error) : { error };
+  return hasFailed(hook) ? endAfterThrow(call, hook.error) : { error };
 }

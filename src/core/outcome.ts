@@ -4,11 +4,13 @@ export interface Outcome {
   readonly result?: unknown;
 }
 
+export const hasFailed = (outcome: Outcome): boolean => Object.hasOwn(outcome, 'error');
+
 /** The error of a failure, or the result of a success. */
-export const valueOf = (outcome: Outcome): unknown => ('error' in outcome ? outcome.error : outcome.result);
+export const valueOf = (outcome: Outcome): unknown => (hasFailed(outcome) ? outcome.error : outcome.result);
 
 export function unwrap(outcome: Outcome): unknown {
-  if ('error' in outcome) throw outcome.error;
+  if (hasFailed(outcome)) throw outcome.error;
   return outcome.result;
 }
 

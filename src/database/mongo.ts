@@ -1,5 +1,5 @@
 import { assertFunction } from '../core/options.js';
-import type { Outcome } from '../core/outcome.js';
+import { hasFailed, type Outcome } from '../core/outcome.js';
 import type { Report } from '../core/report.js';
 import { shapeOf, textOf } from '../core/values.js';
 import { attemptFunction, runAttempts } from '../function/run.js';
@@ -76,7 +76,7 @@ const isTransient = (error: MongoError): boolean =>
   );
 
 function judge(outcome: Outcome, idempotent = false): Report {
-  if (!('error' in outcome)) return { outcome, verdict: 'success', isIdempotent: idempotent };
+  if (!hasFailed(outcome)) return { outcome, verdict: 'success', isIdempotent: idempotent };
   const error = readMongoError(outcome.error);
   return {
     outcome,

@@ -1,3 +1,5 @@
+import { fieldsOf } from '../core/values.js';
+import type { RetryRequestInit } from './public-types.js';
 import type { SavedFetch } from './saved-fetch.js';
 
 export type Init = RequestInit & { duplex?: 'half' };
@@ -13,6 +15,16 @@ const REQUEST_SETTINGS = [
   'mode',
   'signal',
 ];
+
+/** The fields of an init. fetch also reads those that are getters of a class, which no loop over it would find. */
+export function readInit(init: RetryRequestInit): RetryRequestInit {
+  const fields = fieldsOf(init);
+  for (const name of [...REQUEST_SETTINGS, 'headers', 'body', 'referrer', 'referrerPolicy', 'duplex']) {
+    const isFromClass = name in init && !(name in fields) && !(name in Object.prototype);
+    if (isFromClass) Reflect.set(fields, name, Reflect.get(init, name));
+  }
+  return fields;
+}
 
 /** The two arguments for one attempt. `changes` are what this attempt has that the call didn't. */
 export function argumentsFor(

@@ -1,6 +1,6 @@
 // The report on one attempt through fetch.
 import { codeOf, readError } from '../core/errors.js';
-import type { Outcome } from '../core/outcome.js';
+import { hasFailed, type Outcome } from '../core/outcome.js';
 import { hasHooks } from '../core/policy.js';
 import type { Target } from '../core/report.js';
 import type { HttpPolicy, HttpReport } from '../http/call.js';
@@ -27,7 +27,7 @@ function judgeError(error: unknown): Judgement {
 
 export function reportOn(outcome: Outcome, policy: HttpPolicy, attempted: Attempted): HttpReport {
   const { target, madeBody } = attempted;
-  if ('error' in outcome) {
+  if (hasFailed(outcome)) {
     release(madeBody);
     const wasNotApplied = !attempted.followsRedirects && neverConnected(outcome.error);
     return { ...judgeSent(policy, attempted, judgeError(outcome.error)), outcome, target, wasNotApplied };

@@ -2,8 +2,9 @@ import { addCallerStack } from '../core/errors.js';
 import { assertFunction, timeLimit } from '../core/options.js';
 import { unwrap } from '../core/outcome.js';
 import { assertBounded } from '../core/policy.js';
-import { fieldsOf, isFunction } from '../core/values.js';
+import { isFunction } from '../core/values.js';
 import { readClientOptions } from '../http/options.js';
+import { readInit } from './arguments.js';
 import { FetchCall } from './call.js';
 import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './public-types.js';
 import { SavedFetch } from './saved-fetch.js';
@@ -28,23 +29,27 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
   // Any function is taken for a fetch.
   const given = isFunction(first) ? (first as Fetch) : undefined;
   const policyFor = readClientOptions(given ? second : first, { timeout: timeLimit });
-  let isInsideGlobalFetch = false;
+  /** The inits that we have given to the global fetch, and the input that it is being called with. */
+  const passedOn = new WeakSet<RequestInit>();
+  let passingOn: unknown;
 
-  const callGlobalFetch: Fetch = (input, init) => {
-    isInsideGlobalFetch = true;
+  const callGlobalFetch: Fetch = (input, init = {}) => {
+    passedOn.add(init);
+    passingOn = input;
     try {
       return fetch(input, init);
     } finally {
-      isInsideGlobalFetch = false;
+      passingOn = undefined;
     }
   };
 
   const retryingFetch: RetryingFetch = async (input, options) => {
-    // The global may be this function, or a wrapper of it. Either way it would call itself without end.
-    if (!given && (globalThis.fetch === retryingFetch || isInsideGlobalFetch)) {
+    // If one of our own attempts comes back, the global is this function or wraps it, and would do so without end.
+    const hasComeBack = (passingOn && input === passingOn) || (options && passedOn.has(options));
+    if (!given && (globalThis.fetch === retryingFetch || hasComeBack)) {
       throw new TypeError('To replace the global fetch, pass the old one: wrapFetch(fetch, options)');
     }
-    const { retry, ...init } = fieldsOf(options ?? {});
+    const { retry, ...init } = readInit(options ?? {});
     const policy = policyFor(retry);
     const saved = new SavedFetch(input, init, policy);
     const call = new FetchCall(policy, given ?? callGlobalFetch, saved);

@@ -1,5 +1,5 @@
 import { assertFunction, duration, readOptions, type Rules } from '../core/options.js';
-import type { Outcome } from '../core/outcome.js';
+import { hasFailed, type Outcome } from '../core/outcome.js';
 import { defaults, hasHooks } from '../core/policy.js';
 import type { Report } from '../core/report.js';
 import type { Scope } from '../core/scope.js';
@@ -32,7 +32,7 @@ const rules: Rules = {
 };
 
 function judge(policy: RetryPolicy, outcome: Outcome, scope: Scope | undefined): Report {
-  if ('error' in outcome) return judgeThrown(outcome.error, policy.statusCodes);
+  if (hasFailed(outcome)) return judgeThrown(outcome.error, policy.statusCodes);
   const { result } = outcome;
   const stream = scope && streamIn(result);
   if (stream) outlive(stream, scope, policy.signal);

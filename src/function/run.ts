@@ -3,7 +3,7 @@ import { Call } from '../core/call.js';
 import { addCallerStack } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
 import { timeLimit, type Rules } from '../core/options.js';
-import { settle, unwrap, type Outcome } from '../core/outcome.js';
+import { hasFailed, settle, unwrap, type Outcome } from '../core/outcome.js';
 import { assertBounded, commonRules, type Policy } from '../core/policy.js';
 import { releaseReport, type Report } from '../core/report.js';
 import { Scope } from '../core/scope.js';
@@ -34,7 +34,7 @@ export async function runAttempts(
     call.startAttempt();
     return attempt(call);
   });
-  if ('error' in outcome) addCallerStack(outcome.error);
+  if (hasFailed(outcome)) addCallerStack(outcome.error);
   return unwrap(outcome);
 }
 

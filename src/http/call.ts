@@ -27,9 +27,9 @@ export interface Outgoing {
 export interface Plan {
   readonly target: Target;
   /** Edits the attempt's own copy of the request, before the per-attempt interceptors see it. */
-  readonly edit?: (request: UserRequest) => void;
+  readonly edit: ((request: UserRequest) => void) | undefined;
   /** Runs just before sending. It may delay the attempt by returning a promise, or stop it by throwing. */
-  readonly check?: (outgoing: Outgoing) => Promise<void> | undefined;
+  readonly check: ((outgoing: Outgoing) => Promise<void> | undefined) | undefined;
 }
 
 /** The report on an HTTP attempt always says where the request really went. */
@@ -89,7 +89,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
     };
     const send = this.policy.use[0]?.wrapInAll(sendAttempt, this) ?? sendAttempt;
     this.followCaller(this.scope);
-    return runCall(this, () => send({ target: this.target() }));
+    return runCall(this, () => send({ target: this.target(), edit: undefined, check: undefined }));
   }
 
   /** Makes one attempt and judges it. */

@@ -41,15 +41,15 @@ type CopyLeaf = (leaf: object) => object;
 
 /**
  * A copy that visits each object once, however many others point at it. It goes into the objects that `isContainer`
- * accepts. In a tree no object is met twice, so the copies needn't be remembered, which takes half of the time.
+ * accepts. `copies` remembers the objects that it has met, which takes half of the time. In a tree none is met twice,
+ * so for one it may be `null`.
  */
 export function deepCopy<Value extends object>(
   root: Value,
   isContainer: (object: object) => boolean,
   copyLeaf: CopyLeaf = same,
-  isKnownTree = false,
+  copies: Map<object, object> | null = new Map(),
 ): { copy: Value; isTree: boolean } {
-  const copies = isKnownTree ? undefined : new Map<object, object>();
   const unfinished: object[] = [];
   let isTree = true;
 
@@ -83,7 +83,7 @@ export function snapshot<Value>(
 ): Snapshot<Value> {
   if (!isObject(value)) return () => value;
   const { copy: kept, isTree } = deepCopy(value, isContainer, keepLeaf);
-  return (copyLeaf) => deepCopy(kept, isContainer, copyLeaf, isTree).copy;
+  return (copyLeaf) => deepCopy(kept, isContainer, copyLeaf, isTree ? null : new Map()).copy;
 }
 
 /** Whether a value is an array or an object literal, of any realm. axios copies just these when it merges configs. */
@@ -105,10 +105,8 @@ export const hasToJson = (value: object): boolean => shapeOf<'toJSON'>(value).to
 /** Whether an object is nothing more than its members. React Native's FormData is a class around `_parts`. */
 export const isPlainData = (value: object): boolean =>
   Array.isArray(value) ||
-  (hasNoMethods(value) && !hasToJson(value)) ||
-  value instanceof Map ||
-  value instanceof Set ||
-  '_parts' in value;
+  (!hasToJson(value) &&
+    (hasNoMethods(value) || value instanceof Map || value instanceof Set || '_parts' in value));
 
 function copyEntries<Value, Copy extends { append(name: string, value: Value): void }>(
   entries: Iterable<[string, Value]>,
@@ -132,5 +130,5 @@ export function copyBuiltIn(value: object): object | undefined {
 }
 
 /** Copies plain data and built-in objects. Anything else is shared: streams, binary data and instances. */
-export const copyData = <Value extends object>(value: Value): Value =>
-  deepCopy(value, isPlainData, (leaf) => copyBuiltIn(leaf) ?? leaf).copy;
+export const copyData = <Value extends object>(value: Value, copies?: Map<object, object>): Value =>
+  deepCopy(value, isPlainData, (leaf) => copyBuiltIn(leaf) ?? leaf, copies).copy;

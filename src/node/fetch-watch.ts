@@ -1,6 +1,6 @@
 // axios's fetch adapter shows us only its `Request`. Given a fetch of ours through `env`, it shows more.
 import type { AxiosRequestConfig } from 'axios';
-import { isFunction, setHidden, shapeOf } from '../core/values.js';
+import { fieldsOf, isFunction, setHidden, shapeOf } from '../core/values.js';
 import { FETCHED } from '../http/fetched.js';
 
 type Fetch = (request: Request | string, init?: RequestInit) => Promise<Response>;
@@ -38,8 +38,9 @@ function watch(inner: Fetch): Fetch {
 const wrappers = new WeakMap<Fetch, Fetch>();
 
 /** The settings that make axios's fetch adapter use our fetch. */
-export function watchFetch({ env }: AxiosRequestConfig): { env: object } {
-  const inner: Fetch = env?.fetch ?? globalFetch;
+export function watchFetch(config: AxiosRequestConfig): { env: object } {
+  const env = fieldsOf(config.env ?? {});
+  const inner: Fetch = env.fetch ?? globalFetch;
   const wrapper = wrappers.get(inner) ?? watch(inner);
   wrappers.set(inner, wrapper);
   return { env: { ...env, fetch: wrapper } };

@@ -31,7 +31,7 @@ export const canCopyNodeForm = (form: unknown): boolean =>
   !partsOf(form).some(({ value }) => isStream(value) || isFunction(value));
 
 /** A copy, if the value is a form that can have one. `getBuffer()` would take quadratic time in the number of parts. */
-export function copyNodeForm(form: object): object | undefined {
+export function copyNodeForm(form: unknown): object | undefined {
   if (!hasParts(form) || !canCopyNodeForm(form)) return undefined;
   const copy = new form.constructor();
   copy._boundary = form.getBoundary();

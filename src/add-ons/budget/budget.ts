@@ -1,5 +1,5 @@
 import type { Call } from '../../core/call.js';
-import type { Decision } from '../../core/decide.js';
+import { stopAt, type Decision } from '../../core/decide.js';
 import type { Turn, TurnWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
 import type { Budget } from '../../core/public-types.js';
@@ -38,7 +38,7 @@ class RetryBudget implements TurnWrapper {
     return async () => {
       const retried = call.lastReport;
       const wait = held && (await waitInQueue(call, held));
-      if (held && wait === 'give-up') return { report: held.report, stopReason: 'budget' };
+      if (held && wait === 'give-up') return stopAt(held.report, 'budget');
       held = undefined;
 
       const startedAt = call.scope.clock.now();
@@ -49,12 +49,12 @@ class RetryBudget implements TurnWrapper {
       if (delay === undefined || isFree || report.isUnsent) return decision;
       const bucket = this.bucketFor(placeOf(report.target));
       if (bucket.admit()) return decision;
-      if (wait === 'last-chance') return { report, stopReason: 'budget' };
+      if (wait === 'last-chance') return stopAt(report, 'budget');
 
       const attemptTime = call.scope.clock.now() - startedAt;
       cutBodyInMemory(report);
       held = { bucket, attemptTime, report: await bufferAndClose(report, call) };
-      return { report: held.report, delay };
+      return { ...decision, report: held.report };
     };
   }
 

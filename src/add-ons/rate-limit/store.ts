@@ -1,4 +1,4 @@
-import { settle } from '../../core/outcome.js';
+import { hasFailed, settle } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { shapeOf } from '../../core/values.js';
@@ -52,7 +52,7 @@ export class Store {
   /** What is left of the fleet's pause; `undefined` if the store fails. */
   async readPause(key: string): Promise<number | undefined> {
     const outcome = await settle(() => this.limiter.get(pauseKey(key)));
-    return 'error' in outcome ? undefined : (readWindow(outcome.result)?.timeLeft ?? 0);
+    return hasFailed(outcome) ? undefined : (readWindow(outcome.result)?.timeLeft ?? 0);
   }
 
   /** `block` rounds down to seconds, never ends at 0, and would shorten a longer pause. */

@@ -1,5 +1,5 @@
 // The refreshes of one add-on, for all its users: those under way, and those that ended lately.
-import { settle } from '../../core/outcome.js';
+import { hasFailed, settle } from '../../core/outcome.js';
 import { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { markExempt } from '../exempt.js';
@@ -108,8 +108,8 @@ export class Refreshes {
     this.running.delete(refresh);
     refresh.endedAt = this.now();
     refresh.error = outcome.error;
-    refresh.failuresInARow = 'error' in outcome ? refresh.failuresInARow + 1 : 0;
-    if ('error' in outcome) void this.reportFailure(refresh, response);
+    refresh.failuresInARow = hasFailed(outcome) ? refresh.failuresInARow + 1 : 0;
+    if (hasFailed(outcome)) void this.reportFailure(refresh, response);
   }
 
   private callRefresh(old: Credentials, response: unknown, scope: Scope): unknown {

@@ -1,3 +1,4 @@
+import { hasFailed } from '../../core/outcome.js';
 import { followUp } from '../../core/call.js';
 import { codeOf, readError } from '../../core/errors.js';
 import type { Scope } from '../../core/scope.js';
@@ -54,7 +55,7 @@ export class Reconnection {
     if (this.continuation) return this.continuation;
 
     this.lastReport?.release?.();
-    if ('error' in outcome) throw outcome.error;
+    if (hasFailed(outcome)) throw outcome.error;
     const status = this.lastReport?.status;
     throw this.original.createError(
       'ERR_DOWNLOAD_CUT',

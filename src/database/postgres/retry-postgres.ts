@@ -2,7 +2,7 @@ import type { Call } from '../../core/call.js';
 import { codeOf } from '../../core/errors.js';
 import { sharedListener } from '../../core/listen.js';
 import { assertFunction, badValue, type Rule } from '../../core/options.js';
-import { settle, type Outcome } from '../../core/outcome.js';
+import { hasFailed, settle, type Outcome } from '../../core/outcome.js';
 import type { Report } from '../../core/report.js';
 import { Scope } from '../../core/scope.js';
 import { SECOND } from '../../core/time.js';
@@ -49,7 +49,7 @@ async function attempt<Client extends PostgresClient>(
   if (isCallOver) throw cancellation.error;
 
   const safety = { isIdempotent: idempotent, wasNotApplied: !transaction.mayHaveCommitted };
-  if (!('error' in outcome)) return { outcome, verdict: 'success', ...safety };
+  if (!hasFailed(outcome)) return { outcome, verdict: 'success', ...safety };
   return {
     outcome,
     verdict: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
@@ -64,7 +64,7 @@ async function awaitCommit(running: Promise<unknown>): Promise<Outcome | undefin
   const grace = new Scope().child(COMMIT_GRACE);
   const outcome = await settle(() => grace.race(running));
   grace.close();
-  return 'error' in outcome ? undefined : outcome;
+  return hasFailed(outcome) ? undefined : outcome;
 }
 
 /**

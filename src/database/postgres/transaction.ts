@@ -1,5 +1,5 @@
 import { badValue } from '../../core/options.js';
-import { settle } from '../../core/outcome.js';
+import { hasFailed, settle } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { isFunction, shapeOf } from '../../core/values.js';
 import type { PostgresClient, PostgresPool } from '../public-types.js';
@@ -102,14 +102,14 @@ export class Transaction<Client extends PostgresClient> {
     if (wasRolledBack || refusedCommit(outcome.error)) this.mayHaveCommitted = false;
     if (wasRolledBack)
       throw new Error('The transaction was rolled back: a statement failed, and the callback went on');
-    if ('error' in outcome) throw outcome.error;
+    if (hasFailed(outcome)) throw outcome.error;
   }
 
   private async rollBack(session: Session<Client>, error: unknown): Promise<void> {
     session.refuseQueries();
     const isUseless = session.owns(error) && (isConnectionLost(error) || isReadOnly(error));
     const isGone = session.isReleased || session.broken !== undefined || isUseless;
-    if (isGone || 'error' in (await settle(() => session.query('ROLLBACK')))) session.destroy();
+    if (isGone || hasFailed(await settle(() => session.query('ROLLBACK')))) session.destroy();
     else session.release();
   }
 
