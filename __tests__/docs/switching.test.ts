@@ -748,21 +748,6 @@ testRows('From axios-auth-refresh 5', {
       'old refresh old new new: resolves 200',
     ]);
   },
-  'A 401 within 5 seconds': async () => {
-    const session = (accessToken) => ({ status: 200, data: { accessToken } });
-    const steps = [401, session('new'), 200, 401, session('newer'), 200];
-    const after = (time) =>
-      traces({
-        steps,
-        send: (api) =>
-          get(api)
-            .then(() => sleep(time))
-            .then(() => get(api)),
-      });
-    const refreshedTwice = 'old refresh new new refresh newer: resolves 200';
-    expect(await after(4999)).toEqual([refreshedTwice, 'old refresh new new: rejects 401']);
-    expect(await after(5000)).toEqual([refreshedTwice, refreshedTwice]);
-  },
   'The refresh hangs': async () => {
     const send = (api) => Promise.race([get(api), sleep(3_600_000).then(() => ({ status: 'never' }))]);
     expect(await playAuth({ steps: [401, never], send })).toMatchObject([

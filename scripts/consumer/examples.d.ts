@@ -23,7 +23,14 @@ declare global {
   const mongo: import('mongodb').MongoClient;
   const orders: import('mongodb').Collection;
   const pool: import('pg').Pool;
-  const session: { token: string | undefined; renew(signal: AbortSignal): Promise<void> };
+  const session: {
+    token: string | undefined;
+    userId: string | undefined;
+    renew(signal: AbortSignal): Promise<void>;
+    signOut(): void;
+  };
+  const currentUser: import('node:async_hooks').AsyncLocalStorage<typeof session>;
+  function fetchGrant(): Promise<{ token: string; expiresAt: number }>;
   const signal: AbortSignal;
   const url: string;
   function addToken<Config>(config: Config): Config;

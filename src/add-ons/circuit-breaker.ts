@@ -5,6 +5,7 @@ import { Clock, SECOND } from '../core/time.js';
 import type { HttpCall, HttpReport, Outgoing, Plan, Send } from '../http/call.js';
 import { addOn, STAGES, withCheck } from './layers.js';
 import type { AddOn } from '../http/public-types.js';
+import { isExempt } from './exempt.js';
 import { healthIn, healthLayer, type Health } from './health.js';
 import { originOf } from './places.js';
 import type { CircuitBreakerOptions } from './public-types.js';
@@ -123,6 +124,7 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
   const circuits = new RecentMap<string, Circuit>();
 
   return addOn('circuitBreaker', (call) => {
+    if (isExempt(call)) return [];
     const passage = new Passage(call, clock, (origin) => circuits.use(origin, () => new Circuit(settings)));
     return [
       { stage: STAGES.circuit, send: (plan, next) => passage.send(plan, next) },

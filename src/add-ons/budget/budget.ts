@@ -5,6 +5,7 @@ import { isBetween, readOptions, type Rule } from '../../core/options.js';
 import type { Budget } from '../../core/public-types.js';
 import { isGoodAnswer, type Report, type Target } from '../../core/report.js';
 import { bufferAndClose, cutBodyInMemory } from '../buffer-body.js';
+import { isExempt } from '../exempt.js';
 import { originOf, routeOf } from '../places.js';
 import type { BudgetOptions } from '../public-types.js';
 import { RecentMap } from '../recent.js';
@@ -34,6 +35,7 @@ class RetryBudget implements TurnWrapper {
   }
 
   wrap(turn: Turn, call: Call): Turn {
+    if (isExempt(call)) return turn;
     let held: Held | undefined;
     return async () => {
       const retried = call.lastReport;

@@ -6,7 +6,6 @@ import { SECOND } from '../../core/time.js';
 import { sleep } from '../../core/wait.js';
 import { TIMER_SLACK } from '../queue.js';
 import { backoffBefore, retriesLeft } from '../schedule.js';
-import { isExempt } from '../exempt.js';
 import { waitFor } from '../waiting.js';
 import type { Bucket } from './bucket.js';
 
@@ -27,7 +26,7 @@ export async function waitInQueue(call: Call, held: Held): Promise<QueueEnding> 
   if (bucket.admit()) return 'go';
   // A server may need several attempts of one request, as a cold cache does. To find that out, some calls must get
   // through all their retries, so one that has begun them goes first.
-  const goesFirst = isExempt(call) || call.retriesUsed > 1;
+  const goesFirst = call.retriesUsed > 1;
   const waiting = call.scope.child();
   const turn = waitFor<QueueEnding>(waiting, (done) =>
     bucket.join(() => done('go'), goesFirst ? 'front' : 'back'),

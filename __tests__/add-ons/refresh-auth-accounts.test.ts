@@ -1,0 +1,274 @@
+// refreshAuth when accounts come and go, and when one add-on has many users.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import fc from 'fast-check';
+import { rateLimit, refreshAuth } from '../../src';
+import { many, scriptedClients, statuses } from '../support/clients';
+import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
+import { limited, never, scripted } from '../support/scripted';
+import { bearerOf, claimsOf, jwt } from '../support/tokens';
+
+const API = 'https://api.test';
+const auth = (options) => refreshAuth({ origins: [API], ...options });
+const endingOf = ({ status, error }) => status ?? error.code;
+
+beforeEach(useFakeClock);
+
+describe.each(scriptedClients)('through %s', (_, connect) => {
+  describe.each([
+    ['a JWT', (user) => ({ token: () => jwt(user.name) })],
+    ['account()', (user) => ({ token: () => `${user.name}-token`, account: () => user.name })],
+    ['an async account() and a cookie', (user) => ({ account: async () => user.name })],
+  ])('with %s, when another account signs in', (_, identify) => {
+    function setUp(answer, more = []) {
+      const [user, refresh, onFailure] = [{ name: 'ada' }, jest.fn(() => sleep(100)), jest.fn()];
+      const use = [auth({ refresh, onFailure, ...identify(user) }), ...more];
+      setTimeout(() => (user.name = 'bob'), 50);
+      return { refresh, onFailure, ...connect(answer, { use }) };
+    }
+
+    test.each([
+      ['waits out a 429', () => limited(1), 'ERR_ACCOUNT_CHANGED', 0],
+      ['is on its way to a 401', () => sleep(80).then(() => 401), 401, 0],
+      ['waits for a refresh', () => 401, 401, 1],
+    ])('a payment that %s is not sent again', async (_, answer, ending, refreshes) => {
+      const { send, sent, refresh } = setUp(answer);
+      expect(endingOf(await finish(send(API, { method: 'POST' })))).toBe(ending);
+      expect({ sent: sent.length, refreshes: refresh.mock.calls.length }).toEqual({ sent: 1, refreshes });
+    });
+
+    test('a queued payment is never sent, and a new one is', async () => {
+      const { send, sent } = setUp(() => 200, [rateLimit({ limit: 1, per: 100 })]);
+      const pay = (index) => sleep(index < 2 ? 0 : 60).then(() => send(API, { method: 'POST' }));
+      expect((await finish(many(3, pay))).map(endingOf)).toEqual([200, 'ERR_ACCOUNT_CHANGED', 200]);
+      expect(sent).toHaveLength(2);
+    });
+
+    test('onFailure does not hear of the refresh for the account that left', async () => {
+      const { send, refresh, onFailure } = setUp(() => 401);
+      refresh.mockImplementation(() => sleep(100).then(() => Promise.reject(new Error('dead'))));
+      await finish(send(API));
+      expect(onFailure).not.toHaveBeenCalled();
+    });
+  });
+
+  test.each([
+    ['another issuer', jwt('ada', { iss: 'other' }), 401],
+    ['the same subject', jwt('ada', { exp: 1 }), 200],
+    ['no subject', jwt(undefined), 200],
+    ['no claims that can be read', 'a.%%%.c', 200],
+  ])('a new JWT with %s ends the call with a %i', async (_, next, status) => {
+    let token = jwt('ada');
+    const answer = (_, number) => (number > 1 ? 200 : ((token = next), 401));
+    const { send } = connect(answer, { use: [auth({ token: () => token, refresh() {} })] });
+    expect((await finish(send(API))).status).toBe(status);
+  });
+
+  test('a call belongs to whoever was signed in before a slow token() answered', async () => {
+    let user = 'ada';
+    const token = () => sleep(100).then(() => `${user}-token`);
+    const { send, sent } = connect(() => 200, { use: [auth({ token, account: () => user, refresh() {} })] });
+    setTimeout(() => (user = 'bob'), 50);
+    expect([endingOf(await finish(send(API))), sent]).toEqual(['ERR_ACCOUNT_CHANGED', []]);
+  });
+
+  test('a call that began with no credentials takes the first that come, and no others', async () => {
+    let user;
+    const users = ['ada', 'bob'];
+    const use = [auth({ token: () => user, account: () => user, refresh() {} })];
+    const { send, sent } = connect(() => ((user = users.shift()), 503), { use });
+    expect(endingOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
+    expect(sent.map(bearerOf)).toEqual([undefined, 'ada']);
+  });
+
+  describe('when the user signs out while a POST is in flight', () => {
+    test.each([
+      ['account() says so, and nothing is refreshed', true, 0],
+      ['the token has gone, and a refresh brings none', false, 1],
+    ])('%s', async (_, hasAccount, refreshes) => {
+      let user = 'ada';
+      const refresh = jest.fn();
+      const use = [auth({ token: () => user, account: hasAccount ? () => user : undefined, refresh })];
+      const { send, sent } = connect(() => ((user = undefined), 401), { use });
+      expect((await finish(send(API, { method: 'POST' }))).status).toBe(401);
+      expect({ sent: sent.length, refreshes: refresh.mock.calls.length }).toEqual({ sent: 1, refreshes });
+    });
+  });
+
+  test("an account that is cleared during its own refresh hasn't signed out", async () => {
+    let session = { user: 'ada', token: 'old' };
+    const refresh = jest.fn(
+      () => ((session = {}), sleep(500).then(() => (session = { user: 'ada', token: 'new' }))),
+    );
+    const use = [auth({ token: () => session.token, account: () => session.user, refresh })];
+    // One call is refused at once, one during the refresh, and one is retried during it.
+    const answer = (request, number) =>
+      bearerOf(request) === 'new' ? 200 : sleep(number * 50).then(() => (number === 3 ? 503 : 401));
+    const { send, sent } = connect(answer, { use, delay: 10 });
+    expect(statuses(await finish(many(3, () => send(API))))).toEqual([200, 200, 200]);
+    expect([sent.slice(3).map(bearerOf), refresh.mock.calls.length]).toEqual([['new', 'new', 'new'], 1]);
+  });
+
+  test('a retry whose token has gone starts a refresh, which has no response, and fails with its error', async () => {
+    let token = 'old';
+    const dead = new Error('dead');
+    const refresh = jest.fn().mockRejectedValue(dead);
+    const { send, sent } = connect(() => ((token = undefined), 503), {
+      use: [auth({ token: () => token, refresh })],
+    });
+    expect((await finish(send(API))).error).toMatchObject({ code: 'ERR_ACCOUNT_CHANGED', cause: dead });
+    expect([sent.length, refresh.mock.calls[0][0].response]).toEqual([1, undefined]);
+  });
+
+  test.each([
+    ['token', { token: never }],
+    ['account', { account: never }],
+  ])('timeout bounds %s(), and the error names it', async (name, options) => {
+    const { send } = connect(() => 200, { use: [auth({ refresh() {}, timeout: 2000, ...options })] });
+    expect((await finish(send(API))).error.message).toBe(`${name}() gave no answer within 2000 ms`);
+  });
+
+  test('an account that is an object is refused', async () => {
+    const { send } = connect(() => 200, { use: [auth({ refresh() {}, account: () => ({ id: 1 }) })] });
+    expect((await finish(send(API))).error.message).toMatch(/^account\(\) must be a string, a number/);
+  });
+
+  describe('on a server with 20 users', () => {
+    const context = new AsyncLocalStorage();
+    const user = () => context.getStore();
+
+    async function serve(options, firstToken, isBroken = () => false) {
+      const refreshed = [];
+      async function refresh() {
+        refreshed.push(user().id);
+        await sleep(100);
+        if (isBroken(user())) throw new Error('dead');
+        Object.assign(user(), { token: `${user().id}-new`, isFresh: true });
+      }
+      const { send } = connect(() => (user().isFresh ? 200 : 401), { use: [auth({ refresh, ...options })] });
+      const visit = (id) => context.run({ id, token: firstToken(id) }, () => many(3, () => send(API)));
+      const endings = (await finish(many(20, visit))).map((own) => statuses(own).join());
+      return {
+        endings,
+        refreshes: refreshed.length,
+        users: new Set(refreshed).size,
+        took: performance.now(),
+      };
+    }
+
+    const token = () => user().token;
+    const account = () => user().id;
+    test.each([
+      ['a token each', { token }, (id) => `${id}-old`, 100],
+      ['a cookie and an account each', { account }, () => undefined, 100],
+      ['an account each, and no token yet', { token, account }, () => undefined, 100],
+      ['nothing to tell them apart by, so that they take turns', { token }, () => undefined, 2000],
+    ])('who have %s, each has one refresh', async (_, options, firstToken, took) => {
+      const endings = Array(20).fill('200,200,200');
+      expect(await serve(options, firstToken)).toEqual({ endings, refreshes: 20, users: 20, took });
+    });
+
+    test("one user's dead session costs the others nothing", async () => {
+      const { endings } = await serve(
+        { token },
+        (id) => `${id}-old`,
+        ({ id }) => id === 0,
+      );
+      expect(endings).toEqual(['401,401,401', ...Array(19).fill('200,200,200')]);
+    });
+
+    test('two requests that each hold their own copy of one token are both served', async () => {
+      expect((await serve({ token }, (id) => `${id % 10}-old`)).endings).toEqual(
+        Array(20).fill('200,200,200'),
+      );
+    });
+  });
+
+  const event = fc.record({
+    after: fc.nat(400),
+    kind: fc.constantFrom('call', 'call', 'call', 'expire', 'ada', 'bob', 'signOut'),
+  });
+  const scenario = fc.record({
+    events: fc.array(event, { minLength: 5, maxLength: 30 }),
+    faults: fc.array(fc.tuple(fc.constantFrom(200, 200, 503, limited(1)), fc.nat(600)), { minLength: 1 }),
+    refreshes: fc.array(fc.constantFrom('works', 'works', 'clears', 'fails'), { minLength: 1 }),
+    style: fc.constantFrom('jwt', 'account', 'cookie'),
+    tokenTime: fc.constantFrom(0, 0, 150),
+    isLimited: fc.boolean(),
+  });
+
+  test('whoever signs in or out, no request is sent as another account than made it, or as none', () =>
+    fc.assert(
+      fc.asyncProperty(scenario, async ({ events, faults, refreshes, style, tokenTime, isLimited }) => {
+        useFakeClock();
+        let [epoch, started, session] = [0, 0, undefined];
+        const signIn = (user) => (session = { user, token: jwt(user, { epoch }) });
+        signIn('ada');
+        async function refresh() {
+          const [kind, own] = [refreshes[started++ % refreshes.length], session];
+          if (kind === 'clears') own.token = undefined;
+          await sleep(200);
+          if (kind === 'fails' || !own.user) throw new Error('no');
+          own.token = jwt(own.user, { epoch });
+        }
+        // A JWT names its account only once it has been read, so only account() can cover a slow token().
+        const token = () =>
+          tokenTime && style === 'account' ? sleep(tokenTime).then(() => session.token) : session.token;
+        const account = () => session.user;
+        const options = { jwt: { token }, account: { token, account }, cookie: { account } }[style];
+
+        const wrong = [];
+        async function answer(request, number) {
+          const sent = style === 'cookie' ? session.token : bearerOf(request);
+          const { sub, epoch: issuedIn } = sent ? claimsOf(sent) : {};
+          const maker = request.headers['x-maker'];
+          // A call never sees a cookie, nor a token that a refresh cleared before a slow token() answered.
+          const neverHadOne = !sent && (style === 'cookie' || (style === 'account' && tokenTime > 0));
+          if (maker !== 'nobody' && sub !== maker && !neverHadOne) wrong.push({ maker, sub });
+          const [step, latency] = faults[number % faults.length];
+          const isValid = issuedIn === epoch;
+          await sleep(latency);
+          return isValid ? step : 401;
+        }
+        const use = [
+          auth({ refresh, ...options }),
+          ...(isLimited ? [rateLimit({ limit: 1, per: 300 })] : []),
+        ];
+        const { send } = connect(answer, { use });
+
+        const calls = [];
+        for (const { after, kind } of events) {
+          await advance(after);
+          if (kind === 'expire') epoch += 1;
+          else if (kind === 'signOut') session = {};
+          else if (kind !== 'call') signIn(kind);
+          else calls.push(send(API, { headers: { 'x-maker': (session.token && session.user) ?? 'nobody' } }));
+        }
+        await finish(Promise.all(calls));
+        expect(wrong).toEqual([]);
+      }),
+      { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 200) },
+    ));
+});
+
+test('with a cookie, an account that changes during a slow interceptor stops the request', async () => {
+  let user = 'ada';
+  const slow = (api) =>
+    api.interceptors.request.use((config) => sleep(100).then(() => ((user = 'bob'), config)));
+  const { api, sent } = scripted([200], { use: [auth({ account: () => user, refresh() {} })] }, slow);
+  expect([(await fail(api.post('/'))).code, sent]).toEqual(['ERR_ACCOUNT_CHANGED', []]);
+});
+
+test('of 2,000 calls with a token each, none takes it to the origin that an interceptor chose', async () => {
+  let count = 0;
+  const move = (api) =>
+    api.interceptors.request.use((config) =>
+      sleep(10).then(() => ({ ...config, baseURL: 'https://other.test' })),
+    );
+  const { api, sent } = scripted(
+    [200],
+    { use: [auth({ token: () => `secret-${count++}`, refresh() {} })] },
+    move,
+  );
+  await finish(many(2000, () => api.get('/')));
+  expect([sent.length, sent.map(bearerOf).filter(Boolean)]).toEqual([2000, []]);
+});
