@@ -1,5 +1,5 @@
 export { createBudget } from './add-ons/budget/budget.js';
-export { circuitBreaker } from './add-ons/circuit-breaker.js';
+export { circuitBreaker } from './add-ons/circuit-breaker/circuit-breaker.js';
 export { failover } from './add-ons/failover/failover.js';
 export { openTelemetry } from './add-ons/open-telemetry.js';
 export { rateLimit } from './add-ons/rate-limit/rate-limit.js';

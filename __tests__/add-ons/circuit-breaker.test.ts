@@ -67,6 +67,48 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect((await finish(waiting)).error).toMatchObject({ code: 'ERR_CIRCUIT_OPEN', cause: { status: 503 } });
   });
 
+  test.each([
+    [4, false],
+    [5, true],
+  ])('the retries of %i calls open it: %s', async (calls, isOpen) => {
+    const { send, server, call } = setUp(undefined, { retries: 3 });
+    await finish(many(calls, () => send(API)));
+    server.step = 200;
+    expect((await call()).error?.code === 'ERR_CIRCUIT_OPEN').toBe(isOpen);
+  });
+
+  test('calls that were first sent before the last good answer do not count', async () => {
+    const { send, server, call } = setUp(undefined, { retries: 3 });
+    const broken = many(8, () => send(API));
+    await advance(100);
+    for (const step of [200, 503]) await ((server.step = step), call(API, { retry: 0 }));
+    await finish(broken);
+    server.step = 200;
+    expect((await call()).status).toBe(200);
+  });
+
+  test.each([
+    [4999, 1],
+    [5000, 10],
+  ])(
+    'after %i ms of quiet, %i of a batch are sent, and onChange hears of each change',
+    async (quiet, saved) => {
+      const onChange = jest.fn(() => null.isIgnored);
+      const { send, server, call } = setUp({ failures: 1, after: 0, onChange });
+      await call();
+      await advance(quiet);
+      server.step = () => sleep(50).then(() => 200);
+      expect(statuses(await finish(many(10, () => send(API)))).filter(Boolean)).toHaveLength(saved);
+      expect(onChange.mock.calls).toEqual([true, false].map((open) => [{ origin: API, open }]));
+    },
+  );
+
+  test('calls made one by one to a server that hangs for 30 s open it', async () => {
+    const { server, isOpenAfter } = setUp();
+    server.step = () => sleep(30_000).then(() => 'ETIMEDOUT');
+    expect(await isOpenAfter(0, 0, 0, 0, 0)).toBe(true);
+  });
+
   test('one attempt a second is let through, though the one before it still hangs', async () => {
     const { server, send, call, sent } = setUp({ failures: 1, after: 0 });
     await call();

@@ -38,10 +38,10 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     visits();
   }
 
-  test('the first pass is immediate and uses no retry, and later retries back off and rotate', async () => {
-    const { send, visits } = setUp({ a: 503, b: 'ECONNRESET', c: 502 }, { retries: 4 });
+  test('the first pass is immediate and uses no retry, and each retry is a round of all the bases', async () => {
+    const { send, visits } = setUp({ a: 503, b: 'ECONNRESET', c: 502 }, { retries: 2 });
     await send(A);
-    expect(visits()).toBe('a b c a500 b1500 c3500 a7500');
+    expect(visits()).toBe('a b c a500 b500 c500 a1500 b1500 c1500');
   });
 
   test('the list is in order of preference, whichever base the URL names, and retry: false still moves', async () => {
@@ -130,20 +130,70 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(client.visits()[0]).toBe(first);
   });
 
-  test('retries pass over a base that is down, until its probe is due', async () => {
-    const answers = { a: 503 };
-    const client = setUp(answers, { delay: 2000, factor: 1 }, [A, B]);
+  test('a first base that is down comes last in each round, and a backup that is down is left out', async () => {
+    const answers = { a: 503, b: 503 };
+    const client = setUp(answers, { retries: 1 });
     await markDown(client);
-    answers.b = 503;
+    answers.c = 503;
     await client.send(A);
-    expect(client.visits()).toBe('b b2000 b4000 a6000');
+    expect(client.visits()).toBe('c a c500 a500');
   });
 
-  test("a base's Retry-After keeps the call away from that base, and delays no other", async () => {
-    const busy = { status: 503, headers: { 'retry-after': '2' } };
-    const { send, visits } = setUp({ a: [busy, 200], b: 502 }, { retries: 4 }, [A, B]);
+  const busy = (seconds) => ({ status: 503, headers: { 'retry-after': seconds } });
+  const locked = { shouldRetry: ({ status }) => (status === 423 ? true : undefined) };
+  test.each([
+    ['rounds wait as the first base asks', { a: [busy('10'), 200], b: 502 }, {}, 'a b a10000'],
+    ['unless that is too long', { a: busy('99'), b: [502, 200] }, {}, 'a b b500'],
+    ['or passes the deadline', { a: busy('9'), b: [502, 200] }, { deadline: 5000 }, 'a b b500'],
+    [
+      "a backup's wait keeps the call away from it, and delays no other",
+      { a: 503, b: [busy('2'), 200] },
+      {},
+      'a b a500 a1500 a3500 b3500',
+    ],
+    ['if every wait is too long, the call ends', { a: busy('99'), b: busy('99') }, {}, 'a b'],
+    ['a 429 moves on when its retries are spent', { a: 429 }, { retries: 2 }, 'a a500 a1500 b1500'],
+    ['or its wait is too long', { a: limited(3600) }, {}, 'a b'],
+    [
+      "a backup's 429 is waited out, and takes no retry from the first base",
+      { a: [503, 200], b: limited(2) },
+      {},
+      'a b a2000',
+    ],
+    ['a failure that shouldRetry calls transient moves on', { a: 423 }, locked, 'a b'],
+  ])('%s', async (_, answers, options, expected) => {
+    const { send, visits } = setUp(answers, options, [A, B]);
     await send(A);
-    expect(visits()).toBe('a b b500 b1500 a3500');
+    expect(visits()).toBe(expected);
+  });
+
+  test('a failure that only shouldRetry calls transient marks no base down', async () => {
+    const client = setUp({ a: 423 }, locked);
+    await markDown(client);
+    await client.send(A);
+    expect(client.visits()).toBe('a b');
+  });
+
+  test('a client that only writes tries the first base after 30 s, then 60, up to 10 minutes, and returns to it', async () => {
+    const answers = { a: 503 };
+    const client = setUp(answers);
+    await markDown(client);
+    for (let tick = 0; tick < 80; tick += 1)
+      await advance(30_000).then(() => client.send(A, { method: 'POST' }));
+    const tries = client.sent.splice(0).filter(({ url }) => url === A);
+    expect(tries.map(({ at }) => at / 1000)).toEqual([30, 90, 210, 450, 930, 1530, 2130]);
+    answers.a = 200;
+    await advance(600_000);
+    for (let call = 0; call < 2; call += 1) await client.send(A, { method: 'POST' });
+    expect(client.visits()).toBe('a3000000 a3000000');
+  });
+
+  test("a backup's open circuit costs the first base no retry", async () => {
+    const use = [circuitBreaker({ failures: 2, after: 0 })];
+    const { send, visits } = setUp({ a: [503, 200, 503, 200, 503, 503, 200], b: 503 }, { use }, [A, B]);
+    for (let call = 0; call < 2; call += 1) await send(A);
+    visits();
+    expect([(await send(A)).status, visits()]).toEqual([200, 'a1000 a1500 b1500 a2500']);
   });
 
   test('if every base asks for a wait, the call waits for the next in turn', async () => {

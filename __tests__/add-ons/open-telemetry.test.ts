@@ -76,7 +76,12 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test.each([
-    ['http://api.test', 'PURGE', 'HTTP', { 'http.request.method': '_OTHER', 'server.port': 80 }],
+    [
+      'http://api.test',
+      'PURGE',
+      'HTTP',
+      { 'http.request.method': '_OTHER', 'http.request.method_original': 'PURGE', 'server.port': 80 },
+    ],
     ['https://[::1]:8443/a', 'post', 'POST', { 'server.address': '::1', 'server.port': 8443 }],
     ['/a?b', 'GET', 'GET', { 'url.full': '/a' }],
   ])('%s with the method %s is named %s', async (url, method, name, attributes) => {
@@ -102,6 +107,17 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(spans()).toMatchObject([
       { status: { code: SpanStatusCode.ERROR }, attributes: { 'error.type': 'TimeoutError' } },
     ]);
+  });
+
+  test("a 304 and the caller's own abort are no errors", async () => {
+    const { send, spans } = setUp([304, never()]);
+    await send('https://api.test');
+    const controller = new AbortController();
+    setTimeout(() => controller.abort(), 10);
+    await send('https://api.test', { signal: controller.signal });
+    expect(spans().map(({ status, attributes }) => [status.code, attributes['error.type']])).toEqual(
+      Array(2).fill([SpanStatusCode.UNSET, undefined]),
+    );
   });
 
   test('a span names the base that was tried, and an attempt that a breaker refuses has none', async () => {
@@ -135,6 +151,17 @@ test('a per-attempt interceptor runs inside the span, which has the URL that it 
   expect(spans().map(({ attributes }) => attributes['url.full'])).toEqual(
     [0, 1].map((index) => `https://api.test/${spans()[index].spanContext().spanId}`),
   );
+});
+
+test.each([
+  ['no interceptor', undefined],
+  ['an async interceptor', (api) => api.interceptors.request.use(async (config) => config)],
+])('after %s, each attempt leaves inside its own span', async (_, before) => {
+  const { tracer, spans } = startSdk();
+  const active = [];
+  const answer = () => (active.push(trace.getActiveSpan()?.spanContext().spanId) === 1 ? 503 : 200);
+  await scripted([answer], { delay: 0, use: [openTelemetry({ tracer })] }, before).api.get('/');
+  expect(active).toEqual([0, 1].map((index) => spans()[index].spanContext().spanId));
 });
 
 test('a meter alone is enough', async () => {

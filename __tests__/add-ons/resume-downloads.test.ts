@@ -1,4 +1,5 @@
 // integration/downloads.test.ts has real file servers.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { getEventListeners, once } from 'node:events';
 import { PassThrough } from 'node:stream';
@@ -6,10 +7,13 @@ import { buffer } from 'node:stream/consumers';
 import { finished } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import axios from 'axios';
+import fc from 'fast-check';
 import { attachRetry, failover, refreshAuth, resumeDownloads, wrapFetch } from '../../src';
+import { RunningHash } from '../../src/add-ons/resume-downloads/hash';
 import { stubGlobal } from '../support/cleanup';
 import { axiosClient, fetchClient } from '../support/clients';
 import { rejection, sleep, until } from '../support/clock';
+import { partly, startHttp2Server, whole } from '../support/http2';
 import { reply, reset, stall, startServer } from '../support/server';
 
 const FILE = randomBytes(1000);
@@ -77,7 +81,7 @@ describe.each([
       { retries: 2 },
     );
     expect(bytes).toEqual(FILE);
-    expect(ranges()).toEqual([undefined, ...[300, 300, 600, 600, 900].map((start) => `bytes=${start}-`)]);
+    expect(ranges()).toEqual([undefined, ...[150, 150, 375, 375, 563].map((start) => `bytes=${start}-`)]);
     expect(requests[1].headers['if-range']).toBe('"v1"');
   });
 
@@ -85,7 +89,7 @@ describe.each([
     ['ignores the range', [file(STRONG, { ranges: false })]],
     ['starts early', [file(STRONG, { from: 100 })]],
     ['sends less than it was asked for', [file(STRONG, { to: 500 }), file(STRONG)]],
-    ['does not know the total', [file({ ...STRONG, 'content-range': 'Bytes 300-999/*' })]],
+    ['does not know the total', [file({ ...STRONG, 'content-range': 'Bytes 150-999/*' })]],
   ])('a server that %s still gives the file', async (_, steps) => {
     expect(await download([file(STRONG, { cut: 300 }), ...steps])).toMatchObject({ bytes: FILE });
   });
@@ -103,13 +107,13 @@ describe.each([
     expect([error, bytes, ranges()]).toEqual([undefined, FILE, Array(4).fill(undefined)]);
   });
 
-  test('a range that the caller asked for is fetched again as it was', async () => {
+  test('a range that the caller asked for goes on from each cut', async () => {
     const { bytes, ranges } = await download(
-      [file(STRONG, { cut: 300 }), file(STRONG)],
+      [file(STRONG, { cut: 500 })],
       {},
       { headers: { range: 'bytes=100-' } },
     );
-    expect([bytes, ranges()]).toEqual([FILE.subarray(100), ['bytes=100-', 'bytes=100-']]);
+    expect([bytes, ranges()]).toEqual([FILE.subarray(100), ['bytes=100-', 'bytes=350-999', 'bytes=725-999']]);
   });
 
   test.each([
@@ -118,6 +122,14 @@ describe.each([
     ['no ETag on a 206', STRONG, file({})],
     ['another total', STRONG, file(STRONG, { content: Buffer.concat([FILE, FILE]) })],
     ['another length on a 200', STRONG, file(STRONG, { content: FILE.subarray(1), ranges: false })],
+    ['other bytes in the overlap', STRONG, file(STRONG, { content: randomBytes(1000) })],
+    ['other bytes in a whole file', STRONG, file(STRONG, { content: randomBytes(1000), ranges: false })],
+    ['a 416', STRONG, reply(416, { 'content-range': 'bytes */300' })],
+    [
+      'a length that is not that of its range',
+      STRONG,
+      file({ ...STRONG, 'content-range': 'bytes 150-599/1000' }),
+    ],
     ['a later start', STRONG, file(STRONG, { from: 301 })],
     ['no Content-Range', STRONG, file({ ...STRONG, 'content-range': undefined })],
     ['a content coding', STRONG, file({ ...STRONG, 'content-encoding': 'unknown' })],
@@ -175,16 +187,59 @@ describe.each([
     );
   });
 
-  test('a file of unknown length is complete only when the server says so', async () => {
+  test('a file of unknown length is complete only when a range brings nothing new', async () => {
     const chunked = { ...STRONG, 'content-length': undefined };
     const part = (from, to) => file({ ...STRONG, 'content-range': `bytes ${from}-${to - 1}/*` }, { to });
-    const { bytes, error, ranges } = await download([
-      file(chunked, { cut: 300 }),
-      part(300, 600),
-      part(600, 1000),
-      reply(416, { 'content-range': 'bytes */1000' }),
+    const steps = [file(chunked, { cut: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
+    const { bytes, error, ranges } = await download(steps);
+    expect([error, ranges().at(-1), bytes]).toEqual([undefined, 'bytes=800-', FILE]);
+  });
+
+  test('the overlap is at most 1 kB', async () => {
+    const content = randomBytes(9000);
+    const { bytes, ranges } = await download([
+      file(STRONG, { content, cut: 5000 }),
+      file(STRONG, { content }),
     ]);
-    expect([bytes, error, ranges().at(-1)]).toEqual([FILE, undefined, 'bytes=1000-']);
+    expect([ranges()[1], bytes.equals(content)]).toEqual(['bytes=3976-', true]);
+  });
+
+  test('a part that runs past its own range is an error, and brings no byte from beyond it', async () => {
+    const overlong = (response) =>
+      response
+        .writeHead(206, { ...STRONG, 'content-range': 'bytes 150-599/1000' })
+        .write(FILE.subarray(150, 600), () => setTimeout(() => response.end('more'), 15));
+    const { bytes, error } = await download([file(STRONG, { cut: 300 }), overlong]);
+    expect([error.code, bytes]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 600)]);
+  });
+
+  test("a mirror's part that doesn't agree is a failed attempt, and the first server gets its retry", async () => {
+    const mirror = await startServer([file({ etag: '"other"' })]);
+    const { bytes } = await download([file(STRONG, { cut: 300 }), 503, file(STRONG)], {
+      use: (url) => [failover([url, mirror.url])],
+    });
+    expect([mirror.requests.length, bytes]).toEqual([1, FILE]);
+  });
+
+  test('a server that stays silent ends it with a timeout, and not a cancel', async () => {
+    const { error } = await download([file(STRONG, { cut: 300 }), stall], { stallTimeout: 100, retries: 1 });
+    expect([axios.isCancel(error), error.message]).toEqual([false, expect.stringMatching(/timeout/i)]);
+  });
+
+  test("a resumed request has the token of whoever made the call, and not the reader's", async () => {
+    const user = new AsyncLocalStorage();
+    const use = (url) => [refreshAuth({ token: () => user.getStore(), refresh() {}, origins: [url] })];
+    const { body, requests } = await user.run('caller', () => open([file(STRONG, { cut: 600 })], { use }));
+    await user.run('reader', () => buffer(body));
+    expect(requests.map(({ headers }) => headers.authorization)).toEqual(Array(3).fill('Bearer caller'));
+  });
+
+  test('it is not resumed as another account', async () => {
+    let user = 'ada';
+    const use = (url) => [refreshAuth({ account: () => user, refresh() {}, origins: [url] })];
+    const { body, requests } = await open([file(STRONG, { cut: 300 })], { use });
+    user = 'bob';
+    expect([(await readAll(body)).error.code, requests.length]).toEqual(['ERR_ACCOUNT_CHANGED', 1]);
   });
 
   test('with failover it goes on where it began, and moves when that brings nothing new', async () => {
@@ -192,7 +247,7 @@ describe.each([
     const { bytes, ranges } = await download([503, file(STRONG)], {
       use: (url) => [failover([url, backup.url])],
     });
-    expect([bytes, ranges(), backup.requests.length]).toEqual([FILE, [undefined, 'bytes=300-'], 2]);
+    expect([bytes, ranges(), backup.requests.length]).toEqual([FILE, [undefined, 'bytes=150-'], 2]);
   });
 
   test('an abort reaches a stream whose reader has paused', async () => {
@@ -209,7 +264,7 @@ describe.each([
     const early = await download([file(STRONG, { cut: 0 }), file(STRONG)]);
     const late = await download([
       file(STRONG, { cut: 300 }),
-      file({ ...STRONG, 'content-length': undefined }, { cut: 700 }),
+      file({ ...STRONG, 'content-length': undefined }, { cut: 850 }),
     ]);
     expect([early.bytes, early.ranges(), late.bytes, late.error, late.requests.length]).toEqual([
       FILE,
@@ -252,7 +307,7 @@ describe.each([
     const { bytes, requests } = await download([file(STRONG, { cut: 300 }), 401, file(STRONG)], { use });
     expect([bytes, requests[2].headers]).toMatchObject([
       FILE,
-      { authorization: 'Bearer new', range: 'bytes=300-' },
+      { authorization: 'Bearer new', range: 'bytes=150-' },
     ]);
   });
 
@@ -297,7 +352,7 @@ describe.each([
 
   test.each([
     [{}, undefined],
-    [{ 'accept-ranges': 'bytes' }, 'bytes=300-'],
+    [{ 'accept-ranges': 'bytes' }, 'bytes=150-'],
   ])(
     'across origins, where a coding may be hidden, a response with %j gets the range %s',
     async (headers, range) => {
@@ -375,6 +430,61 @@ describe('with axios', () => {
     expect((await rejection(buffer(response.data))).message).toBe('aborted');
   });
 
+  test.each([
+    ['http', STRONG],
+    ['fetch', STRONG],
+    ['http', WEAK],
+  ])('on the %s adapter, under %j, onDownloadProgress counts each byte once', async (adapter, headers) => {
+    const events = [];
+    const steps = [
+      reply(503, {}, 'x'.repeat(2000)),
+      file(headers, { cut: 300 }),
+      503,
+      file(headers, { cut: 600 }),
+      file(headers),
+    ];
+    const { response } = await get(steps, { adapter, onDownloadProgress: (event) => events.push(event) });
+    await buffer(response.data);
+    await until(() => events.at(-1)?.progress === 1);
+    let sum = 0;
+    for (const { bytes, loaded, total } of events) {
+      expect({ loaded, total, isNew: bytes > 0 }).toEqual({
+        loaded: (sum += bytes),
+        total: 1000,
+        isNew: true,
+      });
+    }
+  });
+
+  test('a download that fails under pipe raises no error event that nobody hears', async () => {
+    const { response } = await get([file(STRONG, { cut: 300 }), 404]);
+    const output = response.data.pipe(new PassThrough()).resume();
+    await until(() => response.data.closed);
+    expect([response.data.errored.status, output.writableEnded]).toEqual([404, false]);
+  });
+
+  describe.each([
+    ['its connection closes', (_, connection) => connection.close()],
+    ['its stream ends early', (stream) => stream.destroy()],
+  ])('over HTTP/2, a gzipped file arrives whole if %s', (_, fault) => {
+    const text = Buffer.from(randomBytes(20_000).toString('hex'));
+    const packed = gzipSync(text);
+    const headers = { ...STRONG, 'content-encoding': 'gzip', 'content-length': packed.length };
+
+    test.each([{}, { maxContentLength: 1e6, onDownloadProgress() {} }])('with %j', async (config) => {
+      const { url, requests } = await startHttp2Server([
+        partly(packed.subarray(0, -5000), headers, fault),
+        whole(packed, headers),
+      ]);
+      const send = axiosClient(
+        { delay: 0, use: [resumeDownloads()] },
+        { httpVersion: 2, responseType: 'stream', ...config },
+      );
+      expect((await buffer((await send(url)).body)).equals(text)).toBe(true);
+      expect(requests.map(({ headers }) => headers.range)).toEqual([undefined, undefined]);
+    });
+  });
+
   test('maxContentLength holds for the whole, however it is cut', async () => {
     const { response } = await get([file(STRONG, { cut: 600 }), file(STRONG)], { maxContentLength: 999 });
     expect((await rejection(buffer(response.data))).message).toBe('maxContentLength size of 999 exceeded');
@@ -390,4 +500,40 @@ test("wrapFetch's response keeps its URL, and its readers resume too", async () 
     'basic',
     999,
   ]);
+});
+
+test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortError')])(
+  '%s, from a body, is a cut',
+  async (error) => {
+    const { url } = await startServer([file(STRONG)]);
+    const body = new ReadableStream({ pull: (controller) => controller.error(error) });
+    const first = [new Response(body, { headers: STRONG })];
+    const send = wrapFetch(async (...request) => first.pop() ?? fetch(...request), {
+      delay: 0,
+      use: [resumeDownloads()],
+    });
+    expect(await buffer((await send(url)).body)).toEqual(FILE);
+  },
+);
+
+test('the hash depends on every byte, and not on how the bytes are cut', () => {
+  function hashOf(bytes, size) {
+    const hash = new RunningHash();
+    for (let start = 0; start < bytes.length; start += size) hash.add(bytes.subarray(start, start + size));
+    return hash;
+  }
+  const size = fc.integer({ min: 1, max: 40 });
+  const property = fc.property(
+    fc.uint8Array({ minLength: 1, size: 'medium' }),
+    size,
+    size,
+    fc.nat(),
+    (bytes, one, other, place) => {
+      const changed = bytes.slice();
+      changed[place % bytes.length] ^= 128;
+      expect(hashOf(bytes, one).equals(hashOf(bytes, other))).toBe(true);
+      expect(hashOf(bytes, one).equals(hashOf(changed, other))).toBe(false);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 500 });
 });

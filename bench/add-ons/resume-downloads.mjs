@@ -1,10 +1,12 @@
 // What a cut download costs and whether it ends right; then the speed and memory of resumeDownloads.
 import { fork } from 'node:child_process';
+import { createHash, randomBytes } from 'node:crypto';
 import { randomUUID } from 'node:crypto';
 import got from 'got';
 import { Agent, RetryAgent, request } from 'undici';
 import { clients } from './download-clients.mjs';
 import { checkFile, MEGABYTE } from './generated-file.mjs';
+import { RunningHash } from '../../dist/esm/add-ons/resume-downloads/hash.js';
 import { interleave } from '../measure.mjs';
 import { compareTogether, forkServer, nextMessage, printRow } from './harness.mjs';
 
@@ -88,6 +90,22 @@ async function compareThroughput() {
   }
 }
 
+async function compareHashes() {
+  const chunk = randomBytes(65_537);
+  const ours = new RunningHash();
+  const sha1 = createHash('sha1');
+  function speedOf(add) {
+    const start = performance.now();
+    for (let count = 0; count < 2000; count += 1) add();
+    return (2000 * chunk.length * 1000) / (performance.now() - start);
+  }
+  const hashes = { "Node's SHA-1": () => sha1.update(chunk), ours: () => ours.add(chunk) };
+  console.log('The hash for weak validators, alone');
+  for (const { name, value, ratio } of await interleave(hashes, speedOf, { rounds: 11, warmUp: 2 })) {
+    printRow(name, `${ratio.toFixed(2)}x (${megabytes(value)}/s)`);
+  }
+}
+
 async function summarizeMemory(client, etag, size) {
   // The cuts come early, because under a weak ETag everything before a cut is fetched again.
   const { url } = planDownload({ size, etag, cutAt: [size / 20, size / 10, size / 5] });
@@ -115,5 +133,6 @@ async function compareMemory() {
 
 await compareCuts();
 await compareThroughput();
+await compareHashes();
 await compareMemory();
 server.stop();

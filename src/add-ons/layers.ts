@@ -7,11 +7,12 @@ export const STAGES = {
   account: 0,
   download: 1,
   host: 2,
-  circuit: 3,
-  pace: 4,
-  credentials: 5,
-  telemetry: 6,
-  health: 7,
+  part: 3,
+  circuit: 4,
+  pace: 5,
+  credentials: 6,
+  telemetry: 7,
+  health: 8,
 };
 
 /** It may pass on another plan, and return another report. Only the loop may repeat an attempt that was sent. */

@@ -9,6 +9,7 @@ import type { AddOn } from '../http/public-types.js';
 import { publicUrlOf } from '../http/url.js';
 import { absoluteOriginOf, splitUrl } from './places.js';
 import type { Attributes, OpenTelemetryOptions, SpanLike } from './public-types.js';
+import { axiosInstanceOf, sendFromLayers } from './transport.js';
 
 // The values of `SpanKind.CLIENT` and `SpanStatusCode.ERROR` in OpenTelemetry's API.
 const CLIENT = 2;
@@ -47,8 +48,10 @@ const requestAttributes = (target: Target): Attributes => ({
 });
 
 /** A short name for what went wrong, if anything did. An error's message may quote a URL, so it is never used. */
-function errorTypeOf({ status = 0, code, outcome }: HttpReport): string | undefined {
+function errorTypeOf({ status = 0, code, outcome, stopReason }: HttpReport): string | undefined {
   if (status >= 400) return String(status);
+  // axios rejects a 304, and a request that its caller aborts. Neither is an error to the conventions.
+  if (status >= 300 || stopReason === 'aborted') return undefined;
   return hasFailed(outcome) ? (code ?? '_OTHER') : undefined;
 }
 
@@ -57,7 +60,7 @@ function markFailed(span: SpanLike, errorType: string): void {
   span.setStatus({ code: ERROR });
 }
 
-async function sendInSpan(span: SpanLike, plan: Plan, next: Send): Promise<HttpReport> {
+async function sendInSpan(span: SpanLike, call: HttpCall, plan: Plan, next: Send): Promise<HttpReport> {
   try {
     const report = await next(plan);
     const { target, status } = report;
@@ -69,7 +72,7 @@ async function sendInSpan(span: SpanLike, plan: Plan, next: Send): Promise<HttpR
     if (errorType) markFailed(span, errorType);
     return report;
   } catch (error) {
-    markFailed(span, codeOf(error) ?? '_OTHER');
+    if (call.scope.cancellation?.reason !== 'aborted') markFailed(span, codeOf(error) ?? '_OTHER');
     throw error;
   } finally {
     span.end();
@@ -87,9 +90,18 @@ function sendTraced(
   // Unlike the call's own count, this goes on through a download that is resumed.
   const resendCount = call.state.attempts;
   const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
-  const options = { kind: CLIENT, attributes: { ...requestAttributes(plan.target), ...resends } };
+  // axios keeps a method in lower case, and sends it in capitals.
+  const sentMethod = axiosInstanceOf(call) ? method.toUpperCase() : method;
+  const original = name === 'HTTP' && { 'http.request.method_original': sentMethod };
+  sendFromLayers(call);
+  const options = {
+    kind: CLIENT,
+    attributes: { ...requestAttributes(plan.target), ...resends, ...original },
+  };
   // It returns what its callback returns.
-  return tracer.startActiveSpan(name, options, (span) => sendInSpan(span, plan, next)) as Promise<HttpReport>;
+  return tracer.startActiveSpan(name, options, (span) =>
+    sendInSpan(span, call, plan, next),
+  ) as Promise<HttpReport>;
 }
 
 /**

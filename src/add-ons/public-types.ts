@@ -21,7 +21,7 @@ export interface BudgetOptions {
 /** The options of `circuitBreaker`. */
 export interface CircuitBreakerOptions {
   /**
-   * How many attempts in a row must fail before the circuit opens.
+   * How many calls in a row must fail before the circuit opens. Each counts once, however often it is retried.
    * @default 5
    */
   failures?: number | undefined;
@@ -30,6 +30,12 @@ export interface CircuitBreakerOptions {
    * @default 2000
    */
   after?: number | undefined;
+  /**
+   * Hears when a circuit opens or closes. What it throws is ignored.
+   * @default none
+   * @example onChange: ({ origin, open }) => gauge.set({ origin }, Number(open))
+   */
+  onChange?: ((change: { readonly origin: string; readonly open: boolean }) => unknown) | undefined;
 }
 
 /** The options of `resumeDownloads`. */

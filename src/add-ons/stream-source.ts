@@ -75,6 +75,8 @@ export function streamLike(model: Stream, source: Source): Stream {
       done(error);
     },
   });
+  // Like a response stream of Node's, it doesn't end the process if nobody is listening for its error.
+  muteErrors(readable);
   source.onFailure = (error) => {
     readable.destroy(error);
   };

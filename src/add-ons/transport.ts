@@ -1,5 +1,6 @@
 // What add-ons need to know of the two HTTP entry points, and of the transports under axios.
 import type { AxiosInstance } from 'axios';
+import type { Dispatcher } from '../axios/dispatcher.js';
 import type { Report } from '../core/report.js';
 import { shapeOf, textOf } from '../core/values.js';
 import type { HttpCall } from '../http/call.js';
@@ -8,10 +9,14 @@ import { readHeader } from '../http/headers.js';
 import { isResponse } from '../http/response.js';
 import { nodeRequestOf, redirectsOf } from '../node/request.js';
 
+/** Only a call of `attachRetry` has one. */
+const dispatcherOf = (call: HttpCall) => shapeOf<'dispatcher'>(call).dispatcher as Dispatcher | undefined;
+
 /** The instance that a call goes through; `undefined` for a call of `wrapFetch`. */
-export const axiosInstanceOf = (call: HttpCall) =>
-  // Only a call of `attachRetry` has this field.
-  shapeOf<'instance'>(call).instance as AxiosInstance | undefined;
+export const axiosInstanceOf = (call: HttpCall): AxiosInstance | undefined => dispatcherOf(call)?.instance;
+
+/** Makes a call's first attempt leave in the async context of its layers. axios would send it in that of the caller. */
+export const sendFromLayers = (call: HttpCall): void => dispatcherOf(call)?.skipOwnDispatch();
 
 /** The init that the caller gave to a call of `wrapFetch`. */
 export const fetchInitOf = (call: HttpCall): unknown => shapeOf<'init'>(shapeOf<'saved'>(call).saved).init;

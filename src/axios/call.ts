@@ -1,4 +1,4 @@
-import axios, { type AxiosInstance } from 'axios';
+import axios from 'axios';
 import { readError } from '../core/errors.js';
 import { settle, unwrap } from '../core/outcome.js';
 import type { Target } from '../core/report.js';
@@ -29,7 +29,6 @@ import { Sender } from './sender.js';
 export class AxiosCall extends HttpCall {
   readonly signal: Signal | undefined;
   readonly saved: SavedRequest;
-  readonly instance: AxiosInstance;
   private readonly sender: Sender;
   private readonly firstUrl: string;
   /** The first idempotency key that was sent. */
@@ -40,10 +39,9 @@ export class AxiosCall extends HttpCall {
     scope: Scope,
     config: Config,
     private readonly interceptors: Interceptors,
-    dispatcher: Dispatcher,
+    readonly dispatcher: Dispatcher,
   ) {
     super(policy, scope);
-    this.instance = dispatcher.instance;
     this.signal = config.signal;
     this.sender = new Sender(dispatcher, config.cancelToken);
     // A per-call interceptor may match a response to its request by an object that it put on the config.
@@ -117,7 +115,7 @@ export class AxiosCall extends HttpCall {
     }
 
     // It is judged before the response interceptors run, since they may edit it in place.
-    let report = reportOn(this, this.instance, ended, madeBody);
+    let report = reportOn(this, this.dispatcher.instance, ended, madeBody);
     if (interceptors.response.length > 0) {
       const { outcome } = ended;
       const rawResponse = isObject(report.response) ? { ...report.response } : undefined;

@@ -5,19 +5,15 @@ import { isNodeNetworkError, isPermanentNodeError } from '../node/index.js';
 /** axios's codes for a network failure and for a timeout. */
 const NETWORK_CODES = ['ERR_NETWORK', 'ECONNABORTED', 'ETIMEDOUT'];
 
-/** How fetch's messages begin for a network failure, where it gives no code. */
+/** How the messages of a browser's fetch begin for a network failure, where it gives no code. */
 const NETWORK_MESSAGES = [
-  // Node, and the edge runtime of Next.js
-  'fetch failed',
-  'terminated',
   // Chromium, Firefox and React Native
   'failed to fetch',
   'network error',
   'networkerror',
   'network request',
-  // Safari and Cloudflare Workers
+  // Safari
   'load failed',
-  'network connection',
   'the network connection',
   'the internet connection',
 ];
@@ -27,6 +23,8 @@ const PERMANENT_CODE = /^ERR_(INVALID_|BAD_OPTION|BAD_REQUEST|NOT_SUPPORT|FORM_D
 
 /** Older axios reports a body cut short as a `maxContentLength` of -1, so the digit matters. */
 const TOO_LARGE = /maxContentLength size of \d/;
+
+export const isTooLarge = (error: unknown): boolean => TOO_LARGE.test(readError(error).message);
 
 export const isNetworkFailure = (error: unknown): boolean =>
   readCauses(error).some(

@@ -30,8 +30,20 @@ const NETWORK_CODES = [
   'FailedToOpenSocket',
 ];
 
-/** How the fetch of Deno, and then of Bun, begins its message for a network failure. */
-const NETWORK_MESSAGE = /^(error sending|error reading|unable to connect|the socket connection was closed)/i;
+/** How the messages of fetch begin for a network failure. */
+const NETWORK_MESSAGES = [
+  // Node, and the edge runtime of Next.js
+  'fetch failed',
+  'terminated',
+  // Cloudflare Workers
+  'network connection',
+  // Deno
+  'error sending',
+  'error reading',
+  // Bun
+  'unable to connect',
+  'the socket connection was closed',
+];
 
 /** How the codes begin of failures that no retry can mend. */
 const PERMANENT_CODES = [
@@ -84,7 +96,7 @@ const PROXY_AUTHENTICATION_REQUIRED = '407';
 export const hasNetworkCode = ({ code }: ErrorFacts): boolean => startsWithAny(code, NETWORK_CODES);
 
 export const isNodeNetworkError = (error: ErrorFacts): boolean =>
-  hasNetworkCode(error) || NETWORK_MESSAGE.test(error.message);
+  hasNetworkCode(error) || startsWithAny(error.message.toLowerCase(), NETWORK_MESSAGES);
 
 export const isPermanentNodeError = ({ code, message, source }: ErrorFacts): boolean =>
   startsWithAny(code, PERMANENT_CODES) ||

@@ -4,7 +4,11 @@ import { splitUrl } from '../places.js';
 import type { Health } from '../health.js';
 
 const FAILURES_UNTIL_DOWN = 5;
+/** How often a base that is down is tried, by a call that could still move on. */
 const PROBE_INTERVAL = 5 * SECOND;
+/** How long it can go untried before any call will do, at first and at most. Such a try may cost that call. */
+const FIRST_NEGLECT = 30 * SECOND;
+const LONGEST_NEGLECT = 600 * SECOND;
 
 /** One of the base URLs of a failover list, and how it has been doing. */
 export class Base {
@@ -14,6 +18,7 @@ export class Base {
   private readonly path: string;
   private failuresInARow = 0;
   private lastTriedAt = 0;
+  private toleratedNeglect = FIRST_NEGLECT;
   private circuitOpenAt = -Infinity;
 
   constructor(
@@ -38,6 +43,10 @@ export class Base {
     return this.clock.now() - this.lastTriedAt >= PROBE_INTERVAL;
   }
 
+  get isNeglected(): boolean {
+    return this.clock.now() - this.lastTriedAt >= this.toleratedNeglect;
+  }
+
   /** A circuit breaker has refused it within the last second. After that, the breaker lets an attempt through. */
   get hasOpenCircuit(): boolean {
     return this.clock.now() - this.circuitOpenAt < SECOND;
@@ -52,7 +61,11 @@ export class Base {
     return /^([/?#]|$)/.test(tail) ? tail : undefined;
   }
 
-  markTried(): void {
+  /** `isAtRisk` says that the call can't move on if this fails. */
+  markTried(isAtRisk: () => boolean): void {
+    if (this.isDown && this.isNeglected && isAtRisk()) {
+      this.toleratedNeglect = Math.min(2 * this.toleratedNeglect, LONGEST_NEGLECT);
+    }
     this.lastTriedAt = this.clock.now();
   }
 
@@ -61,7 +74,9 @@ export class Base {
   }
 
   record(health: Health): void {
-    if (health === 'up') this.failuresInARow = 0;
     if (health === 'failing') this.failuresInARow += 1;
+    if (health !== 'up') return;
+    this.failuresInARow = 0;
+    this.toleratedNeglect = FIRST_NEGLECT;
   }
 }

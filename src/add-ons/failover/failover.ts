@@ -4,8 +4,9 @@ import type { HttpCall, HttpReport, Plan, Send } from '../../http/call.js';
 import { addOn, STAGES, type Layer } from '../layers.js';
 import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
 import type { AddOn } from '../../http/public-types.js';
-import { healthIn, healthLayer } from '../health.js';
+import { healthLayer, type Health } from '../health.js';
 import type { MirroringAddOn } from '../mirrors.js';
+import { retriesLeft } from '../schedule.js';
 import { Base } from './base.js';
 import { Itinerary } from './itinerary.js';
 import { movedPlan } from './move.js';
@@ -13,9 +14,9 @@ import { movedPlan } from './move.js';
 const isRead = (method: string) => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
 
 /** Whether a request could be sent to another base, however this attempt ends. */
-function canMoveOn(request: Plan, call: HttpCall): boolean {
+function canMoveOn(call: HttpCall): boolean {
   const { policy } = call;
-  const { method } = request.target;
+  const { method } = call.target();
   const isSafe =
     askIdempotent(policy, () => call.request()) ?? (isRead(method) && isSafeMethod(policy, method));
   return isSafe && call.hasReplayableBody();
@@ -34,67 +35,81 @@ function locate(bases: readonly Base[], url: string): { base: Base; rest: string
   return matches.sort((one, other) => one.rest.length - other.rest.length)[0];
 }
 
-function failoverLayers(bases: readonly Base[], call: HttpCall): Layer[] {
-  const itinerary = new Itinerary(bases, call.scope.clock);
-  let isUnderBase = false;
+/** Whether an attempt says nothing against its base: it is a poll, a refused token, or an error of the application's. */
+function staysOnBase({ verdict, status = 0, repeatAtOnce, isUnsent, stopReason }: HttpReport): boolean {
+  if (isUnsent) return stopReason !== 'circuit-open';
+  return repeatAtOnce === true || (verdict === 'success' && status < 400);
+}
 
-  /** Sends an attempt to the next base. If a breaker refuses that one, it goes straight on to another. */
-  async function sendToNextBase(request: Plan, rest: string, next: Send): Promise<HttpReport | undefined> {
-    const refused = new Set<Base>();
-    // A call that has failed elsewhere has nothing to lose by a probe.
-    const mayProbe = () => itinerary.current !== undefined || canMoveOn(request, call);
-    let refusal: HttpReport | undefined;
+/** Takes the attempts of one call round the bases. */
+class Tour {
+  private readonly itinerary: Itinerary;
+  /** The count of retries when the current round began. */
+  private round = 0;
+  private isUnderBase = false;
+
+  constructor(
+    private readonly bases: readonly Base[],
+    private readonly call: HttpCall,
+  ) {
+    this.itinerary = new Itinerary(bases, call, () => canMoveOn(call));
+  }
+
+  async send(plan: Plan, next: Send): Promise<HttpReport> {
+    const { itinerary, bases, call } = this;
+    const place = locate(bases, plan.target.url);
+    this.isUnderBase = place !== undefined;
+    if (!place) return next(plan);
+
+    if (this.round !== call.retriesUsed) itinerary.beginRound();
+    this.round = call.retriesUsed;
+    // A call that resumes a download begins with the report of the cut, and goes on where that was.
+    if (!itinerary.current && call.lastReport?.target) {
+      itinerary.current = locate(bases, call.lastReport.target.url)?.base;
+      itinerary.staysOnce = true;
+    }
+
     for (;;) {
-      const base = itinerary.peek((candidate) => refused.has(candidate), mayProbe);
-      if (!base) return refusal;
+      const base = itinerary.peek() ?? itinerary.current ?? place.base;
       itinerary.moveTo(base);
-      const report = await next(movedPlan(request, call, base.url, rest));
+      const report = await next(movedPlan(plan, call, base.url, place.rest));
       if (report.stopReason === 'circuit-open') base.markCircuitOpen();
-      if (!report.isUnsent || report.stopReason !== 'circuit-open') return report;
-      refused.add(base);
-      refusal = report;
+      itinerary.isPinned ||= mayHaveWritten(report);
+      itinerary.staysOnce = staysOnBase(report);
+      if (itinerary.isPinned || itinerary.staysOnce) return report;
+      itinerary.noteWait(report.serverWait);
+      // What a circuit breaker has refused was no attempt, so the loop needn't hear of it.
+      if (!report.isUnsent || !itinerary.peek()) return this.planNextAttempt(report, base);
     }
   }
 
-  /** Tells the loop how to go on after a failure: at once if there is a base left to try, and whatever one base's circuit says. */
-  function planNextAttempt(report: HttpReport): HttpReport {
-    itinerary.noteWait(report.serverWait);
-    const base = itinerary.peek(
-      ({ hasOpenCircuit }) => hasOpenCircuit,
-      () => true,
-    );
-    if (!base || base === itinerary.current) return report;
-    const stopReason = report.stopReason === 'circuit-open' ? undefined : report.stopReason;
-    return {
-      ...report,
-      stopReason,
-      serverWait: itinerary.waitFor(base),
-      repeatAtOnce: !itinerary.hasTried(base),
-    };
+  record(health: Health): void {
+    if (this.isUnderBase) this.itinerary.current?.record(health);
   }
 
-  async function send(request: Plan, next: Send): Promise<HttpReport> {
-    // Only the loop's own report tells that a download was cut, after its headers had come through here.
-    const retried = call.lastReport;
-    if (retried?.target) {
-      const isFirstCut = itinerary.current === undefined;
-      itinerary.current ??= locate(bases, retried.target.url)?.base;
-      if (isFirstCut || retried.code !== undefined) itinerary.staysOnce = isFirstCut;
+  /** Tells the loop how to go on, if it finds the failure transient: at once if the round isn't over. */
+  private planNextAttempt(report: HttpReport, base: Base): HttpReport {
+    const { itinerary, bases, call } = this;
+    const isSpent = retriesLeft(call) === 0 || report.stopReason === 'retries-exhausted';
+    // A 429 is waited out while it can be, since a backup is for outages and not for extra quota.
+    if (report.isRateLimited && !isSpent && !itinerary.isTooBusy(base)) {
+      return { ...report, serverWait: Math.max(report.serverWait ?? 0, itinerary.waitForRound()) };
     }
-    const place = locate(bases, request.target.url);
-    isUnderBase = place !== undefined;
-    const report = place && (await sendToNextBase(request, place.rest, next));
-    if (!report) return next(request);
-    itinerary.isPinned ||= mayHaveWritten(report);
-    itinerary.staysOnce = healthIn(report, call) !== 'failing';
-    return itinerary.staysOnce ? report : planNextAttempt(report);
+    // These two reasons are about one base.
+    const isAboutBase = report.stopReason === 'circuit-open' || report.stopReason === 'retries-exhausted';
+    const onward = { ...report, stopReason: isAboutBase ? undefined : report.stopReason, delay: undefined };
+    const areAllOpen = bases.every(({ hasOpenCircuit }) => hasOpenCircuit);
+    if (areAllOpen) return report;
+    if (itinerary.peek()) return { ...onward, repeatAtOnce: true };
+    return isSpent ? report : { ...onward, serverWait: itinerary.waitForRound() };
   }
+}
 
+function layersFor(bases: readonly Base[], call: HttpCall): Layer[] {
+  const tour = new Tour(bases, call);
   return [
-    { stage: STAGES.host, send },
-    healthLayer(call, (health) => {
-      if (isUnderBase) itinerary.current?.record(health);
-    }),
+    { stage: STAGES.host, send: (plan, next) => tour.send(plan, next) },
+    healthLayer(call, (health) => tour.record(health)),
   ];
 }
 
@@ -109,7 +124,7 @@ export function failover(baseURLs: readonly (string | URL)[]): AddOn {
   const bases = baseURLs.map((url) => new Base(url, clock));
 
   const mirroring: MirroringAddOn = {
-    ...addOn('failover', (call) => failoverLayers(bases, call)),
+    ...addOn('failover', (call) => layersFor(bases, call)),
     mirrors: bases.map(({ origin }) => origin),
   };
   return mirroring;

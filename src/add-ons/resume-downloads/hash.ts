@@ -1,26 +1,45 @@
+/** The bytes that are hashed in one step. */
+const BLOCK = 8;
+
+/** One step of one lane. It can be undone, so inputs that differ in one word never have the same hash. */
+function mix(lane: number, word: number, factor: number, shift: number): number {
+  const product = Math.imul(lane ^ word, factor);
+  return product ^ (product >>> shift);
+}
+
 /**
- * A 64-bit hash that takes its input in pieces, however they are cut. The platform's own can't, and a plain-http
- * page lacks it. This one guards against a file that has changed, not against a server that means harm.
+ * A hash that takes its input in pieces, however they are cut. The platform's own can't, and a plain-http page lacks
+ * it. Each word goes into two 32-bit lanes. It guards against a file that has changed, not a server that means harm.
  */
 export class RunningHash {
-  private first = 1;
-  private second = 2;
+  private lanes = [1, 2, 3, 4];
+  /** The bytes after the last whole block. */
+  private rest: number[] = [];
 
   add(bytes: Uint8Array): void {
-    let { first, second } = this;
-    // Every step can be undone, so two inputs that differ in one byte never have the same hash.
-    for (let index = 0; index < bytes.length; index += 1) {
-      const byte = bytes[index] ?? 0;
-      first = Math.imul(first ^ byte, 0x9e3779b1);
-      first ^= first >>> 15;
-      second = Math.imul(second + byte + 1, 0x85ebca6b);
-      second ^= second >>> 13;
-    }
-    this.first = first;
-    this.second = second;
+    const start = Math.min((BLOCK - this.rest.length) % BLOCK, bytes.length);
+    const end = bytes.length - ((bytes.length - start) % BLOCK);
+    this.rest.push(...bytes.subarray(0, start));
+    if (this.rest.length === BLOCK) this.addBlocks(Uint8Array.from(this.rest.splice(0)));
+    this.addBlocks(bytes.subarray(start, end));
+    this.rest.push(...bytes.subarray(end));
   }
 
   equals(other: RunningHash): boolean {
-    return this.first === other.first && this.second === other.second;
+    return [this.lanes, this.rest].join() === [other.lanes, other.rest].join();
+  }
+
+  private addBlocks({ buffer, byteOffset, length }: Uint8Array): void {
+    const words = new DataView(buffer, byteOffset, length);
+    let [first = 0, second = 0, third = 0, fourth = 0] = this.lanes;
+    for (let offset = 0; offset < length; offset += BLOCK) {
+      const one = words.getInt32(offset, true);
+      const other = words.getInt32(offset + 4, true);
+      first = mix(first, one, 0x9e3779b1, 15);
+      second = mix(second, one, 0x85ebca6b, 13);
+      third = mix(third, other, 0xc2b2ae35, 16);
+      fourth = mix(fourth, other, 0x27d4eb2f, 14);
+    }
+    this.lanes = [first, second, third, fourth];
   }
 }

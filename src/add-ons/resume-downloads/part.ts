@@ -3,24 +3,34 @@ import { after } from '../../core/time.js';
 import type { HttpReport } from '../../http/call.js';
 import type { Chunk, Stream } from '../../http/streams.js';
 import { openSource, type Source } from '../stream-source.js';
+import { endedEarly, hasChanged, type Download } from './download.js';
+import { watchForQuietCut } from './http2.js';
 
 /** One response's share of a download. It is opened when it is first read. */
 export class Part {
   private source: Source | undefined;
   /** Why it was closed from outside. A read that was pending then would otherwise look like the end. */
   private failure: { readonly error: unknown } | undefined;
+  private readonly wasCut: () => boolean;
 
+  /** `bytesLeft` is how many bytes the response says that it has. */
   constructor(
+    private readonly download: Download,
     readonly report: HttpReport,
     private readonly body: Stream,
-    private readonly stallTimeout: number,
-  ) {}
+    private bytesLeft: number,
+  ) {
+    this.wasCut = watchForQuietCut(report);
+  }
 
-  /** Silence counts only here, while the reader is waiting. */
+  /** The next bytes, or `undefined` at the response's end. Silence counts only here, while the reader is waiting. */
   async read(): Promise<Chunk | undefined> {
-    const stopTimer = after(this.stallTimeout, this.onStall);
+    const stopTimer = after(this.download.stallTimeout, this.onStall);
     try {
       const chunk = await (this.source ??= openSource(this.body)).read();
+      this.bytesLeft -= chunk?.length ?? 0;
+      if (this.bytesLeft < 0) throw hasChanged(this.download);
+      if (!chunk && this.wasCut()) throw endedEarly(this.download);
       if (!this.failure) return chunk;
     } catch (error) {
       this.close(error);
@@ -39,6 +49,6 @@ export class Part {
   }
 
   private readonly onStall = () => {
-    this.close(timeoutError(this.stallTimeout));
+    this.close(timeoutError(this.download.stallTimeout));
   };
 }

@@ -1,30 +1,28 @@
 // How much of a download has been delivered, and how to tell that another response goes on with the same bytes.
-import type { HeaderReader } from '../../http/headers.js';
+import { withoutQuery } from '../../http/url.js';
 import { splitUrl } from '../places.js';
 import { RunningHash } from './hash.js';
+import type { Head } from './head.js';
 
-/** The head of a response. */
-export interface Head {
-  readonly status: number | undefined;
-  readonly header: HeaderReader;
-  readonly redirectedTo: string | undefined;
-}
-
-/** How to join a response to what has been delivered. */
+/** How to join a response to what has been delivered. Places are counted from the download's first byte. */
 export interface Joint {
-  /** How many bytes at its start have been delivered already. */
-  readonly overlap: number;
-  /** Is shown those bytes, piece by piece. */
-  see?(bytes: Uint8Array): void;
-  /** Whether they were the same. */
-  matches?(): boolean;
+  /** The place of the response's first byte. The bytes from there to `delivered` overlap what we have. */
+  readonly start: number;
+  /** The place just after its last byte, if that is known. */
+  readonly end: number | undefined;
+  /** Is shown the overlap, piece by piece. */
+  see(bytes: Uint8Array): void;
+  /** Whether it was the same. */
+  matches(): boolean;
 }
 
 export interface Progress {
   readonly delivered: number;
-  /** The length of the whole, if it is known for certain. */
-  readonly total: number | undefined;
+  /** The length of the whole download, if it is known for certain. */
+  readonly length: number | undefined;
   add(bytes: Uint8Array): void;
+  /** Notes that the response which was bringing bytes has ended, or has been cut. */
+  noteCut?(): void;
   /** The headers for the next request. */
   headers(): Record<string, string>;
   /** `undefined` if the response is of another version. */
@@ -33,51 +31,103 @@ export interface Progress {
   mayEndAfter(status: number | undefined): boolean;
 }
 
-const isEncoded = (header: HeaderReader) => !/^(identity)?$/i.test(header('content-encoding'));
+/** How many delivered bytes a range asks for again, at most. */
+const MOST_OVERLAP = 1024;
 
-function lengthOf(header: HeaderReader): number | undefined {
-  const text = header('content-length');
-  return /^\d+$/.test(text) ? Number(text) : undefined;
+/** The last of some bytes and of those after them, as a copy, since the reader may reuse what it is given. */
+function tailOf(earlier: Uint8Array, later: Uint8Array): Uint8Array {
+  const last = later.subarray(-MOST_OVERLAP);
+  const kept = earlier.subarray(Math.max(0, earlier.length + last.length - MOST_OVERLAP));
+  const tail = new Uint8Array(kept.length + last.length);
+  tail.set(kept);
+  tail.set(last, kept.length);
+  return tail;
 }
 
 /** An ETag tells apart the versions of one resource. A redirect's query and host may change, as signed links do. */
 const versionOf = ({ header, redirectedTo = '' }: Head) =>
-  `${header('etag')} ${splitUrl(redirectedTo).rest.replace(/[?#].*/s, '')}`;
+  `${header('etag')} ${withoutQuery(splitUrl(redirectedTo).rest)}`;
 
-/** Under a strong ETag, the server's word that it is the same version can be trusted, and a range asked for. */
+const mayBeEqual = (one: number | undefined, other: number | undefined) =>
+  one === undefined || other === undefined || one === other;
+
+/**
+ * Under a strong ETag, only the rest is asked for. The ETag is no proof, since that of nginx is just a time and a size.
+ * So each range starts a little early, and the bytes that come twice must match.
+ */
 class RangeProgress implements Progress {
   delivered = 0;
+  /** The place in the file of the download's first byte. It isn't 0 if the caller asked for a range. */
+  private readonly offset: number;
+  private readonly isWholeFile: boolean;
+  private readonly version: string;
+  private readonly etag: string;
+  private fileLength: number | undefined;
+  length: number | undefined;
+  private tail: Uint8Array = new Uint8Array();
+  /** How many new bytes the current response has brought, and how many the last one that brought any did. */
+  private newBytes = 0;
+  private lastNewBytes = 0;
 
-  constructor(
-    private readonly version: string,
-    private readonly etag: string,
-    public total: number | undefined,
-  ) {}
+  constructor(head: Head, { first, last, total }: NonNullable<Head['range']>) {
+    this.offset = first;
+    this.isWholeFile = head.status === 200;
+    this.version = versionOf(head);
+    this.etag = head.header('etag');
+    this.fileLength = total;
+    this.length = last === undefined ? undefined : last + 1 - first;
+  }
 
   add(bytes: Uint8Array): void {
     this.delivered += bytes.length;
+    this.newBytes += bytes.length;
+    this.tail = tailOf(this.tail, bytes);
+  }
+
+  noteCut(): void {
+    if (this.newBytes > 0) this.lastNewBytes = this.newBytes;
+    this.newBytes = 0;
   }
 
   headers(): Record<string, string> {
-    return this.delivered > 0 ? { range: `bytes=${this.delivered}-`, 'if-range': this.etag } : {};
+    if (this.delivered === 0) return {};
+    // Half leaves room for new bytes on a connection that lasts no longer than the last one did.
+    const half = Math.floor(this.lastNewBytes / 2);
+    // If the length is unknown we may have it all, and a range that starts at the very end would be refused.
+    const overlap = Math.min(MOST_OVERLAP, this.length === undefined ? Math.max(half, 1) : half);
+    const last = this.isWholeFile ? '' : this.offset + (this.length ?? 0) - 1;
+    return { range: `bytes=${this.offset + this.delivered - overlap}-${last}`, 'if-range': this.etag };
   }
 
   join(head: Head): Joint | undefined {
-    const { status, header } = head;
-    const range = /^bytes[ =]\s*(\d+)-\d+\/(\d+|\*)$/i.exec(header('content-range'));
-    const start = status === 200 ? 0 : Number(range?.[1]);
-    const total = status === 200 ? lengthOf(header) : Number(range?.[2]) || undefined;
-    const isSameLength = total === undefined || this.total === undefined || total === this.total;
-    if (versionOf(head) !== this.version || isEncoded(header) || !isSameLength) return undefined;
+    const { range } = head;
+    if (!range || versionOf(head) !== this.version || head.isEncoded) return undefined;
+    const start = range.first - this.offset;
+    const end = range.last === undefined ? undefined : range.last + 1 - this.offset;
     // A server may start early, but a gap can't be filled.
-    if (!(start <= this.delivered)) return undefined;
-    this.total ??= total;
-    return { overlap: this.delivered - start };
+    const fits = start >= 0 && start <= this.delivered && (end ?? 0) <= (this.length ?? Infinity);
+    if (!fits || !mayBeEqual(range.total, this.fileLength)) return undefined;
+
+    let seen: Uint8Array = new Uint8Array();
+    const see = (bytes: Uint8Array) => void (seen = tailOf(seen, bytes));
+    const matches = () => {
+      const offset = this.tail.length - seen.length;
+      const isSame = seen.every((byte, index) => byte === this.tail[offset + index]);
+      if (isSame) this.learnLength(range.total);
+      return isSame;
+    };
+    return { start, end, see, matches };
   }
 
-  /** A server may send less than the range that it was asked for. */
+  /** A server may send less than the range that it was asked for. So with no known length, only nothing new is the end. */
   mayEndAfter(status: number | undefined): boolean {
-    return this.total === undefined ? status === 200 : this.delivered >= this.total;
+    if (this.length !== undefined) return this.delivered >= this.length;
+    return status === 200 || this.newBytes === 0;
+  }
+
+  private learnLength(total: number | undefined): void {
+    this.fileLength ??= total;
+    if (this.isWholeFile) this.length = this.fileLength;
   }
 }
 
@@ -85,12 +135,16 @@ class RangeProgress implements Progress {
 class HashProgress implements Progress {
   delivered = 0;
   private readonly hash = new RunningHash();
+  private readonly status: number | undefined;
+  private readonly range: string;
 
-  /** `first` has status 206 if the caller asked for a range. */
   constructor(
-    private readonly first: { readonly status: number | undefined; readonly range: string },
-    readonly total: number | undefined,
-  ) {}
+    first: Head,
+    readonly length: number | undefined,
+  ) {
+    this.status = first.status;
+    this.range = first.header('content-range');
+  }
 
   add(bytes: Uint8Array): void {
     this.delivered += bytes.length;
@@ -101,23 +155,21 @@ class HashProgress implements Progress {
     return {};
   }
 
-  join({ status, header }: Head): Joint | undefined {
-    if (status !== this.first.status || header('content-range') !== this.first.range) return undefined;
+  join({ status, header, isEncoded, length }: Head): Joint | undefined {
+    if (status !== this.status || header('content-range') !== this.range) return undefined;
     // The caller has been told the first response's length.
-    if (this.total !== undefined && !isEncoded(header) && (lengthOf(header) ?? this.total) !== this.total)
-      return undefined;
+    if (!isEncoded && !mayBeEqual(length, this.length)) return undefined;
     const again = new RunningHash();
     return {
-      overlap: this.delivered,
-      see(bytes) {
-        again.add(bytes);
-      },
+      start: 0,
+      end: this.length,
+      see: (bytes) => again.add(bytes),
       matches: () => again.equals(this.hash),
     };
   }
 
   mayEndAfter(): boolean {
-    return this.delivered >= (this.total ?? 0);
+    return this.delivered >= (this.length ?? 0);
   }
 }
 
@@ -126,16 +178,13 @@ class HashProgress implements Progress {
  * Across origins, a page can read only the headers that the server exposes, so an encoding may be hidden.
  */
 export function progressOf(head: Head, isCrossOrigin: boolean): Progress | undefined {
-  const { status, header } = head;
+  const { header, isEncoded, length, range } = head;
   const etag = header('etag');
-  const isFile = etag !== '' || header('content-length') !== '' || header('last-modified') !== '';
+  const isFile = etag !== '' || length !== undefined || header('last-modified') !== '';
   if (!isFile || /^text\/event-stream/i.test(header('content-type'))) return undefined;
 
-  const isKnownPlain = !isEncoded(header) && (!isCrossOrigin || /bytes/i.test(header('accept-ranges')));
-  // `Content-Length` counts encoded bytes, and we see decoded ones.
-  const total = isKnownPlain ? lengthOf(header) : undefined;
+  const isKnownPlain = !isEncoded && (!isCrossOrigin || /bytes/i.test(header('accept-ranges')));
+  if (!isKnownPlain) return new HashProgress(head, undefined);
   const isStrong = etag !== '' && !/^w\//i.test(etag);
-  return status === 200 && isStrong && isKnownPlain
-    ? new RangeProgress(versionOf(head), etag, total)
-    : new HashProgress({ status, range: header('content-range') }, total);
+  return isStrong && range ? new RangeProgress(head, range) : new HashProgress(head, length);
 }

@@ -1,27 +1,31 @@
-import { hasFailed } from '../../core/outcome.js';
 import { followUp } from '../../core/call.js';
-import { codeOf, readError } from '../../core/errors.js';
+import { codeOf } from '../../core/errors.js';
+import { hasFailed } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { isFunction, shapeOf } from '../../core/values.js';
 import type { HttpCall, HttpPolicy, HttpReport, Outgoing, Plan, Send, UserRequest } from '../../http/call.js';
-import { addOn, STAGES, type Layer } from '../layers.js';
-import { isTransientTransport } from '../../http/failures.js';
-import { readHeader, writeHeader } from '../../http/headers.js';
+import { isAxiosCancel, isTooLarge } from '../../http/failures.js';
+import { writeHeader } from '../../http/headers.js';
 import type { Chunk } from '../../http/streams.js';
-import { downloadIn, headOf } from './download.js';
+import { addOn, STAGES, withCheck, withEdit, type Layer } from '../layers.js';
+import { originOf } from '../places.js';
+import { CHANGED, downloadIn, endedEarly, hasChanged, type Download } from './download.js';
+import { headOf } from './head.js';
+import type { Tap } from './meter.js';
 import { Part } from './part.js';
-import type { Joint, Progress } from './progress.js';
+import type { Joint } from './progress.js';
 
 const RANGE_NOT_SATISFIABLE = 416;
 
 /** Where a download goes on: a response, and the first bytes of it that are new. Without those, it is complete. */
 export interface Continuation {
-  readonly part: Part | undefined;
+  readonly part: Part;
   readonly chunk: Chunk | undefined;
 }
 
-export const isAbort = (error: unknown): boolean =>
-  ['AbortError', 'CanceledError'].includes(readError(error).name);
+/** Any failure to read a body is a cut, but for these. Its message says little, and differs in every runtime. */
+export const isCut = (error: unknown): boolean =>
+  !isAxiosCancel(error) && !isTooLarge(error) && codeOf(error) !== CHANGED;
 
 /**
  * Gets a download going again after one cut. It is a call of its own, which ends at the first new byte. That is
@@ -31,145 +35,127 @@ export class Reconnection {
   private continuation: Continuation | undefined;
   private lastReport: HttpReport | undefined;
 
-  constructor(
-    private readonly original: HttpCall,
-    private readonly progress: Progress,
-    private readonly stallTimeout: number,
-  ) {}
+  constructor(private readonly download: Download) {}
 
   /** `cut` is the part that failed, and `error` what it failed with. */
   async run(cut: Part, error: unknown, scope: Scope): Promise<Continuation> {
-    const layerFor = (call: HttpCall): Layer => ({
-      stage: STAGES.download,
-      send: async (plan, next) => {
+    const layersFor = (call: HttpCall): Layer[] => [
+      {
+        stage: STAGES.download,
         // The loop first hears of the cut, as of a failed attempt, though no request was sent for it.
-        if (!call.lastReport) return { ...failureOf(cut.report, error), isUnsent: true };
-        return (this.lastReport = await this.attempt(plan, next, call));
+        send: async (plan, next) =>
+          call.lastReport ? next(plan) : { ...this.failureOf(cut.report, error), isUnsent: true },
       },
-    });
-    const outcome = await followUp(
-      this.original,
-      resumingPolicy(this.original.policy, this.stallTimeout, layerFor),
-      scope,
-    ).run();
+      {
+        stage: STAGES.part,
+        send: async (plan, next) => (this.lastReport = await this.attempt(plan, next, call)),
+      },
+    ];
+    const { call } = this.download;
+    const outcome = await followUp(call, this.policyWith(layersFor), scope).run();
     if (this.continuation) return this.continuation;
 
     this.lastReport?.release?.();
     if (hasFailed(outcome)) throw outcome.error;
-    const status = this.lastReport?.status;
-    throw this.original.createError(
-      'ERR_DOWNLOAD_CUT',
-      `The download was cut, and resuming it got status ${status}`,
-    );
+    const message = `The download was cut, and resuming it got status ${this.lastReport?.status}`;
+    throw call.createError('ERR_DOWNLOAD_CUT', message);
+  }
+
+  /** A delivered stream outlives the deadline. Endless retries do need one, so each cut gets it afresh. */
+  private policyWith(layersFor: (call: HttpCall) => Layer[]): HttpPolicy {
+    const { call, stallTimeout } = this.download;
+    const { policy } = call;
+    const others = policy.use.filter(({ name }) => name !== 'resumeDownloads');
+    return {
+      ...policy,
+      deadline: policy.retries === Infinity ? policy.deadline : Infinity,
+      timeout: Math.min(policy.timeout ?? Infinity, stallTimeout),
+      shouldRetryResult: undefined,
+      use: [...others, addOn('resumeDownloads', layersFor)],
+    };
   }
 
   private async attempt(plan: Plan, next: Send, call: HttpCall): Promise<HttpReport> {
-    const { progress, stallTimeout } = this;
+    const { download } = this;
     const addHeaders = ({ headers }: UserRequest) => {
-      for (const [name, value] of Object.entries(progress.headers())) writeHeader(headers, name, value);
+      for (const [name, value] of Object.entries(download.progress.headers()))
+        writeHeader(headers, name, value);
     };
-    const report = await next({
-      ...plan,
-      edit: addHeaders,
-      check: acceptPartial,
-    });
-    const { status } = report;
-    const download = downloadIn(report);
-    if (status === RANGE_NOT_SATISFIABLE && this.isComplete(report)) {
-      report.release?.();
-      return this.succeed(report, { part: undefined, chunk: undefined });
-    }
-    if (report.verdict !== 'success') return report;
-    if (status !== 200 && status !== 206) {
-      // `validateStatus` has accepted it, but it has none of our bytes.
-      return {
-        ...report,
-        verdict: call.policy.statusCodes.includes(status ?? 0) ? 'transient' : 'permanent',
-      };
-    }
+    const tap = download.meter.tap();
+    const report = await next(withCheck(withCheck(withEdit(plan, addHeaders), acceptPartial), tap.check));
+    const { status, verdict, outcome } = report;
 
-    const joint = download && progress.join(headOf(report));
-    if (!joint) return this.reportChange(report);
-    const part = new Part(report, download, stallTimeout);
-    const stopListening = call.scope.onCancel(({ error }) => {
-      part.close(error);
-    });
+    // Our range starts within what the file once had, so the file has shrunk.
+    if (status === RANGE_NOT_SATISFIABLE) return this.failureOf(report, hasChanged(download));
+    // axios takes the signal that ended a silent attempt for a cancel.
+    if (verdict === 'transient' && isAxiosCancel(outcome.error)) {
+      const error = call.createError('ETIMEDOUT', `timeout of ${call.policy.timeout}ms exceeded`);
+      return { ...report, outcome: { error }, delivered: undefined };
+    }
+    if (verdict !== 'success') return report;
+    if (status === 200 || status === 206) return await this.continueWith(report, tap, call.scope);
+    // `validateStatus` has accepted it, but it has none of our bytes.
+    return { ...report, verdict: call.policy.statusCodes.includes(status ?? 0) ? 'transient' : 'permanent' };
+  }
+
+  private async continueWith(report: HttpReport, tap: Tap, scope: Scope): Promise<HttpReport> {
+    const { download } = this;
+    const body = downloadIn(report);
+    const joint = body && download.progress.join(headOf(report));
+    if (!joint) return this.failureOf(report, hasChanged(download));
+
+    const part = new Part(
+      download,
+      report,
+      body,
+      (joint.end ?? download.progress.length ?? Infinity) - joint.start,
+    );
+    const stopListening = scope.onCancel(({ error }) => part.close(error));
     try {
-      const continuation = await this.skipOverlap(part, joint);
-      return continuation ? this.succeed(report, continuation) : this.reportChange(report);
+      this.continuation = { part, chunk: await this.skipOverlap(part, joint) };
+      tap.open(joint.start);
+      return { ...report, verdict: 'success', stopReason: undefined };
     } catch (error) {
       part.close();
-      call.scope.throwIfCancelled();
-      return failureOf(report, error);
+      scope.throwIfCancelled();
+      return this.failureOf(report, error);
     } finally {
       stopListening();
     }
   }
 
-  /** A range that starts at the very end is refused, with the total length. */
-  private isComplete({ response }: HttpReport): boolean {
-    const range = readHeader(shapeOf<'headers'>(response).headers, 'content-range');
-    return range.endsWith(`*/${this.progress.delivered}`);
-  }
-
-  /** Reads past what has been delivered. There is no continuation if those bytes differ. */
-  private async skipOverlap(part: Part, joint: Joint): Promise<Continuation | undefined> {
+  /** Reads past what has been delivered, checks that it is the same, and returns the first new bytes. */
+  private async skipOverlap(part: Part, joint: Joint): Promise<Chunk | undefined> {
+    const { download } = this;
+    const { progress } = download;
     let rest: Chunk | undefined;
-    for (let left = joint.overlap; left > 0;) {
+    for (let left = progress.delivered - joint.start; left > 0;) {
       const chunk = await part.read();
-      if (!chunk) return undefined;
-      joint.see?.(chunk.subarray(0, left));
+      if (!chunk) throw hasChanged(download);
+      joint.see(chunk.subarray(0, left));
       if (chunk.length > left) rest = chunk.subarray(left);
       left -= chunk.length;
     }
-    if (joint.matches?.() === false) return undefined;
+    if (!joint.matches()) throw hasChanged(download);
     const chunk = rest ?? (await part.read());
-    if (!chunk && !this.progress.mayEndAfter(part.report.status)) throw endedEarly(this.original);
-    return { part, chunk };
+    if (!chunk && !progress.mayEndAfter(part.report.status)) throw endedEarly(download);
+    return chunk;
   }
 
-  private succeed(report: HttpReport, continuation: Continuation): HttpReport {
-    this.continuation = continuation;
-    return { ...report, verdict: 'success', stopReason: undefined };
+  /** The report on an attempt that got its headers, and then failed. */
+  private failureOf({ target, isIdempotent, release }: HttpReport, error: unknown): HttpReport {
+    const failure = { outcome: { error }, code: codeOf(error), target, isIdempotent, release };
+    // A mirror may have another copy of the file, while the first server still has ours.
+    const isFromMirror = failure.code === CHANGED && originOf(target) !== this.download.origin;
+    if (isCut(error) || isFromMirror) return { ...failure, verdict: 'transient' };
+    return { ...failure, verdict: 'permanent', stopReason: 'not-retryable' };
   }
-
-  private reportChange(report: HttpReport): HttpReport {
-    const error = this.original.createError(
-      'ERR_DOWNLOAD_CHANGED',
-      'The download was cut, and has changed since',
-    );
-    return { ...failureOf(report, error), stopReason: 'not-retryable', release: report.release };
-  }
-}
-
-export const endedEarly = (call: HttpCall): Error =>
-  call.createError('ERR_DOWNLOAD_CUT', 'The response ended before the download did');
-
-/** The report on an attempt whose headers were good, and whose body then failed. */
-function failureOf({ target, isIdempotent }: HttpReport, error: unknown): HttpReport {
-  const verdict = isTransientTransport(error) && !isAbort(error) ? 'transient' : 'permanent';
-  return { outcome: { error }, verdict, code: codeOf(error), target, isIdempotent };
-}
-
-/** A delivered stream outlives the deadline. Endless retries do need one, so each cut gets it afresh. */
-function resumingPolicy(
-  policy: HttpPolicy,
-  stallTimeout: number,
-  layerFor: (call: HttpCall) => Layer,
-): HttpPolicy {
-  const others = policy.use.filter(({ name }) => name !== 'resumeDownloads');
-  return {
-    ...policy,
-    deadline: policy.retries === Infinity ? policy.deadline : Infinity,
-    timeout: Math.min(policy.timeout ?? Infinity, stallTimeout),
-    shouldRetryResult: undefined,
-    use: [...others, addOn('resumeDownloads', (call) => [layerFor(call)])],
-  };
 }
 
 /** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
 function acceptPartial({ request, overrides }: Outgoing): undefined {
   const { validateStatus } = shapeOf<'validateStatus'>(request);
-  if (isFunction(validateStatus))
+  if (isFunction(validateStatus)) {
     overrides.validateStatus = (status: number) => status === 206 || validateStatus(status);
+  }
 }

@@ -1,25 +1,25 @@
 import { Scope } from '../../core/scope.js';
 import { shapeOf } from '../../core/values.js';
-import type { HttpCall } from '../../http/call.js';
 import type { Chunk } from '../../http/streams.js';
 import type { Source } from '../stream-source.js';
+import { captureContext } from './context.js';
+import { endedEarly, type Download } from './download.js';
 import type { Part } from './part.js';
-import type { Progress } from './progress.js';
-import { endedEarly, isAbort, Reconnection } from './reconnection.js';
+import { isCut, Reconnection } from './reconnection.js';
 
 /** The bytes of one download, from as many responses as it takes. It does nothing until it is read. */
 export class Transfer implements Source {
   onFailure: ((error: unknown) => void) | undefined;
   /** It is cancelled when the caller aborts, or closes the stream. */
   private readonly scope = new Scope();
+  /** The reader may be another user's code, whose async context would give a resumed request that user's token. */
+  private readonly inContextOfCall = captureContext();
   private hasStarted = false;
   private isComplete = false;
 
   constructor(
-    private readonly call: HttpCall,
+    private readonly download: Download,
     private part: Part,
-    private readonly progress: Progress,
-    private readonly stallTimeout: number,
   ) {}
 
   async read(): Promise<Chunk | undefined> {
@@ -28,9 +28,10 @@ export class Transfer implements Source {
     let chunk: Chunk | undefined;
     try {
       chunk = await this.part.read();
-      if (!chunk && !this.progress.mayEndAfter(this.part.report.status)) throw endedEarly(this.call);
+      if (!chunk && !this.download.progress.mayEndAfter(this.part.report.status))
+        throw endedEarly(this.download);
     } catch (error) {
-      chunk = await this.resume(error);
+      chunk = await this.inContextOfCall(() => this.resume(error));
     }
 
     if (chunk) this.count(chunk);
@@ -47,23 +48,26 @@ export class Transfer implements Source {
   private start(): void {
     this.hasStarted = true;
     this.scope.onCancel((cancellation) => {
-      void Promise.resolve(this.call.cancelError(cancellation)).then((error) => {
+      void Promise.resolve(this.download.call.cancelError(cancellation)).then((error) => {
         this.onFailure?.(error);
         this.part.close(error);
         this.scope.close();
       });
     });
-    this.call.followCaller(this.scope);
+    this.download.call.followCaller(this.scope);
   }
 
   private count(chunk: Chunk): void {
-    const { maxContentLength } = shapeOf<'maxContentLength'>(this.call.eventConfig?.());
+    const { maxContentLength } = shapeOf<'maxContentLength'>(this.download.call.eventConfig?.());
     const mostBytes = Number(maxContentLength) >= 0 ? Number(maxContentLength) : Infinity;
-    this.progress.add(chunk);
-    if (this.progress.delivered <= mostBytes) return;
+    this.download.progress.add(chunk);
+    if (this.download.progress.delivered <= mostBytes) return;
     this.finish();
     this.part.close();
-    throw this.call.createError('ERR_BAD_RESPONSE', `maxContentLength size of ${mostBytes} exceeded`);
+    throw this.download.call.createError(
+      'ERR_BAD_RESPONSE',
+      `maxContentLength size of ${mostBytes} exceeded`,
+    );
   }
 
   private finish(): void {
@@ -73,16 +77,17 @@ export class Transfer implements Source {
 
   /** The first new bytes after a cut. */
   private async resume(error: unknown): Promise<Chunk | undefined> {
-    const { progress, scope } = this;
+    const { download, scope } = this;
+    const { progress } = download;
     this.part.close();
     if (scope.cancellation) throw error;
-    if (progress.delivered === progress.total && !isAbort(error)) return undefined;
+    if (progress.delivered === progress.length && isCut(error)) return undefined;
+    progress.noteCut?.();
 
     const reconnecting = new Scope();
-    reconnecting.onClose(scope.onCancel(reconnecting.cancel.bind(reconnecting)));
+    reconnecting.onClose(scope.onCancel((cancellation) => reconnecting.cancel(cancellation)));
     try {
-      const reconnection = new Reconnection(this.call, progress, this.stallTimeout);
-      const { part = this.part, chunk } = await reconnection.run(this.part, error, reconnecting);
+      const { part, chunk } = await new Reconnection(download).run(this.part, error, reconnecting);
       this.part = part;
       // The stream may have been closed just as the new response came.
       if (reconnecting.cancellation) part.close();

@@ -1,0 +1,53 @@
+// What the head of a response says about its body.
+import type { HttpReport } from '../../http/call.js';
+import type { HeaderReader } from '../../http/headers.js';
+import { rawHeaderOf, redirectOf } from '../transport.js';
+import { decoderOverHttp2 } from './http2.js';
+
+/** The places in the file of a body's first and last bytes, and the file's length. */
+export interface Range {
+  readonly first: number;
+  readonly last: number | undefined;
+  readonly total: number | undefined;
+}
+
+export interface Head {
+  readonly status: number | undefined;
+  readonly header: HeaderReader;
+  readonly redirectedTo: string | undefined;
+  /** `Content-Length` and ranges count encoded bytes, and we see decoded ones. */
+  readonly isEncoded: boolean;
+  readonly length: number | undefined;
+  /** `undefined` for a 206 that doesn't name one range, or whose length is not that of its range. */
+  readonly range: Range | undefined;
+}
+
+const numberIn = (text = '') => (/^\d+$/.test(text) ? Number(text) : undefined);
+
+function rangeOf(
+  status: number | undefined,
+  header: HeaderReader,
+  length: number | undefined,
+): Range | undefined {
+  if (status !== 206) return { first: 0, last: length === undefined ? undefined : length - 1, total: length };
+  const [first, last, total] =
+    /^bytes[ =]\s*(\d+)-(\d+)\/(\d+|\*)$/i.exec(header('content-range'))?.slice(1).map(numberIn) ?? [];
+  if (first === undefined || last === undefined) return undefined;
+  return length === undefined || length === last - first + 1 ? { first, last, total } : undefined;
+}
+
+export function headOf(report: HttpReport): Head {
+  const { status } = report;
+  const header = (name: string) => rawHeaderOf(report, name);
+  const length = numberIn(header('content-length'));
+  const isEncoded =
+    !/^(identity)?$/i.test(header('content-encoding')) || decoderOverHttp2(report) !== undefined;
+  return {
+    status,
+    header,
+    redirectedTo: redirectOf(report),
+    isEncoded,
+    length,
+    range: rangeOf(status, header, length),
+  };
+}
