@@ -2,6 +2,7 @@ export { createBudget } from './add-ons/budget/budget.js';
 export { circuitBreaker } from './add-ons/circuit-breaker/circuit-breaker.js';
 export { failover } from './add-ons/failover/failover.js';
 export { openTelemetry } from './add-ons/open-telemetry.js';
+export type { LimitedRequest, Limiter, RateLimitOptions } from './add-ons/rate-limit/public-types.js';
 export { rateLimit } from './add-ons/rate-limit/rate-limit.js';
 export type { RefreshAuthOptions } from './add-ons/refresh-auth/public-types.js';
 export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
@@ -9,10 +10,7 @@ export { resumeDownloads } from './add-ons/resume-downloads/resume-downloads.js'
 export type {
   BudgetOptions,
   CircuitBreakerOptions,
-  LimitedRequest,
-  Limiter,
   OpenTelemetryOptions,
-  RateLimitOptions,
   ResumeDownloadsOptions,
 } from './add-ons/public-types.js';
 export { attachRetry } from './axios/attach-retry.js';

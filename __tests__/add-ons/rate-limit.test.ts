@@ -1,9 +1,13 @@
 // integration/redis.test.ts has a real store and real processes.
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { rateLimit } from '../../src';
+import { Limits } from '../../src/add-ons/rate-limit/limits';
+import { Limit } from '../../src/add-ons/rate-limit/limit';
+import { Clock } from '../../src/core/time';
 import { many, scriptedClients, statuses } from '../support/clients';
 import { advance, finish, sleep, useFakeClock } from '../support/clock';
 import { limited, never, scripted } from '../support/scripted';
+import { mostIn } from '../support/traffic';
 
 beforeEach(useFakeClock);
 
@@ -35,7 +39,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = setUp(playing(200), { limit: 5000 });
     await advance(9000);
     await finish(many(1001, () => send(API)));
-    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9201]);
+    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9202]);
   });
 
   test.each([
@@ -52,8 +56,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test.each([
-    ["the server's wait", [limited(2), 200], [0, 2000, 2100]],
-    ['a backoff that grows', [429, 429, 200], [0, 500, 1500, 1600]],
+    ["the server's wait", [limited(2), 200], [0, 2000, 2200]],
+    ['a backoff that grows', [429, 429, 200], [0, 500, 1500, 1700]],
     ['no time, if the wait is over maxRetryAfter', [limited(61), 200], [0, 100]],
   ])('a 429 pauses the key for %s', async (_, steps, expected) => {
     const { send, sent } = setUp(playing(...steps));
@@ -66,7 +70,58 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = setUp(answer);
     await finish(many(2, () => send(API)));
     await finish(send(API));
-    expect(times(sent)).toEqual([0, 100, 750, 850, 1100, 1850]);
+    expect(times(sent)).toEqual([0, 100, 750, 1000, 1250, 2000]);
+  });
+
+  test('a burst starts together after each quiet spell, and no span of per has more than the limit', async () => {
+    const { send, sent } = setUp(playing(200), { limit: 5, burst: 3 });
+    await finish(many(9, () => send(API)));
+    await advance(2000);
+    await finish(many(4, () => send(API)));
+    expect(times(sent)).toEqual([0, 0, 0, 200, 400, 1000, 1000, 1000, 1200, 3200, 3200, 3200, 3400]);
+  });
+
+  test('two limits can be stacked, in either order', async () => {
+    const limits = [
+      { limit: 3, per: 1000, burst: 3 },
+      { limit: 7, per: 4500, burst: 7 },
+    ];
+    for (const settings of [limits, [...limits].reverse()]) {
+      const { send, sent } = connect(playing(200), { use: settings.map((each) => rateLimit(each)) });
+      await finish(many(40, () => send(API)));
+      expect(limits.map(({ per }) => mostIn(sent, per))).toEqual([3, 7]);
+    }
+  });
+
+  test.each(['GET', 'POST'])(
+    'under a 429 that never lifts, 100 %ss fail about as fast as the limit can send them',
+    async (method) => {
+      const { send, sent } = setUp(playing(429));
+      expect(new Set(statuses(await finish(many(100, () => send(API, { method })))))).toEqual(new Set([429]));
+      expect(mostIn(sent, 1000)).toBeLessThanOrEqual(10);
+      expect(sent.length).toBeLessThanOrEqual(110);
+      expect(performance.now()).toBeLessThan(10_000 + 16_000);
+    },
+  );
+
+  test('a call with too little of its deadline left lets the others go first, and is sent if nobody else waits', async () => {
+    const { send, sent } = setUp(() => sleep(300).then(() => 200));
+    await finish(send(`${API}/0`));
+    const deadlines = [5000, 650, 5000];
+    const endings = await finish(
+      many(3, (index) => send(`${API}/${index + 1}`, { retry: { deadline: deadlines[index] } })),
+    );
+    expect([sent.map(({ url }) => url.at(-1)).join(''), statuses(endings)]).toEqual([
+      '0132',
+      [200, 200, 200],
+    ]);
+  });
+
+  test('each of 1,500 keys keeps its limit', async () => {
+    const { send, sent } = setUp(playing(200), { limit: 1, per: 90_000, key: ({ url }) => url });
+    for (const wait of [0, 70_000])
+      await advance(wait).then(() => finish(many(1500, (index) => send(`${API}/${index}`))));
+    expect(new Set(times(sent))).toEqual(new Set([0, 90_000]));
   });
 
   test('only abort and the deadline bound the queue, and they strand nobody', async () => {
@@ -108,6 +163,20 @@ describe('with a per-attempt interceptor', () => {
   });
 });
 
+test.each([
+  ['is kept for a minute', 59_999, 1, true],
+  ['is dropped after that, as other calls come', 60_000, 1, false],
+  ['is dropped sooner if there are many keys', 0, 3000, false],
+])('a key that limits nothing %s', async (_, wait, otherKeys, isKept) => {
+  const clock = new Clock();
+  const limits = new Limits(clock, undefined, () => new Limit(clock, undefined));
+  const first = limits.acquire('first');
+  first.release();
+  await advance(wait);
+  for (let use = 0; use < 3000; use += 1) limits.acquire(use % otherKeys).release();
+  expect(limits.acquire('first').limit === first.limit).toBe(isKept);
+});
+
 test('a call that queues is sent as it was when it began', async () => {
   const { api, sent } = scripted([200], { use: [rateLimit({ limit: 1, per: 100 })] });
   const [day, rows] = [new Date(0), [{ n: 0 }]];
@@ -135,9 +204,12 @@ describe('with a limiter that three clients share', () => {
         store.fault?.() ?? real[name](...parameters)
       );
     }
-    const clients = [1, 2, 3].map(() => connect(answer, { use: [rateLimit({ limiter })], jitter: 0 }));
+    const onStoreError = jest.fn(() => null.isIgnored);
+    const clients = [1, 2, 3].map(() =>
+      connect(answer, { use: [rateLimit({ limiter, onStoreError })], jitter: 0 }),
+    );
     const allTimes = () => times(clients.flatMap(({ sent }) => sent)).sort((one, other) => one - other);
-    return { store, clients, allTimes, real };
+    return { store, clients, allTimes, real, onStoreError };
   }
 
   test('together they keep to the limit, evenly spaced, for about one command an attempt', async () => {
@@ -162,10 +234,10 @@ describe('with a limiter that three clients share', () => {
 
   test.each([
     ['fails', () => Promise.reject(new Error('down')), 0],
-    ['throws', () => null.length, 0],
+    ['throws', () => JSON.parse(''), 0],
     ['is silent', never, 1000],
   ])('while the store %s, each paces itself, and goes back to it afterwards', async (_, fault, lag) => {
-    const { store, clients, real } = setUp(() => 200);
+    const { store, clients, real, onStoreError } = setUp(() => 200);
     const [{ send, sent }] = clients;
     store.fault = fault;
     await finish(send(API));
@@ -173,11 +245,30 @@ describe('with a limiter that three clients share', () => {
     await finish(many(25, () => send(API)));
     expect(times(sent)).toEqual(Array.from({ length: 26 }, (_, place) => lag + place * 100));
     expect(store.commands).toHaveLength(2 + 2);
+    expect(onStoreError.mock.calls).toEqual([[expect.objectContaining({ message: expect.any(String) })]]);
 
     store.fault = undefined;
     await advance(1000);
     await finish(many(3, () => send(API)));
     expect((await real.get(API)).consumedPoints).toBe(2);
+  });
+
+  test('a TypeError fails the call if the store has never answered, and is an outage if it has', async () => {
+    const { store, clients, onStoreError } = setUp(() => 200);
+    const mistake = new TypeError('client.rlflxIncr is not a function');
+    await finish(clients[0].send(API));
+    store.fault = () => Promise.reject(mistake);
+    const [outage, misuse] = await finish(many(2, (index) => clients[index].send(API)));
+    expect([outage.status, misuse.error, onStoreError.mock.calls]).toEqual([200, mistake, [[mistake]]]);
+  });
+
+  test('under a 429 that never lifts, the queue of every client ends, while one keeps making calls', async () => {
+    const { clients } = setUp(() => sleep(20).then(() => 429));
+    const steadily = many(300, (index) => sleep(index * 1000).then(() => clients[0].send(API)));
+    await advance(100);
+    const endings = await finish(many(20, () => clients[1].send(API)));
+    expect([new Set(statuses(endings)), performance.now() < 120_000]).toEqual([new Set([429]), true]);
+    await finish(steadily, 50_000);
   });
 
   test('a deadline ends a call that is waiting for the store', async () => {

@@ -258,6 +258,15 @@ test('with a cookie, an account that changes during a slow interceptor stops the
   expect([(await fail(api.post('/'))).code, sent]).toEqual(['ERR_ACCOUNT_CHANGED', []]);
 });
 
+test("on a server, a call with no token and no account doesn't get the error of another call's refresh", async () => {
+  const secret = new Error('the refresh token of one user');
+  const { api } = scripted([401], {
+    use: [auth({ token() {}, refresh: () => sleep(100).then(() => Promise.reject(secret)) })],
+  });
+  const errors = await finish(many(2, () => api.get('/').catch((error) => error)));
+  expect(errors.map(({ cause }) => cause)).toEqual([secret, undefined]);
+});
+
 test('of 2,000 calls with a token each, none takes it to the origin that an interceptor chose', async () => {
   let count = 0;
   const move = (api) =>

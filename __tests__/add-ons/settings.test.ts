@@ -9,6 +9,13 @@ test.each([
   ['refresh must be a function', () => refreshAuth()],
   ['token must be a function', () => refreshAuth({ ...session, token: 'secret' })],
   ['refresh must be a function', () => refreshAuth({ token() {} })],
+  ['burst must be at most the limit', () => rateLimit({ limit: 5, per: 1000, burst: 6 })],
+  ['burst must be a whole number', () => rateLimit({ limit: 5, per: 1000, burst: 1.5 })],
+  ['limit must be a number', () => rateLimit({ burst: 2 })],
+  ...['blockDuration', 'execEvenly', 'inMemoryBlockOnConsumed'].map((name) => [
+    `limiter must have no ${name}`,
+    () => rateLimit({ limiter: { ...limiter, [name]: 1 } }),
+  ]),
   ['lock must be a function', () => refreshAuth({ ...session, lock: true })],
   ['timeout must be milliseconds above 0', () => refreshAuth({ ...session, timeout: 0 })],
   ...['https://a.test', [], ['a.test'], ['https://a.test', '/api']].map((origins) => [
@@ -35,8 +42,8 @@ test.each([
   ['per must be milliseconds above 0', () => rateLimit({ limit: 1 })],
   ['per must be milliseconds above 0', () => rateLimit({ limit: 1, per: '1s' })],
   ['key must be a function', () => rateLimit({ limit: 1, per: 1, key: 'tenant' })],
-  ['limit and per must be left out', () => rateLimit({ limiter, limit: 1 })],
-  ['limit and per must be left out', () => rateLimit({ limiter, per: 1 })],
+  ['limit, per and burst must be left out', () => rateLimit({ limiter, limit: 1 })],
+  ['limit, per and burst must be left out', () => rateLimit({ limiter, per: 1 })],
   [
     'limiter must be a limiter from rate-limiter-flexible',
     () => rateLimit({ limiter: { ...limiter, duration: 0 } }),

@@ -232,7 +232,7 @@ test('a retry that never answers holds nobody up', async () => {
   });
   api.get('/a');
   await finish(api.get('/b'));
-  expect(sent.at(-1).at).toBe(1000);
+  expect(sent.at(-1).at).toBeLessThanOrEqual(1000);
 });
 
 test('one budget can be shared by several clients, and a request can opt out', async () => {

@@ -1,6 +1,7 @@
 import { createBudget, rateLimit, wrapFetch } from '../../src';
 import { advance, fail, finish, flush, rejection, sleep, useFakeClock } from '../support/clock';
 import { limited, never, scripted, stopReason } from '../support/scripted';
+import { fixedWindow } from '../support/traffic';
 
 beforeEach(useFakeClock);
 
@@ -11,7 +12,7 @@ const times = (sent) => sent.map(({ at }) => at);
 const many = (count, call) => finish(Promise.all(Array.from({ length: count }, (_, index) => call(index))));
 
 /** Meets the limit with a call that is not retried. */
-const trip = (api, config) => finish(api.get('/trip', { retry: false, ...config }).catch(() => {}));
+const trip = (api, config) => finish(api.request({ url: '/trip', retry: false, ...config }).catch(() => {}));
 
 test.each([
   ["the server's wait", limited(3), {}, 3000],
@@ -123,7 +124,7 @@ describe('keys', () => {
     );
   });
 
-  test('a retry still waits when a thousand other keys have pushed its own out of memory', async () => {
+  test('a pause is kept, however many other keys there are', async () => {
     const { api, sent } = shared([limited(3), 200], byTenant);
     const call = api.get('/', tenant('first'));
     await flush();
@@ -194,7 +195,23 @@ describe('resuming', () => {
         .slice(1)
         .map(({ url }) => url[1])
         .join(''),
-    ).toBe('0123245');
+    ).toBe('0122345');
+  });
+
+  test('after a pause another path goes first, until the refused one is let go first for its last strike', async () => {
+    const { api, sent } = shared([({ url }) => (url === '/search' ? limited(1) : 200)], { retries: 5 });
+    const calls = ['/items', '/search'].map((url) => api.get(url).catch(() => {}));
+    for (const wait of [500, 1200]) await advance(wait).then(() => calls.push(api.get('/items')));
+    await finish(Promise.all(calls));
+    expect(sent.map(({ url }) => url[1]).join('')).toBe('isississs');
+  });
+
+  test('two paths lose no call under a fair limit of one a second', async () => {
+    const server = fixedWindow(1, limited(1))();
+    const { api } = shared([server]);
+    expect(
+      await many(12, (index) => sleep(index * 600).then(() => api.get(index % 2 ? '/a' : '/b'))),
+    ).toHaveLength(12);
   });
 
   test('a success gives back the retries that pauses have cost', async () => {

@@ -118,9 +118,52 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
   test.each([
     ['a token bucket', tokenBucket(160, 16, 503)],
     ['a fixed window', fixedWindow(160, 503)],
-  ])('200 calls/s into a capacity of 160/s, as %s, get at most 1.6 requests per call', async (_, server) => {
+  ])('200 calls/s into a capacity of 160/s, as %s, come to no harm', async (_, server) => {
     const { ours } = await doesNoHarm({ server, traffic: steady(200, 30) });
-    expect(ours.load).toBeLessThanOrEqual(1.6);
+    expect(ours.saved).toBeGreaterThan(0.75);
+  });
+
+  test.each([
+    ['a batch', burst(300), outage(0, 1000), { deadline: 15_000 }],
+    ['a large batch', burst(2000), outage(0, 3000), { jitter: 0 }],
+    ['steady traffic', steady(100, 10), outage(2000, 5000), {}],
+    ['a batch into a flaky server', burst(600), flakyServer(0.5), {}],
+  ])(
+    'where errors come at once and successes take 8 s, the budget does no harm to %s',
+    async (_, traffic, server, options) => {
+      const { ours } = await doesNoHarm({ server, traffic, options, latency: 20, successLatency: 8000 });
+      expect(ours.saved).toBeGreaterThan(0.9);
+    },
+  );
+
+  test.each([
+    ['one hang in a hundred', { hangShare: 0.01, timeout: 30_000 }],
+    ['nothing but timeouts', { hangShare: 1, timeout: 3000 }],
+  ])('an outage with %s does not switch the budget off', async (_, hangs) => {
+    const { load } = await simulate({ server: outage(0, Infinity), traffic: steady(200, 20), ...hangs });
+    expect(load).toBeLessThanOrEqual(1.2);
+  });
+
+  test('one broken GraphQL operation costs the others nothing', async () => {
+    const server =
+      () =>
+      ({ url }) =>
+        url.endsWith('broken') || Math.random() < 0.2 ? 500 : 200;
+    const url = (number) => `/graphql?operation=${number % 2 ? 'broken' : 'fine'}`;
+    await doesNoHarm({ server, url, traffic: steady(200, 10) }, 0.003);
+  });
+
+  test('with 12 calls a second under a limit of 10 and a deadline, nearly every request is answered', async () => {
+    const options = { use: [rateLimit({ limit: 10, per: 1000 })], deadline: 5000 };
+    const { calls, requests } = await traffic.simulate({
+      seed,
+      server: flakyServer(0),
+      traffic: steady(12, 100),
+      latency: 300,
+      options,
+    });
+    expect(requests.length).toBeGreaterThanOrEqual(1000);
+    expect(calls.filter(({ ok }) => ok).length).toBeGreaterThanOrEqual(0.99 * requests.length);
   });
 
   test.each([

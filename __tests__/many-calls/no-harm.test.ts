@@ -31,18 +31,25 @@ const options = fc.record({
   deadline: oneOf(undefined, undefined, 3000, 10_000),
 });
 
+const timing = fc.record({
+  latency: oneOf(1, 50, 400),
+  successLatency: oneOf(undefined, undefined, 2000, 8000),
+  hangShare: oneOf(0, 0, 0.01, 0.05),
+  timeout: oneOf(10_000),
+});
+
 const make = ([name, ...parameters]) => traffic[name](...parameters);
 
 test(
   'with the budget, as many calls succeed as without it, and no more requests fail',
   () =>
     fc.assert(
-      fc.asyncProperty(shape, server, options, oneOf(1, 50, 400), async (shape, server, options, latency) => {
+      fc.asyncProperty(shape, server, options, timing, async (shape, server, options, timing) => {
         const scenario = {
           traffic: make(shape),
           server: make(server),
           options,
-          latency,
+          ...timing,
           seed: settings.seed,
         };
         const { ours, plain } = await traffic.besidePlainRetries(scenario);

@@ -61,6 +61,8 @@ export async function simulate({
   options,
   url = () => '/',
   latency = 50,
+  successLatency = latency,
+  hangShare = 0,
   timeout,
   seed = 1,
 }) {
@@ -69,9 +71,13 @@ export async function simulate({
   const decide = server();
   const requests = [];
   const answer = async (config) => {
-    const step = decide(config);
+    const step = hangShare > 0 && Math.random() < hangShare ? 'hang' : decide(config);
     requests.push({ at: performance.now(), ok: step === 200, baseURL: config.baseURL });
-    await sleep(step === 'hang' ? timeout : Math.round(latency * (0.8 + 0.4 * Math.random())));
+    await sleep(
+      step === 'hang'
+        ? timeout
+        : Math.round((step === 200 ? successLatency : latency) * (0.8 + 0.4 * Math.random())),
+    );
     return step === 'hang' ? 'ECONNABORTED' : step;
   };
   const { api } = scripted([answer], options);
@@ -85,7 +91,7 @@ export async function simulate({
   await finish(traffic(call), 500_000);
   const seconds = performance.now() / 1000;
   // The server may still be answering an attempt that met its deadline.
-  await advance(timeout ?? 2 * latency);
+  await advance(Math.max(timeout ?? 0, 2 * latency, 2 * successLatency));
   expect(jest.getTimerCount()).toBe(0);
 
   const figures = {
@@ -108,6 +114,12 @@ export function peak({ requests }, from = 0) {
   }
   return Math.max(...Object.values(perSecond));
 }
+
+/** The most requests in any span of this length. */
+export const mostIn = (requests, span) =>
+  Math.max(
+    ...requests.map((first) => requests.filter(({ at }) => at >= first.at && at < first.at + span).length),
+  );
 
 export const withBudget = (scenario) => ({
   ...scenario,

@@ -11,8 +11,9 @@ export const STAGES = {
   circuit: 4,
   pace: 5,
   credentials: 6,
-  telemetry: 7,
-  health: 8,
+  count: 7,
+  telemetry: 8,
+  health: 9,
 };
 
 /** It may pass on another plan, and return another report. Only the loop may repeat an attempt that was sent. */

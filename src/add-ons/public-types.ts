@@ -47,46 +47,6 @@ export interface ResumeDownloadsOptions {
   stallTimeout?: number | undefined;
 }
 
-/** What the `key` of `rateLimit` can read from a request of either kind: an axios config, or one of `wrapFetch`. */
-export interface LimitedRequest {
-  readonly url?: string | undefined;
-  readonly method?: string | undefined;
-  readonly headers: { get(name: string): unknown };
-}
-
-/** What `rateLimit` needs of a limiter from rate-limiter-flexible. */
-export interface Limiter {
-  /** The attempts allowed in each window. */
-  readonly points: number;
-  /** The length of a window, in seconds. */
-  readonly duration: number;
-  consume(key: string): PromiseLike<unknown>;
-  get(key: string): PromiseLike<unknown>;
-  block(key: string, seconds: number): PromiseLike<unknown>;
-}
-
-/** The options of `rateLimit`: no limit, to learn it from the server's answers, a limit for this process, or a limiter that several share. */
-export type RateLimitOptions<Request = LimitedRequest> = (
-  | object
-  | {
-      /** The attempts allowed in each period. */
-      limit: number;
-      /** The period, in milliseconds. */
-      per: number;
-    }
-  | {
-      /** A limiter from rate-limiter-flexible, such as a `RateLimiterRedis`. */
-      limiter: Limiter;
-    }
-) & {
-  /**
-   * Gives the string or number under which a request is limited.
-   * @default its origin
-   * @example key: ({ headers }) => headers.get('x-tenant')
-   */
-  key?: ((request: Request) => unknown) | undefined;
-};
-
 export type Attributes = Record<string, string | number>;
 
 /** What `openTelemetry` needs of a span. */

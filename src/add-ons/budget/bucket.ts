@@ -2,14 +2,13 @@ import { Alarm } from '../../core/alarm.js';
 import type { Budget } from '../../core/public-types.js';
 import { Clock, SECOND, type Stop } from '../../core/time.js';
 import { Queue, TIMER_SLACK } from '../queue.js';
-import { Overload } from './overload.js';
 
 /** How one attempt ended. */
 export interface Answer {
   readonly failed: boolean;
   readonly isFirstAttempt: boolean;
-  /** Whether it counts when we judge if the server is overloaded. */
-  readonly showsLoad: boolean;
+  /** How long ago it began. */
+  readonly age: number;
 }
 
 /** How many queued retries go each second once the server is back. More would be a stampede. */
@@ -19,10 +18,14 @@ const SHORTEST_GAP = 300;
 const LONGEST_GAP = 2 * SECOND;
 /** `probe` lets `capacity` retries through in this time, at most. */
 const PROBE_PERIOD = 10 * SECOND;
+/** How many failures in a row an attempt takes back by staying unanswered. */
+const SILENCE_WORTH = 5;
+/** How much of the average failure's time each new failure makes up. */
+const FAILURE_WEIGHT = 0.1;
 
 /**
  * The retry tokens of one server, and the retries that are queueing for them. A retry that finds no token is
- * held back only while retries are useless there: the server is down, or it is overloaded.
+ * held back only while the server is down.
  */
 export class Bucket {
   private readonly clock = new Clock();
@@ -30,11 +33,14 @@ export class Bucket {
     this.advance();
   });
   private readonly queue = new Queue<() => void>();
-  private readonly overload = new Overload();
   private tokens: number;
   private refilledAt = 0;
   private failuresInARow = 0;
   private lastFailureAt = 0;
+  /** When the latest attempt that has failed began. */
+  private lastFailureSentAt = -Infinity;
+  /** How long a failure takes, on average. */
+  failureTime: number | undefined;
   private lastSuccessAt = -Infinity;
   /** How long the server can go without a success and still be up. It grows when one comes after a longer gap. */
   private toleratedGap = SHORTEST_GAP;
@@ -49,17 +55,8 @@ export class Bucket {
 
   /** So many attempts have failed in a row that it isn't bad luck, nor a rate limit that lets some through. */
   get isDown(): boolean {
-    return this.hasFailedInARow(this.settings.capacity / 2);
-  }
-
-  /** Whether more than `count` attempts have failed in a row, over more than a moment. */
-  hasFailedInARow(count: number): boolean {
-    return this.failuresInARow > count && this.clock.now() - this.lastSuccessAt > this.toleratedGap;
-  }
-
-  /** Whether one more retry has a fair chance of being one more success. */
-  get isCoping(): boolean {
-    return !this.isDown && this.overload.spareRate(this.clock.now()) === Infinity;
+    const hasNoRecentSuccess = this.clock.now() - this.lastSuccessAt > this.toleratedGap;
+    return this.failuresInARow > this.settings.capacity / 2 && hasNoRecentSuccess;
   }
 
   /** Whether a new bucket would behave the same, so that this one can be forgotten. */
@@ -68,27 +65,39 @@ export class Bucket {
     return isCalm && this.tokens >= this.settings.capacity && !this.queue.first;
   }
 
-  record({ failed, isFirstAttempt, showsLoad }: Answer): void {
+  record({ failed, isFirstAttempt, age }: Answer): void {
     const now = this.clock.now();
     this.lastNewsAt = now;
     if (failed) {
       this.failuresInARow += 1;
       this.lastFailureAt = now;
+      this.lastFailureSentAt = Math.max(this.lastFailureSentAt, now - age);
+      const average = this.failureTime ?? age;
+      this.failureTime = average + FAILURE_WEIGHT * (age - average);
     } else {
       this.failuresInARow = 0;
       const gap = now - Math.max(0, this.lastSuccessAt);
       this.toleratedGap = Math.min(Math.max(this.toleratedGap, 2 * gap), LONGEST_GAP);
       this.lastSuccessAt = now;
     }
-    if (showsLoad) this.overload.record(now, { failed, isFirstAttempt });
     if (isFirstAttempt) this.tokens += this.settings.ratio;
+    this.advance();
+  }
+
+  /**
+   * Hears of an attempt that has gone unanswered for much longer than failures take, as a slow success does. It may
+   * be a hang, so it counts for little, unless nothing that was sent after it has failed.
+   */
+  recordSilence(age: number): void {
+    const isLatestNews = this.clock.now() - age > this.lastFailureSentAt + TIMER_SLACK;
+    this.failuresInARow = isLatestNews ? 0 : Math.max(0, this.failuresInARow - SILENCE_WORTH);
     this.advance();
   }
 
   /** Whether a retry may go without queueing. It takes a token if there is one. */
   admit(): boolean {
     this.advance();
-    return this.spendToken() || this.isCoping;
+    return this.spendToken() || !this.isDown;
   }
 
   /** Lets a retry that is about to give up find out, for all the others, whether the server is still down. */
@@ -129,15 +138,9 @@ export class Bucket {
     return canAfford;
   }
 
-  /** How many retries a second may leave the queue without a token. */
-  private freeRate(): number {
-    return this.isDown ? 0 : Math.min(RECOVERY_RATE, this.overload.spareRate(this.clock.now()));
-  }
-
   private takeFreeTurn(now: number): boolean {
-    const rate = this.freeRate();
-    if (rate === 0 || now < this.nextReleaseAt) return false;
-    this.nextReleaseAt = Math.max(this.nextReleaseAt, now - TIMER_SLACK) + SECOND / rate;
+    if (this.isDown || now < this.nextReleaseAt) return false;
+    this.nextReleaseAt = Math.max(this.nextReleaseAt, now - TIMER_SLACK) + SECOND / RECOVERY_RATE;
     return true;
   }
 
@@ -148,7 +151,7 @@ export class Bucket {
       return;
     }
     const nextTokenAt = this.refilledAt + (1 - this.tokens) * SECOND;
-    const nextTurnAt = this.freeRate() > 0 ? this.nextReleaseAt : Infinity;
+    const nextTurnAt = this.isDown ? Infinity : this.nextReleaseAt;
     this.alarm.set(Math.max(0, Math.min(nextTokenAt, nextTurnAt) - this.clock.now()));
   }
 }

@@ -1,13 +1,17 @@
+import { Alarm } from '../../core/alarm.js';
 import type { Call } from '../../core/call.js';
 import { stopAt, type Decision } from '../../core/decide.js';
 import type { Turn, TurnWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
 import type { Budget } from '../../core/public-types.js';
 import { isGoodAnswer, type Report, type Target } from '../../core/report.js';
+import { SECOND, type Stop } from '../../core/time.js';
+import type { HttpCall } from '../../http/call.js';
 import { bufferAndClose, cutBodyInMemory } from '../buffer-body.js';
 import { isExempt } from '../exempt.js';
 import { originOf, routeOf } from '../places.js';
 import type { BudgetOptions } from '../public-types.js';
+import { TIMER_SLACK } from '../queue.js';
 import { RecentMap } from '../recent.js';
 import { Bucket, type Answer } from './bucket.js';
 import { waitInQueue, type Held } from './queueing.js';
@@ -20,8 +24,13 @@ const placeOf = (target: Target | undefined) => ({
 
 type Place = ReturnType<typeof placeOf>;
 
-/** A route that has failed this often in a row is probably dead. */
-const SUSPECT_FAILURES = 10;
+/** An attempt is silent when it has had no answer for this long, nor for twice as long as failures take. */
+const SHORTEST_SILENCE = SECOND - TIMER_SLACK;
+
+/** Where a call's next attempt is likely to go. Only an HTTP call can tell. */
+function nextTargetOf(call: Call & Partial<Pick<HttpCall, 'target'>>): Target | undefined {
+  return call.lastReport?.target ?? call.target?.();
+}
 
 /** A bucket for each origin, and each route, that has failed lately. One without a bucket is healthy. */
 class RetryBudget implements TurnWrapper {
@@ -44,16 +53,17 @@ class RetryBudget implements TurnWrapper {
       held = undefined;
 
       const startedAt = call.scope.clock.now();
-      const decision = await turn();
+      const stopWatching = this.watchForSilence(call);
+      const decision = await turn().finally(stopWatching);
       const { report, delay } = decision;
-      this.recordDecision(decision, call, retried);
+      const attemptTime = call.scope.clock.now() - startedAt;
+      this.recordDecision(decision, call, retried, attemptTime);
       const isFree = isGoodAnswer(report) || report.repeatAtOnce === true || report.delay !== undefined;
       if (delay === undefined || isFree || report.isUnsent) return decision;
       const bucket = this.bucketFor(placeOf(report.target));
       if (bucket.admit()) return decision;
       if (wait === 'last-chance') return stopAt(report, 'budget');
 
-      const attemptTime = call.scope.clock.now() - startedAt;
       cutBodyInMemory(report);
       held = { bucket, attemptTime, report: await bufferAndClose(report, call) };
       return { ...decision, report: held.report };
@@ -65,6 +75,7 @@ class RetryBudget implements TurnWrapper {
     { report, delay, stopReason }: Decision,
     call: Call,
     retried: Report | undefined,
+    age: number,
   ): void {
     if (report.stopReason ?? report.isUnsent) return;
     const isTransient = delay !== undefined || (stopReason !== undefined && stopReason !== 'not-retryable');
@@ -72,7 +83,7 @@ class RetryBudget implements TurnWrapper {
       (isTransient || report.verdict === 'transient') && !isGoodAnswer(report) && !report.isFinal;
     if (this.isIdle && !failed) return;
     const place = placeOf(report.target);
-    const answer = { failed, isFirstAttempt: call.attempts === 1, showsLoad: true };
+    const answer = { failed, isFirstAttempt: call.attempts === 1, age };
     this.record(place, answer);
     // A hook or an interceptor may send each retry to a backup. Then the first server's retries are worth making.
     const before = retried && placeOf(retried.target);
@@ -80,10 +91,25 @@ class RetryBudget implements TurnWrapper {
   }
 
   private record({ origin, route }: Place, answer: Answer): void {
-    // A dead route's failures say nothing about how much load the rest of its origin can take.
-    const isDeadRoute = answer.failed && this.buckets.get(route)?.hasFailedInARow(SUSPECT_FAILURES);
-    if (route !== origin) this.recordIn(route, answer);
-    this.recordIn(origin, isDeadRoute ? { ...answer, showsLoad: false } : answer);
+    for (const key of new Set([route, origin])) this.recordIn(key, answer);
+  }
+
+  /** Silence is not failure, since errors often come at once where successes take seconds. */
+  private watchForSilence(call: Call): Stop {
+    const { scope, attempts, lastReport } = call;
+    const startedAt = scope.clock.now();
+    // Otherwise it is still in a queue, or a slow hook has its answer.
+    const isUnanswered = () => call.attempts > attempts && call.lastReport === lastReport;
+    const alarm = new Alarm(scope.clock, () => {
+      const { origin, route } = placeOf(nextTargetOf(call));
+      const buckets = [...new Set([route, origin])].flatMap((key) => this.buckets.get(key) ?? []);
+      const age = scope.clock.now() - startedAt;
+      const timeLeft = 2 * (buckets[0]?.failureTime ?? 0) - age;
+      if (timeLeft > 0) alarm.set(timeLeft);
+      else if (isUnanswered()) for (const bucket of buckets) bucket.recordSilence(age);
+    });
+    alarm.set(SHORTEST_SILENCE);
+    return () => alarm.set(Infinity);
   }
 
   /** The bucket that a retry draws on: its origin's, unless its route alone is down. */

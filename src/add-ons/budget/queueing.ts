@@ -66,5 +66,5 @@ async function sitOutSchedule(
   // What we know of the server may be stale, as when the process has been frozen. Get fresh news first.
   if (bucket.probe()) return 'last-chance';
   await sleep(waiting, Math.min(answerTime, timeUntil(1)));
-  return bucket.isCoping ? 'go' : 'give-up';
+  return bucket.isDown ? 'give-up' : 'go';
 }

@@ -1,7 +1,8 @@
-import { SECOND } from '../../core/time.js';
+import type { Target } from '../../core/report.js';
+import { SECOND, type Clock } from '../../core/time.js';
 import { sleep } from '../../core/wait.js';
 import type { HttpCall } from '../../http/call.js';
-import { LocalLimit } from './local-limit.js';
+import { Limit, type Ceiling } from './limit.js';
 import type { Store } from './store.js';
 
 /** The fleet's pause is read at most this often, so that the store gets about one command for each attempt. */
@@ -13,55 +14,68 @@ const WINDOW_MARGIN = 30;
  * A limit that processes share through a store. An attempt first passes this process's own gate, at the limiter's
  * full rate, which is all that is left of the limit while the store is down.
  */
-export class FleetLimit extends LocalLimit {
+export class FleetLimit extends Limit {
   private pauseCheckedAt = -Infinity;
 
   constructor(
+    clock: Clock,
+    private readonly ceiling: Ceiling,
     private readonly store: Store,
     private readonly key: string,
   ) {
-    super(store.limiter.points / store.limiter.duration);
+    super(clock, ceiling);
   }
 
-  override async enter(call: HttpCall): Promise<void> {
-    await super.enter(call);
-    while (!(await this.takePlace(call))) await this.queue(call, 'front');
+  override async enter(call: HttpCall, target: Target): Promise<void> {
+    await super.enter(call, target);
+    while (!(await this.takePlace(call))) {
+      // The gate is shut by the pause too, which doesn't hold back a last attempt.
+      if (this.lostRetries.isOnLastChance(call))
+        await sleep(call.scope, this.hold.nextTurnAt - this.clock.now());
+      else await this.queue(call, target, 'front');
+    }
   }
 
-  protected override announcePause(wait: number): void {
-    super.announcePause(wait);
+  protected override pause(wait: number): void {
+    super.pause(wait);
     void this.store.sharePause(this.key, wait);
   }
 
   /** Takes a place in the fleet's window and waits for its time. False means that the attempt must queue again. */
-  private async takePlace({ scope }: HttpCall): Promise<boolean> {
-    const { store, key, gate } = this;
+  private async takePlace(call: HttpCall): Promise<boolean> {
+    const { store, key, ceiling } = this;
+    const mayGo = () => this.pauseLeft === 0 || this.lostRetries.isOnLastChance(call);
     if (!store.checkHealth(key)) return true;
-    const asking = Promise.all([store.claim(key), this.checkPause()]).then(([window]) => window);
-    const window = await store.answerFor(asking, scope);
-    if (!window) return this.serverPauseLeft === 0;
+    const window = await store.claim(key, this.checkPause(), call.scope);
+    if (!window) return mayGo();
 
-    const { points, duration } = store.limiter;
-    if (window.used > points) {
-      gate.pause(window.timeLeft + WINDOW_MARGIN);
+    if (window.used > ceiling.limit) {
+      this.holdFor(window.timeLeft + WINDOW_MARGIN);
       return false;
     }
     // The limiter would let a whole window's attempts go at its start. Each place has its own time instead.
-    const length = duration * SECOND;
-    const wait = ((window.used - 1) * length) / points - (length - window.timeLeft);
-    if (wait > 0 && this.serverPauseLeft === 0) {
+    const wait = ((window.used - 1) * ceiling.per) / ceiling.limit - (ceiling.per - window.timeLeft);
+    if (wait > 0 && mayGo()) {
       // The attempts behind this one don't ask for places until then, which leaves some for other processes.
-      gate.pause(wait);
-      await sleep(scope, wait);
+      this.holdFor(wait);
+      await sleep(call.scope, wait);
     }
-    return this.serverPauseLeft === 0;
+    return mayGo();
+  }
+
+  private holdFor(wait: number): void {
+    this.hold.nextTurnAt = Math.max(this.hold.nextTurnAt, this.clock.now() + wait);
+    this.gate.advance();
   }
 
   private async checkPause(): Promise<void> {
-    const now = this.gate.clock.now();
+    const now = this.clock.now();
     if (now - this.pauseCheckedAt < PAUSE_CHECK_INTERVAL) return;
     this.pauseCheckedAt = now;
     const pauseLeft = await this.store.readPause(this.key);
-    if (pauseLeft) this.pause(pauseLeft);
+    if (!pauseLeft) return;
+    // Our own pause comes back rounded up to a whole second. A longer one is another process's, and costs retries too.
+    if (now + pauseLeft > this.learnt.pausedUntil + SECOND) this.beginRound(pauseLeft);
+    super.pause(pauseLeft);
   }
 }

@@ -1,70 +1,76 @@
 import { badValue } from '../../core/options.js';
 import type { Target } from '../../core/report.js';
 import { isObject } from '../../core/values.js';
-import type { HttpCall, HttpReport, Outgoing } from '../../http/call.js';
-import { isExempt } from '../exempt.js';
-import { withCheck, type Layer } from '../layers.js';
+import { sleep } from '../../core/wait.js';
+import type { HttpCall, HttpReport, Outgoing, Plan, Send } from '../../http/call.js';
+import { STAGES, withCheck, type Layer } from '../layers.js';
 import { originOf } from '../places.js';
-import { RecentMap } from '../recent.js';
+import type { Limit } from './limit.js';
+import type { Limits } from './limits.js';
 
-/** The limit of one key. */
-export interface Limit {
-  /** A promise for an attempt's turn, or nothing if it may go now. */
-  enter(call: HttpCall): Promise<void> | undefined;
-  /** The same, just before the attempt is sent. */
-  leave?(call: HttpCall): Promise<void> | undefined;
-  /** Whether the pauses that a call has sat out have used up its retries. */
-  isOutOfRetries?(call: HttpCall): boolean;
-  /** Learns from an attempt. If it met the limit, the answer is how long its key is paused. */
-  learn(report: HttpReport, call: HttpCall): number | undefined;
+export type KeyFunction = (request: unknown) => unknown;
+
+/** The limits that an attempt is under, from all the `rateLimit` add-ons of its call. */
+const limitsOver = new WeakMap<Outgoing, Limit[]>();
+
+/** Counts an attempt under all its limits at one moment. Otherwise a wait for one could bunch attempts up under another. */
+function countWhenAllAllow(limits: readonly Limit[], call: HttpCall): Promise<void> | undefined {
+  const wait = Math.max(...limits.map(({ sent, clock }) => (sent?.nextTurnAt ?? 0) - clock.now()));
+  if (wait > 0) return sleep(call.scope, wait).then(() => countWhenAllAllow(limits, call));
+  for (const { sent, clock } of limits) sent?.takeTurn(clock.now());
+  return undefined;
 }
 
-type KeyFunction = (request: unknown) => unknown;
-
-/**
- * A layer that sends each attempt when the limit of its key lets it. The key is the origin, unless there is a `keyFunction`.
- */
-export function limitingLayer(
-  createLimit: (key: unknown) => Limit,
+/** The layers that send each attempt when the limit of its key lets it. The key is the origin, unless there is a function. */
+export function limitingLayers(
+  limits: Limits,
   keyFunction: KeyFunction | undefined,
-): (call: HttpCall) => Layer['send'] {
-  const limits = new RecentMap<unknown, Limit>();
+  call: HttpCall,
+): Layer[] {
+  let sentAt = 0;
 
-  return (call) => {
-    let last: { key: unknown; limit: Limit } | undefined;
+  function keyOf(target: Target, request: () => unknown): unknown {
+    const key = keyFunction ? keyFunction(request()) : originOf(target);
+    // Two arrays or promises are never the same key, so they would share nothing.
+    if (isObject(key)) throw badValue('key()', 'a string or a number', key);
+    return key ?? undefined;
+  }
 
-    function keyOf(target: Target, request: () => unknown): unknown {
-      const key = keyFunction ? keyFunction(request()) : originOf(target);
-      // Two arrays or promises are never the same key, so they would share nothing.
-      if (isObject(key)) throw badValue('key()', 'a string or a number', key);
-      return key ?? undefined;
+  async function pace(plan: Plan, next: Send): Promise<HttpReport> {
+    // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after
+    // them. A request that has no key yet queues only then.
+    const firstKey = keyOf(plan.target, () => call.request());
+    const held = firstKey === undefined ? [] : [limits.acquire(firstKey)];
+    let limit = held[0]?.limit;
+
+    function enterForFinalKey(outgoing: Outgoing): Promise<void> | undefined {
+      const entered = limit;
+      const final = limits.acquire(keyOf(outgoing.target, () => outgoing.request));
+      held.push(final);
+      limit = final.limit;
+      limitsOver.set(outgoing, [...(limitsOver.get(outgoing) ?? []), limit]);
+      return limit === entered ? undefined : limit.enter(call, outgoing.target);
     }
 
-    function limitOf(key: unknown): Limit {
-      // A call that met a limit still waits, even if other keys have pushed that limit out of memory.
-      const limit = limits.use(key, () => (last && last.key === key ? last.limit : createLimit(key)));
-      last = { key, limit };
-      return limit;
-    }
-
-    return async (request, next) => {
-      if (isExempt(call)) return next(request);
-      // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after
-      // them. A request that has no key yet queues only then.
-      const firstKey = keyOf(request.target, () => call.request());
-      let limit = firstKey === undefined ? undefined : limitOf(firstKey);
-      const turn = limit?.enter(call);
+    try {
+      const turn = limit?.enter(call, plan.target);
       if (turn) await turn;
-      const checkKey = (final: Outgoing) => {
-        const entered = limit;
-        limit = limitOf(keyOf(final.target, () => final.request));
-        return limit === entered ? undefined : limit.enter(call);
-      };
-      const report = await next(withCheck(withCheck(request, checkKey), () => limit?.leave?.(call)));
-      const pause = limit?.learn(report, call);
-      if (pause === undefined) return report;
-      const isLast = report.verdict === 'transient' && report.isIdempotent && limit?.isOutOfRetries?.(call);
-      return { ...report, delay: pause, ...(isLast && { stopReason: 'retries-exhausted' }) };
-    };
-  };
+      const leave = ({ target }: Outgoing) => limit?.leave(call, target);
+      const report = await next(withCheck(withCheck(plan, enterForFinalKey), leave));
+      return limit?.learn(report, call, call.scope.clock.now() - sentAt) ?? report;
+    } finally {
+      for (const { release } of held) release();
+    }
+  }
+
+  /** Of several add-ons, the first to get here counts the attempt for them all. */
+  function count(outgoing: Outgoing): Promise<void> | undefined {
+    sentAt = call.scope.clock.now();
+    return countWhenAllAllow(limitsOver.get(outgoing)?.splice(0) ?? [], call);
+  }
+
+  return [
+    { stage: STAGES.pace, send: pace },
+    { stage: STAGES.count, send: (plan, next) => next(withCheck(plan, count)) },
+  ];
 }

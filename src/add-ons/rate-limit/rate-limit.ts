@@ -1,27 +1,25 @@
 import { badValue, callback, isBetween, readOptions, type Rule } from '../../core/options.js';
-import { SECOND } from '../../core/time.js';
+import { Clock, SECOND } from '../../core/time.js';
 import { isFunction, shapeOf } from '../../core/values.js';
-import { addOn, STAGES } from '../layers.js';
 import type { AddOn } from '../../http/public-types.js';
-import type { LimitedRequest, Limiter, RateLimitOptions } from '../public-types.js';
+import { isExempt } from '../exempt.js';
+import { addOn } from '../layers.js';
 import { FleetLimit } from './fleet-limit.js';
-import { limitingLayer, type Limit } from './layer.js';
-import { SharedLimit } from './shared-limit.js';
-import { LocalLimit } from './local-limit.js';
+import { limitingLayers } from './layer.js';
+import { Limit, type Ceiling } from './limit.js';
+import { Limits } from './limits.js';
+import type { LimitedRequest, Limiter, RateLimitOptions } from './public-types.js';
 import { Store } from './store.js';
-
-interface Settings {
-  readonly limit?: number;
-  readonly per?: number;
-  readonly limiter?: Limiter;
-  readonly key?: (request: unknown) => unknown;
-}
 
 const isPositive = (value: unknown) => isBetween(value, Number.MIN_VALUE);
 
 const rules = {
   limit: { accepts: isPositive, expected: 'a number above 0' },
   per: { accepts: isPositive, expected: 'milliseconds above 0' },
+  burst: {
+    accepts: (value) => Number.isInteger(value) && isBetween(value, 1),
+    expected: 'a whole number from 1',
+  },
   limiter: {
     accepts(value) {
       const { points, duration, consume, get, block } = shapeOf<keyof Limiter>(value);
@@ -30,28 +28,39 @@ const rules = {
     expected: 'a limiter from rate-limiter-flexible, with points and a duration above 0',
   },
   key: callback,
+  onStoreError: callback,
 } satisfies Record<string, Rule>;
 
-/** The function that makes the limit of each key. */
-function limitMaker({ limit, per, limiter }: Settings): (key: unknown) => Limit {
+/** We find a window's end by asking for one place too many. These settings punish that, or delay the answer. */
+const UNFIT_SETTINGS = ['blockDuration', 'execEvenly', 'inMemoryBlockOnConsumed', 'inMemoryBlockDuration'];
+
+function ceilingOf({ limit, per, burst, limiter }: RateLimitOptions<unknown>): Ceiling | undefined {
   if (limiter) {
-    if (limit ?? per) throw new TypeError('limit and per must be left out when there is a limiter');
-    const store = new Store(limiter);
-    return (key) => new FleetLimit(store, String(key));
+    if (limit ?? per ?? burst)
+      throw new TypeError('limit, per and burst must be left out when there is a limiter');
+    const unfit = UNFIT_SETTINGS.find((name) => shapeOf(limiter)[name]);
+    if (unfit) throw new TypeError(`limiter must have no ${unfit}, since rateLimit does its own waiting`);
+    return { limit: limiter.points, per: limiter.duration * SECOND, burst: 1 };
   }
-  if (!limit && !per) return () => new SharedLimit();
+  if (!limit && !per && !burst) return undefined;
   if (!limit) throw badValue('limit', rules.limit.expected, limit);
   if (!per) throw badValue('per', rules.per.expected, per);
-  return () => new LocalLimit((limit * SECOND) / per);
+  if (burst && burst > Math.ceil(limit)) throw badValue('burst', 'at most the limit', burst);
+  return { limit, per, burst: burst ?? 1 };
 }
 
 /**
- * Keeps attempts under a rate limit that you know. They start evenly spaced and in order, retries included.
- * With a `limiter`, several processes share the limit.
+ * Makes a 429 pause all the calls to its origin, and then paces them. With a `limit`, it keeps under that from the
+ * start, and with a `limiter` several processes share the limit.
  * @example attachRetry(api, { use: [rateLimit({ limit: 100, per: 1000 })] });
  */
 export function rateLimit<Request = LimitedRequest>(options?: RateLimitOptions<Request>): AddOn {
-  const settings = readOptions<Settings>({}, options, rules);
-  const sendFor = limitingLayer(limitMaker(settings), settings.key);
-  return addOn('rateLimit', (call) => [{ stage: STAGES.pace, send: sendFor(call) }]);
+  const settings = readOptions<RateLimitOptions<unknown>>({}, options, rules);
+  const ceiling = ceilingOf(settings);
+  const clock = new Clock();
+  const store = settings.limiter && new Store(settings.limiter, settings.onStoreError);
+  const limits = new Limits(clock, ceiling, (key) =>
+    store && ceiling ? new FleetLimit(clock, ceiling, store, String(key)) : new Limit(clock, ceiling),
+  );
+  return addOn('rateLimit', (call) => (isExempt(call) ? [] : limitingLayers(limits, settings.key, call)));
 }

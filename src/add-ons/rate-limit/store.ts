@@ -1,8 +1,10 @@
-import { hasFailed, settle } from '../../core/outcome.js';
+import { readError } from '../../core/errors.js';
+import { hasFailed, settle, type Outcome } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { shapeOf } from '../../core/values.js';
-import type { Limiter } from '../public-types.js';
+import { notify } from '../notify.js';
+import type { Limiter } from './public-types.js';
 
 /** A store that takes longer than this to answer is taken to be down. It is tried again this often. */
 const STORE_PATIENCE = SECOND;
@@ -29,7 +31,13 @@ export class Store {
   /** Set while the store is down: when it was last tried. */
   private lastTriedAt: number | undefined;
 
-  constructor(readonly limiter: Limiter) {}
+  private hasAnswered = false;
+  private hasReportedOutage = false;
+
+  constructor(
+    private readonly limiter: Limiter,
+    private readonly onError: ((error: unknown) => unknown) | undefined,
+  ) {}
 
   /** Whether the store is up. If it isn't, this tries it again now and then, in the background. */
   checkHealth(key: string): boolean {
@@ -43,10 +51,34 @@ export class Store {
     return false;
   }
 
-  /** Asks for a place in the current window. The limiter rejects with its answer when the window is full. */
-  async claim(key: string): Promise<Window | undefined> {
-    const { result, error } = await settle(() => this.limiter.consume(key));
-    return readWindow(result ?? error);
+  /**
+   * Asks for a place in the current window, and waits for `alongside` too. If there is no answer in time, the store
+   * counts as down.
+   */
+  async claim(key: string, alongside: Promise<void>, call: Scope): Promise<Window | undefined> {
+    const waiting = call.child(STORE_PATIENCE);
+    const asking = Promise.all([settle(() => this.limiter.consume(key)), alongside]).then(
+      ([answer]) => answer,
+    );
+    const { result, error } = await Promise.resolve(waiting.race(asking)).catch(
+      (error: unknown): Outcome => ({ error }),
+    );
+    waiting.close();
+    call.throwIfCancelled();
+
+    // The limiter rejects with its answer when the window is full.
+    const window = readWindow(result ?? error);
+    if (window) {
+      this.hasAnswered = true;
+      this.hasReportedOutage = false;
+      return window;
+    }
+    // This is how a limiter fails that was set up for another Redis client. It would never limit anything.
+    if (!this.hasAnswered && readError(error).name === 'TypeError') throw error;
+    this.lastTriedAt ??= this.clock.now();
+    if (!this.hasReportedOutage) notify(this.onError, error);
+    this.hasReportedOutage = true;
+    return undefined;
   }
 
   /** What is left of the fleet's pause; `undefined` if the store fails. */
@@ -63,20 +95,5 @@ export class Store {
     const waitLeft = endsAt - this.clock.now();
     if (pauseLeft !== undefined && waitLeft > pauseLeft)
       await settle(() => this.limiter.block(pauseKey(key), Math.ceil(waitLeft / SECOND)));
-  }
-
-  /** Awaits the store's answer for a call. If there is none in time, the store counts as down. */
-  async answerFor<Answer>(asking: Promise<Answer | undefined>, call: Scope): Promise<Answer | undefined> {
-    const waiting = call.child(STORE_PATIENCE);
-    let answer: Answer | undefined;
-    try {
-      answer = await waiting.race(asking);
-    } catch {
-      call.throwIfCancelled();
-    } finally {
-      waiting.close();
-    }
-    if (answer === undefined) this.lastTriedAt ??= this.clock.now();
-    return answer;
   }
 }

@@ -41,7 +41,8 @@ export class AuthLayers {
     if (this.hasBegun || !this.origins.mayInclude(plan.target.url)) return next(plan);
     this.hasBegun = true;
     this.firstReading = await this.credentials.readFirst();
-    // If nothing makes the attempt wait, `send` has begun by the time that this returns.
+    // The layers between here and `send` pass an attempt on at once, unless they queue it. So `send` finds the reading
+    // only if it is still fresh.
     const sending = next(plan);
     this.firstReading = undefined;
     return await sending;
@@ -99,12 +100,14 @@ export class AuthLayers {
     );
     if (!renewed) {
       addCause(report.outcome.error, cause);
+      // An interceptor may have put an error of its own in that one's place, perhaps with that one as its cause.
       if (!fieldOf(report.delivered?.error, 'cause')) addCause(report.delivered?.error, cause);
       return report;
     }
     this.replay = { awaited };
     // `expired` says that the server did nothing else, so its answer is evidence wherever a 401 is.
     const wasNotApplied = report.wasNotApplied === true || report.isOwnAnswer?.();
+    // The verdict is final, so that `shouldRetry` isn't asked about it.
     return { ...report, verdict: 'transient', isFinal: true, repeatAtOnce: true, wasNotApplied };
   }
 }

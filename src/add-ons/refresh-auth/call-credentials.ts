@@ -1,5 +1,6 @@
 import { addCause } from '../../core/errors.js';
 import type { HttpCall } from '../../http/call.js';
+import { pageOrigin } from '../places.js';
 import { areOthers, readAccount, readIdentity, type Settings } from './identity.js';
 import { maySend, nextStep, type Owner, type Reading } from './next-step.js';
 import type { Refresh, Refreshes } from './refreshes.js';
@@ -72,7 +73,8 @@ export class CallCredentials {
       const refresh = refreshes.latestFor(owner);
       const step = nextStep({ owner, refused, current, refresh, hasRefreshed });
       if (step === 'send') return { renewed: current, awaited };
-      if (step === 'share-failure') return { cause: refresh?.error };
+      if (step === 'share-failure')
+        return hasRefreshed || this.isIdentified() ? { cause: refresh?.error } : {};
       if (step === 'stop') return {};
 
       hasRefreshed ||= step === 'refresh';
@@ -82,12 +84,22 @@ export class CallCredentials {
     }
   }
 
+  /**
+   * On a server, calls that have neither their token nor an account may be of different users. One user's error can
+   * hold that user's secrets, so it must not reach the others.
+   */
+  private isIdentified(): boolean {
+    const { token, account } = this.owner;
+    return (token ?? account) !== undefined || !this.settings.token || pageOrigin() !== '';
+  }
+
   /** Whether something is missing that a refresh under way may have cleared, and will put back. */
   private mayBeCleared({ token, account, isSignedOut }: Reading): boolean {
     if (areOthers(this.owner.account, account)) return false;
     return isSignedOut || (this.settings.token !== undefined && token === undefined);
   }
 
+  /** Reads the current credentials, and notes on the owner the first account and the latest token. */
   private async read(): Promise<Reading> {
     const { owner } = this;
     const at = this.refreshes.now();

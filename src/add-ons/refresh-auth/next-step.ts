@@ -23,7 +23,7 @@ export interface Owner {
 
 export interface Situation {
   readonly owner: Readonly<Owner>;
-  /** The credentials that wouldn't do. */
+  /** The credentials that the server refused, or that the call may not be sent with. */
   readonly refused: Reading;
   readonly current: Reading;
   /** The latest refresh that renews, or that made, the current credentials. */
@@ -49,8 +49,9 @@ const isCoolingDown = ({ wasAccepted, wasReplayRefused }: Readonly<Refresh>, age
 
 export function nextStep({ owner, refused, current, refresh, hasRefreshed }: Situation): Step {
   if (areOthers(owner.account, current.account)) return 'stop';
-  // One that ended while we were reading may have left newer credentials than we got.
-  if (refresh && (refresh.endedAt?.order ?? Infinity) > current.at.order) return 'wait';
+  if (refresh && !refresh.endedAt) return 'wait';
+  // One that ended while we were reading may have left newer credentials. That wait is over at once.
+  if (refresh?.endedAt && refresh.endedAt.order > current.at.order) return 'wait';
 
   const isRenewed = current.token !== refused.token || current.account !== refused.account;
   if (isRenewed && maySend(owner, current)) return 'send';
@@ -62,7 +63,7 @@ export function nextStep({ owner, refused, current, refresh, hasRefreshed }: Sit
     if (failuresInARow > 0 && wasSentBefore) return 'share-failure';
     if (failuresInARow > 1 && wasSentSoonAfter) return 'share-failure';
 
-    // A refresh that left a token which this call doesn't see was for another user of the same server.
+    // It was ours if this call sees the token that it left. If not, it was for another user of the same server.
     const hasRenewedOurs = failuresInARow === 0 && refresh.newToken === current.token;
     if (hasRenewedOurs && wasSentBefore) return maySend(owner, current) ? 'send' : 'stop';
     if (hasRenewedOurs && isCoolingDown(refresh, current.at.time - endedAt.time)) return 'stop';

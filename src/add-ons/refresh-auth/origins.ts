@@ -37,7 +37,9 @@ function listOrigins({ origins, token }: Settings, call: HttpCall): string[] | u
 export function originsFor(settings: Settings, call: HttpCall): Origins {
   // It is made during the first attempt, so that its error ends the call like any other.
   let allowed: string[] | undefined;
-  const includes = (url: string) =>
-    (allowed ??= listOrigins(settings, call))?.includes(absoluteOriginOf(url)) ?? true;
+  function includes(url: string): boolean {
+    allowed ??= listOrigins(settings, call);
+    return !allowed || allowed.includes(absoluteOriginOf(url));
+  }
   return { includes, mayInclude: (url) => includes(url) || absoluteOriginOf(url) === '' };
 }

@@ -5,8 +5,8 @@ type Answer<Value> = Value | null | undefined | PromiseLike<Value | null | undef
 /** The options of `refreshAuth`. With `wrapFetch`, `Response` is fetch's. */
 export interface RefreshAuthOptions<Response = AxiosResponse> {
   /**
-   * Renews the session, and stores any new token where `token` will find it. Give `signal` to any request that it
-   * makes. `response` is the refusal that caused it, if there was one.
+   * Renews the session, and stores any new token where `token` will find it. It fails by throwing. A request that
+   * is given `signal` goes with no token. `response` is the refusal that caused it, if there was one.
    */
   refresh: (context: { readonly signal: AbortSignal; readonly response: Response | undefined }) => unknown;
   /**

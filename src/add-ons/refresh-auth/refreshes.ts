@@ -42,7 +42,10 @@ export interface Refresh {
 export class Refreshes {
   private readonly clock = new Clock();
   private order = 0;
-  /** The latest refresh of some credentials, or else the one that made them. The oldest come first. */
+  /**
+   * Each refresh stands under the credentials that it renews, where late refusals find it. If it succeeds, it also stands
+   * under the new ones, for its cool-down, until those are refreshed in turn. The oldest come first.
+   */
   private readonly latest = new Map<string, Refresh>();
   private readonly running = new Set<Refresh>();
   private readonly signals = new WeakSet();
@@ -134,6 +137,7 @@ export class Refreshes {
     const { settings } = this;
     if (!settings.onFailure) return;
     const current = await readIdentity(settings, new Scope()).catch(() => undefined);
+    // That includes a visitor whose refresh had no account, and who has signed in since.
     const isOtherSignedIn = current?.account !== undefined && current.account !== old.account;
     if (!isOtherSignedIn) notify(settings.onFailure, { error, response });
   }
