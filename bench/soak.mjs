@@ -1,13 +1,13 @@
 // Many calls through a proxy that resets, stalls and truncates one answer in a hundred each.
 // Half of the calls have a random set of add-ons.
-// It fails on a duplicate write, a damaged body, a wrong answer, an unsettled call, a timer left or a heap that grows.
+// It fails on a duplicate write, a damaged body, a wrong answer or byte, an unsettled call, a timer left or a heap that grows.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { getEventListeners, once } from 'node:events';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import axios from 'axios';
 import * as library from 'axios-attach-retry';
+import { fileAt } from './servers/soak-file.mjs';
 
 const CALLS = Number(process.argv[2] ?? 100_000);
 const [BATCHES, WORKERS, LONGEST_BATCH, MOST_GROWTH] = [10, 50, 120_000, 1e6];
@@ -40,8 +40,23 @@ const addOns = [
 ];
 const randomAddOns = () => (Math.random() < 0.5 ? [] : addOns.filter(() => Math.random() < 0.5));
 
+/** Checks every byte that comes against the version of the first response, even if the stream then fails. */
+async function download(url, { data: stream, headers }) {
+  const file = fileAt(url, headers.version);
+  let received = 0;
+  try {
+    for await (const chunk of stream) {
+      if (!chunk.equals(file.subarray(received, (received += chunk.length)))) return 'wrong answer';
+    }
+  } catch ({ code }) {
+    return code === 'ERR_DOWNLOAD_CHANGED' ? 'file changed' : 'stream failed';
+  }
+  return received === file.length ? 'succeeded' : 'wrong answer';
+}
+
 /** Makes one call, and tells how it ended. */
-async function call(url, kind) {
+async function call(number, kind) {
+  const url = kind.responseType ? `/file/${number}` : `/${number}`;
   const outcome = await api
     .request({ url, ...kind, retry: { ...kind.retry, use: randomAddOns() } })
     .catch((error) => error);
@@ -49,11 +64,8 @@ async function call(url, kind) {
     outcome.response?.data?.destroy?.();
     return outcome.config.retryState.stopReason;
   }
-  const answer = kind.responseType
-    ? await text(outcome.data).then(JSON.parse, () => undefined)
-    : outcome.data;
-  if (!answer) return 'stream failed';
-  return answer.url === url ? 'succeeded' : 'wrong answer';
+  if (kind.responseType) return download(url, outcome);
+  return outcome.data.url === url ? 'succeeded' : 'wrong answer';
 }
 
 const endings = {};
@@ -61,7 +73,7 @@ let started = 0;
 async function work(until) {
   while (started < until) {
     started += 1;
-    const ending = await call(`/${started}`, kinds[started % kinds.length]);
+    const ending = await call(started, kinds[started % kinds.length]);
     endings[ending] = (endings[ending] ?? 0) + 1;
   }
 }
@@ -89,7 +101,10 @@ console.log(
   heaps.map((heap) => (heap / 1e6).toFixed(1)).join(' '),
 );
 
-assert.ok(tally.reset && tally.stall && tally.truncate && token, 'Too few faults were injected');
+assert.ok(
+  tally.reset && tally.stall && tally.truncate && tally.ranges && token,
+  'Too few faults were injected',
+);
 assert.deepEqual(
   [
     tally.duplicates,

@@ -74,8 +74,12 @@ describe.each([
       if (name === 'nginx') expect(proxy.passed).toBeLessThan(file.length * 1.1);
     });
 
-    test('a file that is replaced during a cut is an error', async () => {
-      const { url } = await setUp((path) => [{ cut: MB, then: () => writeFileSync(path, makeFile()) }]);
+    test.each([
+      ['another time', 2e9],
+      ['the same time and size, and so the same ETag', 1e9],
+    ])('a file that is replaced during a cut, with %s, is an error', async (_, time) => {
+      const replace = (path) => (writeFileSync(path, makeFile()), utimesSync(path, time, time));
+      const { url } = await setUp((path) => [{ cut: MB, then: () => replace(path) }]);
       expect((await rejection(download(url))).code).toBe('ERR_DOWNLOAD_CHANGED');
     });
   });

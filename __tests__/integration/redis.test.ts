@@ -3,11 +3,14 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import http from 'node:http';
 import { Redis } from 'ioredis';
+import { RateLimiterRedis } from 'rate-limiter-flexible';
+import { createClient } from 'redis';
+import { rateLimit } from '../../src';
 import { afterTest } from '../support/cleanup';
-import { many } from '../support/clients';
+import { axiosClient, many } from '../support/clients';
 import { until } from '../support/clock';
 import { accepts, findProgram, startProgram } from '../support/programs';
-import { freePort, listen } from '../support/server';
+import { freePort, listen, startServer } from '../support/server';
 
 jest.setTimeout(60_000);
 
@@ -20,7 +23,7 @@ async function startRedis(port) {
 }
 
 /** `refuses(number)` decides which requests get a 429 that asks for a second. */
-async function setUp(refuses = () => false) {
+async function setUp(client, refuses = () => false) {
   const redisPort = await freePort();
   const killRedis = await startRedis(redisPort);
   const tally = { requests: 0, refusals: 0 };
@@ -31,7 +34,9 @@ async function setUp(refuses = () => false) {
   };
   const { url } = await listen(http.createServer(answer));
   const fleet = await many(4, async () => {
-    const worker = fork(`${__dirname}/../support/fleet-worker.mjs`, [url, redisPort, 100], { execArgv: [] });
+    const worker = fork(`${__dirname}/../support/fleet-worker.mjs`, [url, redisPort, 100, client], {
+      execArgv: [],
+    });
     afterTest(() => worker.kill());
     await once(worker, 'message');
     return worker;
@@ -63,33 +68,58 @@ function hundredPerSecond() {
   };
 }
 
-test('600 calls pass a limit of 100 a second with hardly a refusal, for little more than a command each', async () => {
-  const { callFromEach, tally, commands } = await setUp(hundredPerSecond());
-  expect(await callFromEach(150)).toBe(600);
-  expect(tally.refusals).toBeLessThanOrEqual(6);
-  const perAttempt = (await commands()) / tally.requests;
-  expect(perAttempt).toBeGreaterThanOrEqual(1);
-  expect(perAttempt).toBeLessThan(1.5);
+describe.each(['ioredis', 'node-redis'])('through %s', (client) => {
+  test('600 calls pass a limit of 100 a second with hardly a refusal, for little more than a command each', async () => {
+    const { callFromEach, tally, commands } = await setUp(client, hundredPerSecond());
+    expect(await callFromEach(150)).toBe(600);
+    expect(tally.refusals).toBeLessThanOrEqual(6);
+    const perAttempt = (await commands()) / tally.requests;
+    expect(perAttempt).toBeGreaterThanOrEqual(1);
+    expect(perAttempt).toBeLessThan(1.5);
+  });
+
+  test("one process's 429 leaves a pause in the store for the others", async () => {
+    const { callFromEach, admin, url } = await setUp(client, (number) => number === 1);
+    const calls = callFromEach(10);
+    await until(() => admin.exists(`rlflx:${url} paused`));
+    expect(await calls).toBe(40);
+  });
+
+  test('no call is lost when Redis is killed, and the fleet goes back to it when it is restarted', async () => {
+    const { callFromEach, tally, killRedis, restartRedis, commands } = await setUp(client);
+    const calls = callFromEach(100);
+    await until(() => tally.requests >= 50);
+    await killRedis();
+    expect(await calls).toBe(400);
+
+    await restartRedis();
+    await until(async () => {
+      const before = await commands();
+      await callFromEach(10);
+      return (await commands()) - before >= 40;
+    }, 'every attempt to use the store again');
+  });
 });
 
-test("one process's 429 leaves a pause in the store for the others", async () => {
-  const { callFromEach, admin, url } = await setUp((number) => number === 1);
-  const calls = callFromEach(10);
-  await until(() => admin.exists(`rlflx:${url} paused`));
-  expect(await calls).toBe(40);
+test('node-redis without useRedisPackage fails the call, and sends nothing', async () => {
+  const port = await freePort();
+  await startRedis(port);
+  const storeClient = await createClient({ socket: { host: '127.0.0.1', port } }).connect();
+  afterTest(() => storeClient.destroy());
+  const { url, requests } = await startServer([200]);
+  const limiter = new RateLimiterRedis({ storeClient, points: 100, duration: 1 });
+  const { error } = await axiosClient({ use: [rateLimit({ limiter })] })(url);
+  expect([error.name, error.message, requests]).toEqual([
+    'TypeError',
+    expect.stringContaining('useRedisPackage'),
+    [],
+  ]);
 });
 
-test('no call is lost when Redis is killed, and the fleet goes back to it when it is restarted', async () => {
-  const { callFromEach, tally, killRedis, restartRedis, commands } = await setUp();
-  const calls = callFromEach(100);
-  await until(() => tally.requests >= 50);
-  await killRedis();
-  expect(await calls).toBe(400);
-
-  await restartRedis();
-  await until(async () => {
-    const before = await commands();
-    await callFromEach(10);
-    return (await commands()) - before >= 40;
-  }, 'every attempt to use the store again');
-});
+test.each([{ blockDuration: 60 }, { execEvenly: true }, { inMemoryBlockOnConsumed: 100 }])(
+  'a limiter with %j is refused',
+  (setting) => {
+    const limiter = new RateLimiterRedis({ storeClient: {}, points: 100, duration: 1, ...setting });
+    expect(() => rateLimit({ limiter })).toThrow(Object.keys(setting)[0]);
+  },
+);

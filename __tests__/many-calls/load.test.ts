@@ -144,6 +144,12 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
     expect(load).toBeLessThanOrEqual(1.2);
   });
 
+  test('a few old hangs do not hide that slow successes have begun', async () => {
+    const timing = { latency: 400, successLatency: 8000, hangShare: 0.01, timeout: 10_000 };
+    const options = { retries: 6, delay: 2000, factor: 1 };
+    await doesNoHarm({ server: outage(1000, 15_500), traffic: steady(200, 5), options, ...timing });
+  });
+
   test('one broken GraphQL operation costs the others nothing', async () => {
     const server =
       () =>

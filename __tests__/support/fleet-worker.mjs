@@ -3,13 +3,16 @@ import axios from 'axios';
 import { attachRetry, rateLimit } from 'axios-attach-retry';
 import { Redis } from 'ioredis';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
+import { createClient } from 'redis';
 
-const [baseURL, redisPort, points] = process.argv.slice(2);
-const storeClient = new Redis(Number(redisPort), '127.0.0.1', { retryStrategy: () => 100 }).on(
-  'error',
-  () => {},
-);
-const limiter = new RateLimiterRedis({ storeClient, points: Number(points), duration: 1 });
+const [baseURL, redisPort, points, client] = process.argv.slice(2);
+const useRedisPackage = client === 'node-redis';
+const storeClient = useRedisPackage
+  ? createClient({ socket: { host: '127.0.0.1', port: Number(redisPort), reconnectStrategy: 100 } })
+  : new Redis(Number(redisPort), '127.0.0.1', { retryStrategy: () => 100 });
+storeClient.on('error', () => {});
+if (useRedisPackage) await storeClient.connect();
+const limiter = new RateLimiterRedis({ storeClient, useRedisPackage, points: Number(points), duration: 1 });
 const api = axios.create({ baseURL, proxy: false });
 attachRetry(api, { use: [rateLimit({ limiter })] });
 

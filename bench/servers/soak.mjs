@@ -3,10 +3,23 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
+import { fileAt } from './soak-file.mjs';
 
-const tally = { writes: 0, duplicates: 0, damaged: 0, reset: 0, stall: 0, truncate: 0 };
+const tally = { writes: 0, duplicates: 0, damaged: 0, ranges: 0, reset: 0, stall: 0, truncate: 0 };
 const written = new Set();
 const keys = new Set();
+
+/** Its ETag is strong or weak by turns. One answer in ten is of another version, which the ETag doesn't show. */
+function serveFile({ url, headers }, response) {
+  const version = Math.random() < 0.1 ? 1 : 0;
+  const file = fileAt(url, version);
+  const start = Number(/\d+/.exec(headers.range)?.[0] ?? 0);
+  if (headers.range) response.setHeader('content-range', `bytes ${start}-${file.length - 1}/${file.length}`);
+  if (headers.range) tally.ranges += 1;
+  const etag = /[0-4].$/.test(url) ? '"file"' : 'W/"file"';
+  response.writeHead(headers.range ? 206 : 200, { etag, version, 'content-length': file.length - start });
+  response.end(file.subarray(start));
+}
 
 const server = http.createServer(async (request, response) => {
   const body = await text(request).catch(() => undefined);
@@ -14,6 +27,10 @@ const server = http.createServer(async (request, response) => {
   if (request.method !== 'GET' && !body.endsWith('"end":true}')) tally.damaged += 1;
   if (request.headers.authorization && Math.random() < 0.01) {
     response.writeHead(401, { 'content-length': 99 }).end(' '.repeat(99));
+    return;
+  }
+  if (request.url.startsWith('/file/')) {
+    serveFile(request, response);
     return;
   }
   // Each proxy stands for a host of its own, which doesn't know the other's keys.

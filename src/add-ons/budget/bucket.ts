@@ -20,8 +20,6 @@ const LONGEST_GAP = 2 * SECOND;
 const PROBE_PERIOD = 10 * SECOND;
 /** How many failures in a row an attempt takes back by staying unanswered. */
 const SILENCE_WORTH = 5;
-/** How much of the average failure's time each new failure makes up. */
-const FAILURE_WEIGHT = 0.1;
 
 /**
  * The retry tokens of one server, and the retries that are queueing for them. A retry that finds no token is
@@ -37,10 +35,8 @@ export class Bucket {
   private refilledAt = 0;
   private failuresInARow = 0;
   private lastFailureAt = 0;
-  /** When the latest attempt that has failed began. */
-  private lastFailureSentAt = -Infinity;
-  /** How long a failure takes, on average. */
-  failureTime: number | undefined;
+  /** Of the attempts that have failed, the one that began last. An old hang that ends now says little of the present. */
+  private newestFailure = { sentAt: -Infinity, took: 0 };
   private lastSuccessAt = -Infinity;
   /** How long the server can go without a success and still be up. It grows when one comes after a longer gap. */
   private toleratedGap = SHORTEST_GAP;
@@ -59,6 +55,11 @@ export class Bucket {
     return this.failuresInARow > this.settings.capacity / 2 && hasNoRecentSuccess;
   }
 
+  /** How long a failure takes here. */
+  get failureTime(): number {
+    return this.newestFailure.took;
+  }
+
   /** Whether a new bucket would behave the same, so that this one can be forgotten. */
   get isAtRest(): boolean {
     const isCalm = this.lastSuccessAt - this.lastFailureAt > LONGEST_GAP;
@@ -71,9 +72,7 @@ export class Bucket {
     if (failed) {
       this.failuresInARow += 1;
       this.lastFailureAt = now;
-      this.lastFailureSentAt = Math.max(this.lastFailureSentAt, now - age);
-      const average = this.failureTime ?? age;
-      this.failureTime = average + FAILURE_WEIGHT * (age - average);
+      if (now - age >= this.newestFailure.sentAt) this.newestFailure = { sentAt: now - age, took: age };
     } else {
       this.failuresInARow = 0;
       const gap = now - Math.max(0, this.lastSuccessAt);
@@ -89,7 +88,7 @@ export class Bucket {
    * be a hang, so it counts for little, unless nothing that was sent after it has failed.
    */
   recordSilence(age: number): void {
-    const isLatestNews = this.clock.now() - age > this.lastFailureSentAt + TIMER_SLACK;
+    const isLatestNews = this.clock.now() - age > this.newestFailure.sentAt + TIMER_SLACK;
     this.failuresInARow = isLatestNews ? 0 : Math.max(0, this.failuresInARow - SILENCE_WORTH);
     this.advance();
   }

@@ -2,7 +2,7 @@ import { readError } from '../../core/errors.js';
 import { hasFailed, settle, type Outcome } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { Clock, SECOND } from '../../core/time.js';
-import { shapeOf } from '../../core/values.js';
+import { isObject, shapeOf } from '../../core/values.js';
 import { notify } from '../notify.js';
 import type { Limiter } from './public-types.js';
 
@@ -20,6 +20,15 @@ function readWindow(answer: unknown): Window | undefined {
   const { consumedPoints, msBeforeNext } = shapeOf<'consumedPoints' | 'msBeforeNext'>(answer);
   if (typeof consumedPoints !== 'number' || typeof msBeforeNext !== 'number') return undefined;
   return { used: consumedPoints, timeLeft: Math.max(0, msBeforeNext) };
+}
+
+/** The limiter's own message, for a node-redis client that it takes for ioredis, names only a missing function. */
+function withAdvice(error: unknown): unknown {
+  const { message } = readError(error);
+  if (message.endsWith('rlflxIncr is not a function') && isObject(error)) {
+    Reflect.set(error, 'message', `${message}; with node-redis, the limiter needs useRedisPackage: true`);
+  }
+  return error;
 }
 
 /** `block` would reset the quota of the key itself, so a pause has a key of its own. */
@@ -74,7 +83,7 @@ export class Store {
       return window;
     }
     // This is how a limiter fails that was set up for another Redis client. It would never limit anything.
-    if (!this.hasAnswered && readError(error).name === 'TypeError') throw error;
+    if (!this.hasAnswered && readError(error).name === 'TypeError') throw withAdvice(error);
     this.lastTriedAt ??= this.clock.now();
     if (!this.hasReportedOutage) notify(this.onError, error);
     this.hasReportedOutage = true;
