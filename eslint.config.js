@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['dist', 'coverage', 'reports', '.stryker-tmp'] },
+  { ignores: ['dist', 'coverage', 'reports', '.stryker-tmp', '**/.next'] },
   js.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   { files: ['**/*.test.cjs'], languageOptions: { globals: globals.jest } },

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import axios from 'axios';
-import { attachRetry, circuitBreaker, failover, wrapFetch } from '../../src';
+import { attachRetry, circuitBreaker, failover, rateLimit, wrapFetch } from '../../src';
 import { many, scriptedClients } from '../support/clients';
 import { advance, finish, useFakeClock } from '../support/clock';
 import { limited, never, scripted } from '../support/scripted';
@@ -153,18 +153,25 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     ],
     ['if every wait is too long, the call ends', { a: busy('99'), b: busy('99') }, {}, 'a b'],
     ['a 429 moves on when its retries are spent', { a: 429 }, { retries: 2 }, 'a a500 a1500 b1500'],
+    ['or its backoff would pass the deadline', { a: 429 }, { deadline: 1200 }, 'a a500 b500'],
     ['or its wait is too long', { a: limited(3600) }, {}, 'a b'],
     [
-      "a backup's 429 is waited out, and takes no retry from the first base",
-      { a: [503, 200], b: limited(2) },
+      "a backup's 429 takes no retry from the first base, and none of its time",
+      { a: [503, 200], b: limited(50) },
       {},
-      'a b a2000',
+      'a b a500',
     ],
     ['a failure that shouldRetry calls transient moves on', { a: 423 }, locked, 'a b'],
   ])('%s', async (_, answers, options, expected) => {
     const { send, visits } = setUp(answers, options, [A, B]);
     await send(A);
     expect(visits()).toBe(expected);
+  });
+
+  test("a base that rateLimit has paused for longer than a call's deadline is passed over", async () => {
+    const { send, visits } = setUp({ a: limited(30) }, { deadline: 10_000, use: [rateLimit()] });
+    for (let call = 0; call < 3; call += 1) await send(A);
+    expect(visits()).toBe('a b b b');
   });
 
   test('a failure that only shouldRetry calls transient marks no base down', async () => {

@@ -104,6 +104,18 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     },
   );
 
+  test('under such a 429, calls that are made one by one take little longer than with plain retries', async () => {
+    const { send } = setUp(playing(429));
+    for (let call = 0; call < 20; call += 1) await finish(send(API));
+    expect(performance.now()).toBe(20 * 3500 + 19 * 500);
+  });
+
+  test('a limit that is no whole number is not rounded up', async () => {
+    const { send, sent } = setUp(playing(200), { limit: 2.5 });
+    await finish(many(9, () => send(API)));
+    expect(mostIn(sent, 1000)).toBe(2);
+  });
+
   test('a call with too little of its deadline left lets the others go first, and is sent if nobody else waits', async () => {
     const { send, sent } = setUp(() => sleep(300).then(() => 200));
     await finish(send(`${API}/0`));
@@ -169,7 +181,7 @@ test.each([
   ['is dropped sooner if there are many keys', 0, 3000, false],
 ])('a key that limits nothing %s', async (_, wait, otherKeys, isKept) => {
   const clock = new Clock();
-  const limits = new Limits(clock, undefined, () => new Limit(clock, undefined));
+  const limits = new Limits(clock, () => new Limit(clock, undefined));
   const first = limits.acquire('first');
   first.release();
   await advance(wait);

@@ -111,7 +111,7 @@ async function reasonForPost(request, failure, responseRequest = request) {
 
 test.each([
   ['XMLHttpRequest, even at its own URL', { responseURL: 'https://app.test/orders' }],
-  ["React Native's Request, which has no redirect mode", { url: 'https://app.test/orders' }],
+  ['a Request that has no redirect mode', { url: 'https://app.test/orders' }],
   ['a custom adapter that shows nothing', undefined],
   ['one whose response shows another URL', undefined, { responseURL: 'https://app.test/receipt' }],
   [

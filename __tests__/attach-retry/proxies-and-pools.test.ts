@@ -2,7 +2,6 @@
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
-import axios from 'axios';
 import selfsigned from 'selfsigned';
 import { Agent, fetch as undiciFetch, ProxyAgent } from 'undici';
 import { afterTest } from '../support/cleanup';
@@ -23,7 +22,6 @@ const viaUndici = (dispatcher) => {
   return (options) =>
     fetchClient(options, (url, init) => undiciFetch(url, { ...init, dispatcher, redirect: 'manual' }));
 };
-const realFetch = fetch;
 const POST = { method: 'POST', redirect: 'manual' };
 
 const tlsServer = async (options, handler) => {
@@ -164,34 +162,4 @@ test("a stale socket doesn't cost another host its idle ones", async () => {
   await send(`http://steady.test:${steady.port}`);
   await send(flaky.url).then(() => send(flaky.url));
   expect([flaky.requests.length, steady.sockets.size]).toEqual([3, 1]);
-});
-
-describe('a fetch that memoises a GET whose init has no signal, as Next.js does,', () => {
-  function memoising(fetch) {
-    let memo;
-    return async (input, init) =>
-      init?.signal ? fetch(input, init) : (await (memo ??= fetch(input, init))).clone();
-  }
-
-  test.each([
-    ['wrapFetch', () => fetchClient({ delay: 0 }, memoising(fetch))],
-    [
-      "axios's fetch adapter",
-      () => (
-        jest.spyOn(globalThis, 'fetch').mockImplementation(memoising(realFetch)),
-        axiosClient({ delay: 0 }, { adapter: 'fetch' })
-      ),
-    ],
-    [
-      "axios's fetch adapter, given that fetch",
-      () =>
-        axiosClient(
-          { delay: 0 },
-          { adapter: 'fetch', env: { ...axios.defaults.env, fetch: memoising(fetch) } },
-        ),
-    ],
-  ])('really retries through %s', async (_, connect) => {
-    const { url, requests } = await startServer([503, 503, 200]);
-    expect([(await connect()(url)).status, requests.length]).toEqual([200, 3]);
-  });
 });

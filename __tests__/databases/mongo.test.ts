@@ -1,4 +1,5 @@
 // The official driver's own errors, from a stand-in server on loopback.
+import { Mongoose } from 'mongoose';
 import { retryMongo } from '../../src';
 import { afterTest } from '../support/cleanup';
 import { rejection } from '../support/clock';
@@ -120,6 +121,20 @@ describe.each(['mongodb', 'mongodb-7'])('with the driver %s', (name) => {
     expect(await verdict(transaction)).toBe(expected);
   });
 
+  test("a transaction whose COMMIT is lost, and whose second try is refused as overloaded, isn't run again", async () => {
+    const overloaded = refuse(462, 'SystemOverloadedError', 'RetryableError', 'NoWritesPerformed');
+    const { port, commands } = await startMongo([undefined, drop, ...Array(9).fill(overloaded)]);
+    const { client, orders } = connect(port);
+    const transaction = () =>
+      client.withSession(async (session) => {
+        session.startTransaction();
+        await orders.insertOne({}, { session });
+        await session.commitTransaction();
+      });
+    expect(await verdict(transaction)).toBe('not-idempotent');
+    expect(commands.filter((name) => name === 'insert')).toHaveLength(1);
+  });
+
   test("a write whose reply is lost is not repeated, though the driver's own retry could not connect", async () => {
     const server = await startMongo([(socket) => (server.resetNewConnections(), drop(socket))]);
     const { orders } = connect(server.port, {
@@ -148,6 +163,34 @@ describe.each(['mongodb', 'mongodb-7'])('with the driver %s', (name) => {
       expect(commands).toEqual(sent);
     },
   );
+});
+
+describe('through Mongoose', () => {
+  function setUp() {
+    const mongoose = new Mongoose();
+    afterTest(() => mongoose.disconnect());
+    const connect = (port, options) =>
+      mongoose.connect(`mongodb://127.0.0.1:${port}/shop`, { serverSelectionTimeoutMS: 300, ...options });
+    return { mongoose, connect };
+  }
+
+  test.each([{}, { directConnection: true }, { replicaSet: 'set' }])(
+    'connecting before the server is up is retried: %j',
+    async (options) => {
+      const [port, { connect }] = [await freePort(), setUp()];
+      expect(
+        await verdict(() => connect(port, options), { retries: 1, onRetry: () => startMongo([], port) }),
+      ).toBe('recovered');
+    },
+  );
+
+  test("'no server' is not retried when it hides a write that was sent", async () => {
+    const server = await startMongo([() => server.stop()]);
+    const { mongoose, connect } = setUp();
+    await connect(server.port);
+    const Order = mongoose.model('Order', new mongoose.Schema({}, { autoCreate: false, autoIndex: false }));
+    expect([await verdict(() => Order.create({})), server.commands]).toEqual(['not-idempotent', ['insert']]);
+  });
 });
 
 test('an unknown commit outranks any other label', async () => {

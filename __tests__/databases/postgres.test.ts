@@ -102,7 +102,10 @@ describe.each([
 
   test('is retried during COMMIT only if the work is idempotent', async () => {
     const onGiveUp = jest.fn();
-    expect(await fail(setUp({ COMMIT: error }).run({ onGiveUp }))).toBe(error);
+    expect(await fail(setUp({ COMMIT: error }).run({ onGiveUp }))).toMatchObject({
+      code: 'ERR_COMMIT_UNKNOWN',
+      cause: error,
+    });
     expect(onGiveUp.mock.calls[0][0].reason).toBe('not-idempotent');
     expect(await finish(setUp({ COMMIT: error }).run({ idempotent: true }))).toBe('done');
   });
@@ -257,7 +260,7 @@ test.each(['40001', '23505'])('a COMMIT that the server refuses with %s is safe 
 
 test("a pooler's error for a COMMIT proves nothing", async () => {
   const drop = (client) => (client.emit('error', code('ECONNRESET')), Promise.reject(code('08P01')));
-  expect((await fail(setUp({ COMMIT: drop }).run())).code).toBe('08P01');
+  expect((await fail(setUp({ COMMIT: drop }).run())).cause.code).toBe('08P01');
 });
 
 test('a COMMIT that the server turns into a rollback is an error, and safe to rerun', async () => {
@@ -273,17 +276,28 @@ test('a client whose ROLLBACK fails is destroyed, and the first error is kept', 
 });
 
 const breakClient = (client) => void client.emit('error', code('57P01'));
-test.each([
-  ['the callback goes on', breakClient],
-  [
-    'the callback throws an error of its own',
-    (client) => (breakClient(client), Promise.reject(new Error('ours'))),
-  ],
-])('a client that breaks while %s is destroyed without a COMMIT', async (_, work) => {
-  const { run, story, clients } = setUp({ work });
-  await finish(run());
-  expect(story()).toBe(`connect BEGIN work destroy ${CLEAN}`);
-  breakClient(clients[0]);
+test.each([['the callback goes on', breakClient]])(
+  'a client that breaks while %s is destroyed without a COMMIT',
+  async (_, work) => {
+    const { run, story, clients } = setUp({ work });
+    await finish(run());
+    expect(story()).toBe(`connect BEGIN work destroy ${CLEAN}`);
+    breakClient(clients[0]);
+  },
+);
+
+test("an error of the callback's own is not retried, even if the client has broken", async () => {
+  const own = new Error('ours');
+  const { pool, clients, story } = setUp({});
+  const work = () => (breakClient(clients[0]), Promise.reject(own));
+  expect([await fail(retryPostgres(pool, work)), story()]).toEqual([own, 'connect BEGIN destroy']);
+});
+
+test('an outcome that one attempt left unknown stays so, until another commits', async () => {
+  const lost = errorWith({ code: 'ECONNRESET' });
+  const work = jest.fn().mockResolvedValueOnce().mockRejectedValue(new Error('ours'));
+  const { pool } = setUp({ COMMIT: lost });
+  expect((await fail(retryPostgres(pool, work, { idempotent: true }))).code).toBe('ERR_COMMIT_UNKNOWN');
 });
 
 test('a client that breaks just after its COMMIT is destroyed, and the call succeeds', async () => {
@@ -372,7 +386,7 @@ describe.each([
 
 test('an attempt that times out is retried, unless it was committing', async () => {
   expect(await finish(setUp({ work: never }).run({ timeout: 100 }))).toBe('done');
-  expect((await fail(setUp({ COMMIT: never }).run({ timeout: 100 }))).name).toBe('TimeoutError');
+  expect((await fail(setUp({ COMMIT: never }).run({ timeout: 100 }))).cause.name).toBe('TimeoutError');
 });
 
 test.each([

@@ -1,12 +1,12 @@
+// What only a browser with a driver can show. runtimes.test.ts has the scenarios that every runtime plays.
 import { randomBytes } from 'node:crypto';
 import http from 'node:http';
 import { buildSync } from 'esbuild';
-import { chromium } from 'playwright-core';
 import { WebSocketServer } from 'ws';
+import { launchChromium } from '../support/browsers';
 import { afterTest } from '../support/cleanup';
 import { until } from '../support/clock';
 import { startFaultyProxy } from '../support/faulty-proxy';
-import { findProgram } from '../support/programs';
 import { freePort, listen, reply, reset, stall, startServer } from '../support/server';
 
 // The page has `axios`, the package as `lib`, and `send(client, options, request)`, which tells how a call ended.
@@ -35,13 +35,7 @@ beforeAll(async () => {
     bundle: true,
     write: false,
   }).outputFiles;
-  // The name gives the page a plain-http origin that is not a secure context. No other name resolves.
-  const args = [
-    '--host-resolver-rules=MAP app.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-    '--no-proxy-server',
-    '--disable-quic',
-  ];
-  browser = await chromium.launch({ executablePath: findProgram('chromium', 'chromium'), args });
+  browser = await launchChromium();
 });
 
 afterAll(() => browser?.close());
@@ -62,11 +56,6 @@ async function open(steps) {
 }
 
 describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
-  test('a GET recovers from a 503 and a reset', async () => {
-    const { send } = await open([503, reset, 200]);
-    expect(await send(client, {}, { url: '/' })).toEqual({ status: 200, delays: [1, 2] });
-  });
-
   test('a POST that was reset is not repeated, unless it has a key', async () => {
     const { send, page, requests } = await open([reset, reset, 201]);
     const post = { url: '/', method: 'POST', body: 'order' };
@@ -79,29 +68,10 @@ describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
     ]);
   });
 
-  test('a 429 to a POST is evidence only where a redirect would show', async () => {
-    const { send } = await open([reply(303, { location: '/receipt' }), 429, 429, 201]);
-    const post = { url: '/orders', method: 'POST' };
-    expect(await send(client, {}, post)).toMatchObject({ reason: 'not-idempotent' });
-    expect((await send(client, {}, post)).status).toBe(client === 'wrapFetch' ? 201 : 429);
-  });
-
   test('a 429 behind a redirect to the same URL does not repeat a POST', async () => {
     const { send, requests } = await open([reply(303, { location: '/orders' }), 429]);
     await send(client, {}, { url: '/orders', method: 'POST' });
     expect(requests().map(({ method }) => method)).toEqual(['POST', 'GET']);
-  });
-
-  test('a FormData upload is resent whole', async () => {
-    const { page, requests } = await open([503, 200]);
-    await page.evaluate((client) => {
-      const body = new FormData();
-      body.append('file', new File(['x'.repeat(50_000)], 'a.txt'));
-      return window.send(client, {}, { url: '/', method: 'PUT', body });
-    }, client);
-    const [first, second] = requests();
-    expect([second.body.length, second.body.includes('x'.repeat(50_000))]).toEqual([first.body.length, true]);
-    expect(second.body).toContain(second.headers['content-type'].split('boundary=')[1]);
   });
 
   test.each([

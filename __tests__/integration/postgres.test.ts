@@ -192,11 +192,8 @@ test.each([
     const outcome = await retryPostgres(pool, (client) => insert(client).then(() => 'done'), {
       delay: 0,
       idempotent,
-    }).catch((error) => error.message);
-    expect([outcome, await orders()]).toEqual([
-      idempotent ? 'done' : 'Connection terminated unexpectedly',
-      commits,
-    ]);
+    }).catch((error) => error.code);
+    expect([outcome, await orders()]).toEqual([idempotent ? 'done' : 'ERR_COMMIT_UNKNOWN', commits]);
   },
 );
 
@@ -240,7 +237,28 @@ test("the lost answer to an inner call's COMMIT does not make the outer call rep
   const error = await rejection(
     retryPostgres(createPool(), () => retryPostgres(inner, insert), { delay: 0 }),
   );
-  expect([error.message, await orders()]).toEqual(['Connection terminated unexpectedly', 1]);
+  expect([error.code, await orders()]).toEqual(['ERR_COMMIT_UNKNOWN', 1]);
+});
+
+test('nor does it if the outer connection drops too, and the callback throws an error of its own', async () => {
+  const proxy = await startProxy((answer, client) => {
+    if (!answer.includes('COMMIT')) client.write(answer);
+    else for (const socket of proxy.sockets) socket.destroy();
+  });
+  const pool = createPool({ port: proxy.port });
+  const work = () =>
+    retryPostgres(pool, insert).catch(() => sleep(100).then(() => Promise.reject(new Error('ours'))));
+  const error = await rejection(retryPostgres(pool, work, { delay: 0 }));
+  expect([error.message, await orders()]).toEqual(['ours', 1]);
+});
+
+test('a deferred trigger that refuses the COMMIT is a known outcome', async () => {
+  const work = (client) =>
+    client.query(`
+      CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
+      CREATE CONSTRAINT TRIGGER refusal AFTER INSERT ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION refuse();
+      INSERT INTO orders DEFAULT VALUES`);
+  expect((await rejection(retryPostgres(createPool(), work))).code).toBe('P0001');
 });
 
 test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; end'])(

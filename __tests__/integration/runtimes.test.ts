@@ -1,18 +1,59 @@
+// One list of scenarios, on each real runtime. They run the built package.
 import { execFile } from 'node:child_process';
+import { rmSync, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { sleep } from '../support/clock';
-import { freePort, reset, startServer, truncate } from '../support/server';
+import { buildSync } from 'esbuild';
+import { openInChromium, openInFirefox, openInWebKit } from '../support/browsers';
+import { afterTest } from '../support/cleanup';
+import { sleep, until } from '../support/clock';
+import { accepts, scratchFolder, startProgram } from '../support/programs';
+import { expectAllHold, startScenarioServer } from '../support/scenario-server';
+import { freePort, reply, startServer } from '../support/server';
+
+jest.setTimeout(180_000);
+
+const FOLDER = `${__dirname}/runtimes`;
+const tool = (name) => `${__dirname}/../../node_modules/.bin/${name}`;
+const env = {
+  ...process.env,
+  DENO_NO_UPDATE_CHECK: '1',
+  NEXT_TELEMETRY_DISABLED: '1',
+  NO_COLOR: '1',
+  NO_PROXY: '*',
+};
+const run = async (program, parameters, options) =>
+  (await promisify(execFile)(program, parameters, { env, ...options })).stdout;
+
+const bundle = (entry, settings) =>
+  buildSync({ entryPoints: [`${FOLDER}/${entry}`], bundle: true, write: false, ...settings }).outputFiles[0]
+    .text;
+
+test.each([
+  ['Chromium', openInChromium, ['page.mjs']],
+  ['Firefox', openInFirefox, ['page.mjs']],
+  ['WebKit', openInWebKit, ['page.mjs']],
+  ["React Native's fetch", openInChromium, ['react-native.mjs', 'page.mjs']],
+])('the scenarios hold in %s', async (_, open, scripts) => {
+  const html = scripts.map((script) => `<script src="/${script}"></script>`).join('');
+  const { url, results } = await startScenarioServer({
+    '/': reply(200, { 'content-type': 'text/html; charset=utf-8' }, html),
+    ...Object.fromEntries(
+      scripts.map((name) => [`/${name}`, reply(200, { 'content-type': 'text/javascript' }, bundle(name))]),
+    ),
+  });
+  await open(url);
+  expectAllHold(await results);
+});
 
 describe.each([
-  ['deno', ['run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys']],
-  ['bun', []],
-])('on %s', (runtime, flags) => {
-  async function run(task, url) {
-    const program = `${__dirname}/../../node_modules/.bin/${runtime}`;
-    const env = { ...process.env, DENO_NO_UPDATE_CHECK: '1', NO_COLOR: '1', NO_PROXY: '*' };
-    const script = `${__dirname}/../support/runtime-client.mjs`;
-    return (await promisify(execFile)(program, [...flags, script, task, url], { env })).stdout.trim();
-  }
+  ['Node', process.execPath, []],
+  ['Deno', tool('deno'), ['run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys']],
+  ['Bun', tool('bun'), []],
+])('on %s', (_, program, flags) => {
+  test('the scenarios hold', async () => {
+    const { url } = await startScenarioServer();
+    expectAllHold(JSON.parse(await run(program, [...flags, `${FOLDER}/program.mjs`, url])));
+  });
 
   test('a POST that a server took on a reused socket, before it died and came back, makes one order', async () => {
     let restart;
@@ -22,15 +63,99 @@ describe.each([
         .then(() => sleep(200))
         .then(() => startServer([201], first.port)));
     const first = await startServer([200, die]);
-    expect(await run('order', first.url)).toBe('not-idempotent');
+    expect(await run(program, [...flags, `${FOLDER}/order.mjs`, first.url])).toBe('not-idempotent\n');
     expect([first.requests.length, (await restart).requests.length]).toEqual([2, 0]);
   });
+});
+
+describe('in workerd', () => {
+  async function startWorker() {
+    const [port, folder] = [await freePort(), scratchFolder()];
+    afterTest(folder.remove);
+    writeFileSync(
+      `${folder.path}/worker.mjs`,
+      bundle('worker.mjs', { format: 'esm', conditions: ['workerd', 'worker', 'browser'] }),
+    );
+    writeFileSync(
+      `${folder.path}/config.capnp`,
+      `using Workerd = import "/workerd/workerd.capnp";
+      const config :Workerd.Config = (
+        services = [
+          (name = "main", worker = (
+            modules = [(name = "worker.mjs", esModule = embed "worker.mjs")],
+            compatibilityDate = "2026-06-01", compatibilityFlags = ["nodejs_compat"], globalOutbound = "loopback")),
+          (name = "loopback", network = (allow = ["local"])),
+        ],
+        sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "main")]);`,
+    );
+    const stop = startProgram(jest.requireActual('workerd').default, [
+      'serve',
+      `${folder.path}/config.capnp`,
+    ]);
+    afterTest(() => stop('SIGKILL'));
+    await until(() => accepts(port), 'workerd');
+    return async (query) => (await fetch(`http://127.0.0.1:${port}/?${new URLSearchParams(query)}`)).json();
+  }
+
+  test('the scenarios hold', async () => {
+    const ask = await startWorker();
+    expectAllHold(await ask({ origin: (await startScenarioServer()).url }));
+  });
+
+  test('after a request has ended during a refresh, the next 401 refreshes', async () => {
+    const ask = await startWorker();
+    const { url } = await startServer([
+      (response, { headers }) => reply(headers.authorization === 'Bearer new' ? 200 : 401)(response),
+    ]);
+    expect(await ask({ auth: url })).toEqual({ status: 'left', refreshes: 1 });
+    expect(await ask({ auth: url })).toEqual({ status: 200, refreshes: 2 });
+  });
+});
+
+describe('in a production build of Next.js', () => {
+  const cwd = `${FOLDER}/next-app`;
+  let [buildLog, site, freshPort, stop] = [];
+
+  beforeAll(async () => {
+    const port = await freePort();
+    [site, freshPort] = [`http://127.0.0.1:${port}`, await freePort()];
+    const options = {
+      cwd,
+      env: { ...env, NODE_ENV: 'production', FRESH_URL: `http://127.0.0.1:${freshPort}` },
+    };
+    buildLog = await run(tool('next'), ['build'], options);
+    stop = startProgram(tool('next'), ['start', '-H', '127.0.0.1', '-p', port], options);
+    await until(() => accepts(port), 'Next.js');
+  });
+
+  afterAll(async () => {
+    await stop?.('SIGTERM');
+    rmSync(`${cwd}/.next`, { recursive: true, force: true });
+  });
+
+  const visit = (path, query) =>
+    fetch(`${site}/${path}?${new URLSearchParams(query)}`, { redirect: 'manual' });
+  const shownBy = async (response) =>
+    JSON.parse(decodeURIComponent(/<output>(.*?)</.exec(await response.text())[1]));
+
+  test.each(['node', 'edge'])(
+    'the scenarios hold in a server component, on the %s runtime',
+    async (runtime) => {
+      expectAllHold(await shownBy(await visit(runtime, { origin: (await startScenarioServer()).url })));
+    },
+  );
 
   test.each([
-    ['a refusal', async () => `http://127.0.0.1:${await freePort()}`],
-    ['a reset', async () => (await startServer([reset])).url],
-    ['a body cut short', async () => (await startServer([truncate])).url],
-  ])("retry knows fetch's error for %s", async (_, start) => {
-    expect(await run('fetch', await start())).toBe('2');
+    ['notFound', 404],
+    ['redirect', 307],
+  ])('%s() inside a call is thrown at once', async (kind, status) => {
+    const { url, requests } = await startServer([200]);
+    expect([(await visit('signal', { kind, url })).status, requests.length]).toEqual([status, 1]);
+  });
+
+  test("a page that fetches with no-store isn't frozen by the build, whose bail-out isn't retried", async () => {
+    await startServer([200, 404], freshPort);
+    expect([await shownBy(await visit('fresh')), await shownBy(await visit('fresh'))]).toEqual([200, 404]);
+    expect(buildLog).not.toContain('Retried');
   });
 });

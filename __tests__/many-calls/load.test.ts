@@ -138,6 +138,8 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
 
   test.each([
     ['one hang in a hundred', { hangShare: 0.01, timeout: 30_000 }],
+    ['errors that take from 0.2 to 2 s', { latency: 1000, spread: () => 0.2 + 1.8 * Math.random() }],
+    ['one timeout in five', { hangShare: 0.2, timeout: 2000 }],
     ['nothing but timeouts', { hangShare: 1, timeout: 3000 }],
   ])('an outage with %s does not switch the budget off', async (_, hangs) => {
     const { load } = await simulate({ server: outage(0, Infinity), traffic: steady(200, 20), ...hangs });
@@ -159,18 +161,25 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
     await doesNoHarm({ server, url, traffic: steady(200, 10) }, 0.003);
   });
 
-  test('with 12 calls a second under a limit of 10 and a deadline, nearly every request is answered', async () => {
-    const options = { use: [rateLimit({ limit: 10, per: 1000 })], deadline: 5000 };
-    const { calls, requests } = await traffic.simulate({
-      seed,
-      server: flakyServer(0),
-      traffic: steady(12, 100),
-      latency: 300,
-      options,
-    });
-    expect(requests.length).toBeGreaterThanOrEqual(1000);
-    expect(calls.filter(({ ok }) => ok).length).toBeGreaterThanOrEqual(0.99 * requests.length);
-  });
+  test.each([
+    ['steady', undefined, 0.99],
+    ['exponential', () => -Math.log(1 - Math.random()), 0.95],
+  ])(
+    'with 12 calls a second under a limit of 10 and a deadline, and %s answer times, nearly every request is answered',
+    async (_, spread, share) => {
+      const options = { use: [rateLimit({ limit: 10, per: 1000 })], deadline: 5000 };
+      const { calls, requests } = await traffic.simulate({
+        seed,
+        server: flakyServer(0),
+        traffic: steady(12, 100),
+        latency: 300,
+        spread,
+        options,
+      });
+      expect(requests.length).toBeGreaterThanOrEqual(1000);
+      expect(calls.filter(({ ok }) => ok).length).toBeGreaterThanOrEqual(share * requests.length);
+    },
+  );
 
   test.each([
     ['a dozen failing calls', burst(12)],

@@ -37,6 +37,9 @@ test.each([undefined, null, 0, 'text', Object.freeze(new Error()), Object.create
 
 test.each([
   [new TypeError('x is undefined'), false],
+  [new TypeError('Error in input stream'), true],
+  [errorWith({ digest: 'NEXT_REDIRECT;replace;/;307;' }), false],
+  [errorWith({ digest: '2738264509' }), true],
   [new ReferenceError(), false],
   [new SyntaxError(), false],
   [new RangeError(), false],

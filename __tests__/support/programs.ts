@@ -23,7 +23,7 @@ export function findProgram(name, debianPackage) {
 
 export function scratchFolder() {
   const path = mkdtempSync(join(tmpdir(), 'axios-attach-retry-'));
-  return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
+  return { path, remove: () => rmSync(path, { recursive: true, force: true, maxRetries: 5 }) };
 }
 
 /** Starts a program, and returns the function that ends it with a signal. */

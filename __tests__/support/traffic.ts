@@ -54,7 +54,7 @@ export const tokenBucket = (rate, size, refusal) => () => {
   };
 };
 
-/** Answers take `latency`, give or take a fifth. A step of 'hang' takes `timeout`, and fails. */
+/** Answers take `latency`, by default give or take a fifth. A step of 'hang' takes `timeout`, and fails. */
 export async function simulate({
   server,
   traffic,
@@ -62,6 +62,7 @@ export async function simulate({
   url = () => '/',
   latency = 50,
   successLatency = latency,
+  spread = () => 0.8 + 0.4 * Math.random(),
   hangShare = 0,
   timeout,
   seed = 1,
@@ -73,11 +74,7 @@ export async function simulate({
   const answer = async (config) => {
     const step = hangShare > 0 && Math.random() < hangShare ? 'hang' : decide(config);
     requests.push({ at: performance.now(), ok: step === 200, baseURL: config.baseURL });
-    await sleep(
-      step === 'hang'
-        ? timeout
-        : Math.round((step === 200 ? successLatency : latency) * (0.8 + 0.4 * Math.random())),
-    );
+    await sleep(step === 'hang' ? timeout : Math.round((step === 200 ? successLatency : latency) * spread()));
     return step === 'hang' ? 'ECONNABORTED' : step;
   };
   const { api } = scripted([answer], options);
@@ -91,7 +88,7 @@ export async function simulate({
   await finish(traffic(call), 500_000);
   const seconds = performance.now() / 1000;
   // The server may still be answering an attempt that met its deadline.
-  await advance(Math.max(timeout ?? 0, 2 * latency, 2 * successLatency));
+  await advance(Math.max(timeout ?? 0, 20 * latency, 2 * successLatency));
   expect(jest.getTimerCount()).toBe(0);
 
   const figures = {

@@ -217,6 +217,12 @@ describe('on a fake clock', () => {
     ]);
   });
 
+  test('silence is no uptime, even under an idleTimeout over minUptime', async () => {
+    const open = sockets([undefined, 1]);
+    await fail(reconnectWebSocket(open, { idleTimeout: 6000, retries: 1 }));
+    expect(open).toHaveBeenCalledTimes(2);
+  });
+
   test('an error ends a handshake, but not a connection', async () => {
     const open = sockets([], [1000, 50]);
     const failing = () => {

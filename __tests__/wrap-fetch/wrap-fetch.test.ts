@@ -160,21 +160,6 @@ describe('a Request', () => {
     await wrapFetch(fetch)(new Request('https://api.test', put(new ReadableStream({ cancel }))));
     await until(() => cancel.mock.calls.length);
   });
-
-  test.each([
-    ['PUT', 7, [undefined, 7]],
-    ['PUT', TEN_MB + 1, [undefined]],
-    ['get', 0, [undefined, undefined]],
-  ])('that hides its body, as in Firefox, is handled too: %s of %i bytes', async (method, size, sizes) => {
-    const request = {
-      url: '/',
-      method,
-      clone: () => ({ blob: async () => new Blob([new Uint8Array(size)]) }),
-    };
-    const fetch = jest.fn(async () => new Response('', { status: 503 }));
-    await wrapFetch(fetch, { delay: 0, retries: 1 })(request);
-    expect(fetch.mock.calls.map(([, init]) => init.body?.size)).toEqual(sizes);
-  });
 });
 
 describe('a POST', () => {
@@ -312,7 +297,7 @@ test.each([
     'rebuilds it and copies its URL',
     (response) => Object.defineProperty(new Response(null, response), 'url', { value: response.url }),
   ],
-  ['lacks redirected, as in React Native', ({ status, headers, url }) => ({ status, headers, url })],
+  ['lacks redirected', ({ status, headers, url }) => ({ status, headers, url })],
 ])('a 429 through a fetch that %s is no evidence that a POST was refused', async (_, rebuild) => {
   const { url, requests } = await startServer([reply(303, { location: '/' }), 429]);
   await wrapFetch((...request) => fetch(...request).then(rebuild), { delay: 0 })(url, { method: 'POST' });

@@ -10,11 +10,16 @@ import type { DatabaseOptions } from './public-types.js';
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
 
+/** The driver's name for it, and Mongoose's. */
+const NO_SERVER_NAMES = ['MongoServerSelectionError', 'MongooseServerSelectionError'];
+
+const OVERLOADED_CODE = 462;
+
 const TRANSIENT_NAMES = [
   // The connection failed.
   ...['MongoNetworkError', 'MongoNetworkTimeoutError', 'MongoPoolClearedError', 'PoolClearedOnNetworkError'],
   // No server or connection was to be had in time.
-  ...['MongoServerSelectionError', 'MongoWaitQueueTimeoutError'],
+  ...[...NO_SERVER_NAMES, 'MongoWaitQueueTimeoutError'],
   // The driver's time limit, or ours.
   ...['MongoOperationTimeoutError', 'TimeoutError'],
 ];
@@ -48,7 +53,7 @@ function readMongoError(error: unknown) {
       counts.modifiedCount,
       counts.deletedCount,
     ].some(Boolean),
-    isBeforeFirstContact: topology === 'Unknown' || /\bTopology\._?connect\b/.test(textOf(stack)),
+    isBeforeFirstContact: topology === 'Unknown' || /\b(Topology\._?connect|openUri)\b/.test(textOf(stack)),
   };
 }
 
@@ -60,11 +65,13 @@ type MongoError = ReturnType<typeof readMongoError>;
  */
 function wasNotApplied({ name, code, labels, isAppliedInPart, isBeforeFirstContact }: MongoError): boolean {
   if (labels.includes('UnknownTransactionCommitResult')) return false;
+  // The driver's second try at a commit throws its own error, whatever became of the first.
+  if (labels.includes('SystemOverloadedError') || code === OVERLOADED_CODE) return false;
   // From the server, which gives a code, this label means that the transaction was aborted. The driver also puts it
   // on a lost connection. The transaction then lives on, and `fn` may be just one of its statements.
   if (labels.includes('TransientTransactionError')) return typeof code === 'number';
   if (labels.includes('NoWritesPerformed')) return !isAppliedInPart;
-  return name === 'MongoServerSelectionError' && isBeforeFirstContact;
+  return NO_SERVER_NAMES.includes(name) && isBeforeFirstContact;
 }
 
 const isTransient = (error: MongoError): boolean =>

@@ -26,13 +26,13 @@ export function readInit(init: RetryRequestInit): RetryRequestInit {
   return fields;
 }
 
-/** The two arguments for one attempt. `changes` are what this attempt has that the call didn't. */
+/** The two arguments for one attempt. `changes` are what this attempt has that the call didn't, and `request` may be a clone. */
 export function argumentsFor(
   saved: SavedFetch,
   url: string,
   changes: Init,
+  request = saved.request,
 ): [input: Request | URL | string, init: Init] {
-  const { request } = saved;
   const init = { ...saved.init, ...changes };
   if (!request) return [saved.isUrlObject ? new URL(url) : url, init];
   const isAsItWas = url === saved.url && Object.keys(init).length === 0 && saved.hasSameHeaders(request);

@@ -78,22 +78,23 @@ export class FetchCall extends HttpCall {
 
     const madeBody = policy.body && (await this.makeBody());
     if (policy.body) Object.assign(changes, { body: madeBody, duplex: 'half' });
-    else if (saved.keptBody && (isRepeat || target.url !== saved.url)) {
-      Object.assign(changes, await saved.keptBody.asInit());
-    }
+    const hasMoved = target.url !== saved.url;
+    const resend =
+      saved.keptBody && (isRepeat || hasMoved) ? await saved.keptBody.forAttempt(hasMoved) : undefined;
+    Object.assign(changes, resend?.init);
 
-    const outcome = await this.send(target.url, changes);
+    const outcome = await this.send(target.url, changes, resend?.request);
     const { method, hasKey, followsRedirects } = saved;
     const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
     return {
       ...reportOn(outcome, policy, attempted),
       canResendBody: () =>
-        saved.keptBody?.isWhole() ?? (policy.body !== undefined || this.hasReplayableBody()),
+        saved.keptBody?.isAtHand() ?? (policy.body !== undefined || this.hasReplayableBody()),
     };
   }
 
   /** Calls fetch, and stops waiting at the timeout even if that fetch ignores its signal. */
-  private async send(url: string, changes: Init): Promise<Outcome> {
+  private async send(url: string, changes: Init, request: Request | undefined): Promise<Outcome> {
     const { saved } = this;
     const { timeout = Infinity, deadline } = this.policy;
     const scope = this.scope.child(timeout);
@@ -109,7 +110,7 @@ export class FetchCall extends HttpCall {
 
     const outcome = await settle(() => {
       this.scope.throwIfCancelled();
-      return scope.race(this.callFetch(url, changes), (late) => release(fieldOf(late, 'body')));
+      return scope.race(this.callFetch(url, changes, request), (late) => release(fieldOf(late, 'body')));
     });
     scope.close();
     const body = fieldOf(outcome.result, 'body');
@@ -117,9 +118,9 @@ export class FetchCall extends HttpCall {
     return outcome;
   }
 
-  private callFetch(url: string, changes: Init): Promise<Response> {
+  private callFetch(url: string, changes: Init, request?: Request): Promise<Response> {
     this.hasSent = true;
     // Called as a method, a browser's fetch would refuse its `this`.
-    return this.fetch.apply(undefined, argumentsFor(this.saved, url, changes));
+    return this.fetch.apply(undefined, argumentsFor(this.saved, url, changes, request));
   }
 }

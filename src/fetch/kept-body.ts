@@ -1,44 +1,72 @@
+import { readError } from '../core/errors.js';
 import { after, SECOND } from '../core/time.js';
 import { ignore } from '../core/values.js';
-import type { Chunk } from '../http/streams.js';
 import { keepClone } from '../http/response.js';
+import { release, type Chunk } from '../http/streams.js';
 
 const MOST_BYTES = 10 * 1024 * 1024;
 /** A body in memory or in a file is read well within this. One that takes longer is a live stream. */
 const LONGEST_READ = SECOND;
 
-/** The body of a `Request`, read alongside the first attempt so that a retry can send it again. */
+/** The names of WebKit's errors for a body that it can send and can't read. */
+const UNREADABLE = ['InvalidStateError', 'NotSupportedError'];
+
+/** How an attempt sends a kept body: in its init, or as part of another `Request`. */
+export interface Resend {
+  readonly init?: { readonly body: BodyInit | null; readonly duplex?: 'half' };
+  readonly request?: Request;
+}
+
+/**
+ * The body of a `Request`, kept so that a retry can send it again. A `Request` hides what its body was made from, and
+ * that may be a stream without end. So we read a copy alongside the first attempt, up to a limit.
+ *
+ * Where the runtime can't read it, it is no stream, and each retry sends a clone of an unread clone.
+ */
 export class KeptBody {
   /** The whole body, once it has been read. */
   private whole: Blob | undefined;
+  private unread: Request | undefined;
   private readonly reading: Promise<void>;
   private reader: ReadableStreamDefaultReader<Chunk> | undefined;
   private isDropped = false;
   private stopWaiting = ignore;
 
-  constructor(private readonly request: Request) {
-    this.reading = this.read(keepClone(request, request.clone())).catch(ignore);
+  /** It looks only at clones. In WebKit, merely getting `body` can make a `Request` unsendable. */
+  static of(request: Request): KeptBody | undefined {
+    const clone = keepClone(request, request.clone());
+    return clone.body === null ? undefined : new KeptBody(request, clone);
   }
 
-  /** Whether the whole body is at hand. */
-  isWhole(): Promise<boolean> {
+  private constructor(
+    private readonly request: Request,
+    clone: Request,
+  ) {
+    // Firefox and React Native don't expose a body, and WebKit can't read a form with a file. None has `duplex`.
+    if (!('duplex' in request)) this.unread = keepClone(request, request.clone());
+    this.reading = clone.body ? this.read(clone.body) : Promise.resolve();
+  }
+
+  /** Whether the body can be sent again. */
+  isAtHand(): Promise<boolean> {
     return new Promise((resolve) => {
-      const answer = () => {
+      const answer = (isKept: boolean) => {
         this.stopWaiting();
-        resolve(this.whole !== undefined);
+        resolve(isKept);
       };
-      this.stopWaiting = after(LONGEST_READ, answer);
-      void this.reading.then(answer);
+      this.stopWaiting = after(LONGEST_READ, () => answer(false));
+      void this.reading.then(() => answer((this.whole ?? this.unread) !== undefined));
     });
   }
 
   /** The body for an attempt that can't use the `Request` itself. If it wasn't kept, this is its first and only use. */
-  async asInit(): Promise<{ body: BodyInit | null; duplex?: 'half' }> {
-    await this.isWhole();
-    if (this.whole) return { body: this.whole };
-    return this.request.body
-      ? { body: this.request.body, duplex: 'half' }
-      : { body: await this.request.blob() };
+  async forAttempt(hasMoved: boolean): Promise<Resend> {
+    const isAtHand = await this.isAtHand();
+    if (this.whole) return { init: { body: this.whole } };
+    if (!isAtHand || !this.unread) return { init: { body: this.request.body, duplex: 'half' } };
+    const request = this.unread.clone();
+    // A `Request` can't be given another URL, so there the body must come out of it after all.
+    return hasMoved ? { init: { body: await request.blob() } } : { request };
   }
 
   /** Stops keeping the body. The request that is sending it isn't affected. */
@@ -48,24 +76,25 @@ export class KeptBody {
     this.reader?.cancel().catch(ignore);
   }
 
-  private async read(clone: Request): Promise<void> {
-    // Firefox and React Native don't expose a request's body, and can't stream one either.
-    if (!clone.body) {
-      const blob = await clone.blob();
-      if (blob.size <= MOST_BYTES) this.whole = blob;
-      return;
-    }
-    this.reader = clone.body.getReader();
-    const chunks = [];
-    for (let size = 0; size <= MOST_BYTES;) {
-      const { done, value } = await this.reader.read();
-      if (done) {
-        if (!this.isDropped) this.whole = new Blob(chunks);
-        return;
+  private async read(body: ReadableStream<Chunk>): Promise<void> {
+    try {
+      this.reader = body.getReader();
+      const chunks = [];
+      for (let size = 0; size <= MOST_BYTES;) {
+        const { done, value } = await this.reader.read();
+        if (done) {
+          if (!this.isDropped) this.whole = new Blob(chunks);
+          break;
+        }
+        chunks.push(value);
+        size += value.length;
       }
-      chunks.push(value);
-      size += value.length;
+      this.reader.cancel().catch(ignore);
+    } catch (error) {
+      if (UNREADABLE.includes(readError(error).name)) return;
     }
-    this.reader.cancel().catch(ignore);
+    // An unread clone of a stream would hold all of it in memory.
+    release(this.unread?.body);
+    this.unread = undefined;
   }
 }

@@ -52,9 +52,8 @@ export class SavedFetch {
     if (init.headers ?? key) init.headers = this.headers;
 
     const mayRepeat = (policy.retries > 0 || policy.use.length > 0) && !this.wasAbortedAlready;
-    const sendsItsOwnBody =
-      request && request.body !== null && (init.body ?? null) === null && !/^(get|head)$/i.test(this.method);
-    this.keptBody = mayRepeat && sendsItsOwnBody && !policy.body ? new KeptBody(request) : undefined;
+    const sendsItsOwnBody = request && (init.body ?? null) === null && !/^(get|head)$/i.test(this.method);
+    this.keptBody = mayRepeat && sendsItsOwnBody && !policy.body ? KeptBody.of(request) : undefined;
   }
 
   /** A browser strips the header from a `no-cors` request. */

@@ -1,10 +1,14 @@
 // Judges what came out of code that we know nothing about.
-import { codeOf, fieldOf, readError } from '../core/errors.js';
+import { codeOf, fieldOf, readCauses, readError } from '../core/errors.js';
 import { isBetween } from '../core/options.js';
 import type { Report } from '../core/report.js';
 import { isBeingRead, isStream, release, type Stream } from '../http/streams.js';
 import { judgeStatus } from '../http/status.js';
 import { isAxiosCancel, isProgrammingError } from '../http/failures.js';
+import { isNextJsSignal } from '../http/next-js.js';
+
+/** Firefox's `TypeError`s for a body that is cut. Here we can't see where an error came from, so its words must do. */
+const BODY_CUT = /^(Error in (input|body) stream|Content-Length header of network response)/;
 
 const AWS_THROTTLING = /Throttl|ThroughputExceeded|RequestLimitExceeded|TooManyRequests|SlowDown/;
 
@@ -41,7 +45,8 @@ export function judgeThrown(error: unknown, statusCodes: readonly number[]): Rep
       if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) release(stream);
     },
   };
-  if (isAbort(error) || isProgrammingError(error))
+  if (readCauses(error).some(isNextJsSignal)) return { ...facts, verdict: 'permanent', isFinal: true };
+  if (isAbort(error) || (isProgrammingError(error) && !BODY_CUT.test(readError(error).message)))
     return { ...facts, verdict: 'permanent', code: codeOf(error) };
   if (!status) return { ...facts, verdict: 'transient', code: codeOf(error) };
 

@@ -1,6 +1,7 @@
 // The errors of Node's sockets, DNS, TLS and fetch, and those of the runtimes that imitate Node.
 import { fieldOf, readCauses, readError, type ErrorFacts } from '../core/errors.js';
 import { shapeOf, textOf } from '../core/values.js';
+import { isNextJsSignal } from '../http/next-js.js';
 
 const startsWithAny = (text: string, starts: readonly string[]) =>
   starts.some((start) => text.startsWith(start));
@@ -98,7 +99,10 @@ export const hasNetworkCode = ({ code }: ErrorFacts): boolean => startsWithAny(c
 export const isNodeNetworkError = (error: ErrorFacts): boolean =>
   hasNetworkCode(error) || startsWithAny(error.message.toLowerCase(), NETWORK_MESSAGES);
 
-export const isPermanentNodeError = ({ code, message, source }: ErrorFacts): boolean =>
+export const isPermanentNodeError = (error: ErrorFacts): boolean =>
+  isUnmendable(error) || isNextJsSignal(error);
+
+const isUnmendable = ({ code, message, source }: ErrorFacts): boolean =>
   startsWithAny(code, PERMANENT_CODES) ||
   /CERT|CRL/.test(code) ||
   mentionsAny(message, PERMANENT_PHRASES) ||

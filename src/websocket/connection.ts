@@ -12,7 +12,7 @@ export const ABNORMAL = 1006;
 
 /** How one connection went. */
 export interface Ending extends WebSocketClose {
-  /** Undefined if the handshake failed. */
+  /** Undefined if the handshake failed. The silence for which it was abandoned doesn't count. */
   readonly uptime: number | undefined;
   readonly cause: unknown;
   /** It was abandoned because no message came. */
@@ -116,11 +116,12 @@ export class Connection {
   private describe(closeEvent: unknown): Ending {
     const { code, reason } = shapeOf<keyof WebSocketClose>(closeEvent);
     const { openedAt, cause, wasIdle, socket } = this;
+    const aliveUntil = wasIdle ? this.lastHeardAt : this.scope.clock.now();
     const status = /^Unexpected server response: (\d{3})/.exec(readError(cause).message)?.[1];
     return {
       code: Number(code ?? ABNORMAL),
       reason: textOf(reason),
-      uptime: openedAt === undefined ? undefined : this.scope.clock.now() - openedAt,
+      uptime: openedAt === undefined ? undefined : aliveUntil - openedAt,
       cause,
       wasIdle,
       refusal: status ? { status: Number(status), headers: socket?._req?.res?.headers } : undefined,

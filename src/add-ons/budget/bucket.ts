@@ -20,6 +20,8 @@ const LONGEST_GAP = 2 * SECOND;
 const PROBE_PERIOD = 10 * SECOND;
 /** How many failures in a row an attempt takes back by staying unanswered. */
 const SILENCE_WORTH = 5;
+/** How many failures the usual time of a failure is taken from. */
+const FAILURES_TIMED = 63;
 
 /**
  * The retry tokens of one server, and the retries that are queueing for them. A retry that finds no token is
@@ -35,8 +37,9 @@ export class Bucket {
   private refilledAt = 0;
   private failuresInARow = 0;
   private lastFailureAt = 0;
-  /** Of the attempts that have failed, the one that began last. An old hang that ends now says little of the present. */
-  private newestFailure = { sentAt: -Infinity, took: 0 };
+  /** When the last to begin, of the attempts that have failed, began. */
+  private latestFailureSentAt = -Infinity;
+  private readonly failureTimes: number[] = [];
   private lastSuccessAt = -Infinity;
   /** How long the server can go without a success and still be up. It grows when one comes after a longer gap. */
   private toleratedGap = SHORTEST_GAP;
@@ -55,9 +58,10 @@ export class Bucket {
     return this.failuresInARow > this.settings.capacity / 2 && hasNoRecentSuccess;
   }
 
-  /** How long a failure takes here. */
+  /** How long a failure takes here. It is the median, which a few hangs can't move. */
   get failureTime(): number {
-    return this.newestFailure.took;
+    const sorted = [...this.failureTimes].sort((one, other) => one - other);
+    return sorted[Math.floor(sorted.length / 2)] ?? 0;
   }
 
   /** Whether a new bucket would behave the same, so that this one can be forgotten. */
@@ -72,7 +76,8 @@ export class Bucket {
     if (failed) {
       this.failuresInARow += 1;
       this.lastFailureAt = now;
-      if (now - age >= this.newestFailure.sentAt) this.newestFailure = { sentAt: now - age, took: age };
+      this.latestFailureSentAt = Math.max(this.latestFailureSentAt, now - age);
+      if (this.failureTimes.push(age) > FAILURES_TIMED) this.failureTimes.shift();
     } else {
       this.failuresInARow = 0;
       const gap = now - Math.max(0, this.lastSuccessAt);
@@ -85,12 +90,18 @@ export class Bucket {
 
   /**
    * Hears of an attempt that has gone unanswered for much longer than failures take, as a slow success does. It may
-   * be a hang, so it counts for little, unless nothing that was sent after it has failed.
+   * be a hang, so it takes back only a few failures, unless nothing that was sent after it has failed. The returned
+   * function puts them back, for when the attempt fails after all.
    */
-  recordSilence(age: number): void {
-    const isLatestNews = this.clock.now() - age > this.newestFailure.sentAt + TIMER_SLACK;
-    this.failuresInARow = isLatestNews ? 0 : Math.max(0, this.failuresInARow - SILENCE_WORTH);
+  recordSilence(age: number): () => void {
+    const { lastSuccessAt, failuresInARow } = this;
+    const isLatestNews = this.clock.now() - age > this.latestFailureSentAt + TIMER_SLACK;
+    const takenBack = isLatestNews ? failuresInARow : Math.min(failuresInARow, SILENCE_WORTH);
+    this.failuresInARow -= takenBack;
     this.advance();
+    return () => {
+      if (this.lastSuccessAt === lastSuccessAt) this.failuresInARow += takenBack;
+    };
   }
 
   /** Whether a retry may go without queueing. It takes a token if there is one. */

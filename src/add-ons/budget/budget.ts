@@ -32,6 +32,17 @@ function nextTargetOf(call: Call & Partial<Pick<HttpCall, 'target'>>): Target | 
   return call.lastReport?.target ?? call.target?.();
 }
 
+/** Any answer that isn't a transient failure shows that the server is up. `shouldRetry` can make one transient. */
+function showsFailure({ report, delay, stopReason }: Decision): boolean {
+  const wasFoundTransient =
+    delay !== undefined || (stopReason !== undefined && stopReason !== 'not-retryable');
+  return (wasFoundTransient || report.verdict === 'transient') && !isGoodAnswer(report) && !report.isFinal;
+}
+
+/** A poll, a replay or a move to another base costs none. Nor does a retry that a rate limit has given its own delay. */
+const costsToken = (report: Report): boolean =>
+  !isGoodAnswer(report) && !report.repeatAtOnce && !report.isUnsent && report.delay === undefined;
+
 /** A bucket for each origin, and each route, that has failed lately. One without a bucket is healthy. */
 class RetryBudget implements TurnWrapper {
   private readonly buckets = new RecentMap<string, Bucket>();
@@ -53,13 +64,17 @@ class RetryBudget implements TurnWrapper {
       held = undefined;
 
       const startedAt = call.scope.clock.now();
-      const stopWatching = this.watchForSilence(call);
-      const decision = await turn().finally(stopWatching);
+      const silence = this.watchForSilence(call);
+      const decision = await turn().finally(silence.stop);
       const { report, delay } = decision;
       const attemptTime = call.scope.clock.now() - startedAt;
-      this.recordDecision(decision, call, retried, attemptTime);
-      const isFree = isGoodAnswer(report) || report.repeatAtOnce === true || report.delay !== undefined;
-      if (delay === undefined || isFree || report.isUnsent) return decision;
+      // An attempt that was never sent, or that its caller aborted, shows nothing about the server.
+      if (!report.isUnsent && report.stopReason === undefined) {
+        const failed = showsFailure(decision);
+        if (failed) silence.revoke();
+        this.recordAnswer(report, retried, { failed, isFirstAttempt: call.attempts === 1, age: attemptTime });
+      }
+      if (delay === undefined || !costsToken(report)) return decision;
       const bucket = this.bucketFor(placeOf(report.target));
       if (bucket.admit()) return decision;
       if (wait === 'last-chance') return stopAt(report, 'budget');
@@ -70,24 +85,14 @@ class RetryBudget implements TurnWrapper {
     };
   }
 
-  /** Any answer that isn't a transient failure shows that the server is up. */
-  private recordDecision(
-    { report, delay, stopReason }: Decision,
-    call: Call,
-    retried: Report | undefined,
-    age: number,
-  ): void {
-    if (report.stopReason ?? report.isUnsent) return;
-    const isTransient = delay !== undefined || (stopReason !== undefined && stopReason !== 'not-retryable');
-    const failed =
-      (isTransient || report.verdict === 'transient') && !isGoodAnswer(report) && !report.isFinal;
-    if (this.isIdle && !failed) return;
+  /** `retried` is the report on the attempt before it. */
+  private recordAnswer(report: Report, retried: Report | undefined, answer: Answer): void {
+    if (this.isIdle && !answer.failed) return;
     const place = placeOf(report.target);
-    const answer = { failed, isFirstAttempt: call.attempts === 1, age };
     this.record(place, answer);
     // A hook or an interceptor may send each retry to a backup. Then the first server's retries are worth making.
     const before = retried && placeOf(retried.target);
-    if (!failed && before && before.route !== place.route) this.record(before, answer);
+    if (!answer.failed && before && before.route !== place.route) this.record(before, answer);
   }
 
   private record({ origin, route }: Place, answer: Answer): void {
@@ -95,7 +100,8 @@ class RetryBudget implements TurnWrapper {
   }
 
   /** Silence is not failure, since errors often come at once where successes take seconds. */
-  private watchForSilence(call: Call): Stop {
+  private watchForSilence(call: Call): { stop: Stop; revoke: () => void } {
+    let revocations: (() => void)[] = [];
     const { scope, attempts, lastReport } = call;
     const startedAt = scope.clock.now();
     // Otherwise it is still in a queue, or a slow hook has its answer.
@@ -106,10 +112,10 @@ class RetryBudget implements TurnWrapper {
       const age = scope.clock.now() - startedAt;
       const timeLeft = 2 * (buckets[0]?.failureTime ?? 0) - age;
       if (timeLeft > 0) alarm.set(timeLeft);
-      else if (isUnanswered()) for (const bucket of buckets) bucket.recordSilence(age);
+      else if (isUnanswered()) revocations = buckets.map((bucket) => bucket.recordSilence(age));
     });
     alarm.set(SHORTEST_SILENCE);
-    return () => alarm.set(Infinity);
+    return { stop: () => alarm.set(Infinity), revoke: () => revocations.forEach((revoke) => revoke()) };
   }
 
   /** The bucket that a retry draws on: its origin's, unless its route alone is down. */

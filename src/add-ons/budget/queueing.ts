@@ -48,23 +48,23 @@ async function sitOutSchedule(
   const { scope } = call;
   const { maxWait } = bucket.settings;
   // The next attempt may be a little slower than the last.
-  const expectedTime = 1.5 * attemptTime;
-  // Under a deadline, leave time for a probe's answer and then for an attempt of our own.
-  const roundTrip = Math.min(expectedTime + TIMER_SLACK, SECOND / 2, scope.remaining / 4);
-  const timeUntil = (roundTrips: number) => Math.max(0, scope.remaining - roundTrips * roundTrip);
-  // `maxWait` includes the wait for that answer.
-  const answerTime = Math.min(Math.max(expectedTime, SECOND), maxWait);
-  const patientUntil = scope.clock.now() + maxWait - answerTime;
+  const nextAttemptTime = 1.5 * attemptTime;
+  // The last thing that the call does is to wait this long for news from a probe. `maxWait` includes that.
+  const newsTime = Math.min(Math.max(nextAttemptTime, SECOND), maxWait);
+  const probeAt = scope.clock.now() + maxWait - newsTime;
+  // Under a deadline, every wait leaves time for some attempts: at first a probe and our own, and then our own.
+  const reserve = Math.min(nextAttemptTime + TIMER_SLACK, SECOND / 2, scope.remaining / 4);
+  const timeLeaving = (attempts: number) => Math.max(0, scope.remaining - attempts * reserve);
 
   // First sit out each retry that the call would have made.
-  for (let skipped = 1; skipped <= retriesLeft(call) && timeUntil(2) > 0; skipped += 1) {
+  for (let skipped = 1; skipped <= retriesLeft(call) && timeLeaving(2) > 0; skipped += 1) {
     const wait = Math.max(backoffBefore(call.retriesUsed + skipped, call, report), report.serverWait ?? 0);
-    await sleep(waiting, Math.min(attemptTime + wait, timeUntil(2)));
+    await sleep(waiting, Math.min(attemptTime + wait, timeLeaving(2)));
   }
-  await sleep(waiting, Math.min(Math.max(0, patientUntil - scope.clock.now()), timeUntil(2)));
+  await sleep(waiting, Math.min(Math.max(0, probeAt - scope.clock.now()), timeLeaving(2)));
 
   // What we know of the server may be stale, as when the process has been frozen. Get fresh news first.
   if (bucket.probe()) return 'last-chance';
-  await sleep(waiting, Math.min(answerTime, timeUntil(1)));
+  await sleep(waiting, Math.min(newsTime, timeLeaving(1)));
   return bucket.isDown ? 'give-up' : 'go';
 }

@@ -19,6 +19,7 @@ export class Base {
   private failuresInARow = 0;
   private lastTriedAt = 0;
   private toleratedNeglect = FIRST_NEGLECT;
+  private pause = { length: 0, endsAt: -Infinity };
   private circuitOpenAt = -Infinity;
 
   constructor(
@@ -52,6 +53,11 @@ export class Base {
     return this.clock.now() - this.circuitOpenAt < SECOND;
   }
 
+  /** The whole length of a pause that `rateLimit` has put on it, while that lasts. Another as long may well follow. */
+  get pauseLength(): number {
+    return this.clock.now() < this.pause.endsAt ? this.pause.length : 0;
+  }
+
   /** What follows this base in a URL; `undefined` if the URL isn't under it. */
   restOf(url: string): string | undefined {
     const { origin, rest } = splitUrl(url);
@@ -67,6 +73,10 @@ export class Base {
       this.toleratedNeglect = Math.min(2 * this.toleratedNeglect, LONGEST_NEGLECT);
     }
     this.lastTriedAt = this.clock.now();
+  }
+
+  markPaused(wait: number): void {
+    this.pause = { length: wait, endsAt: this.clock.now() + wait };
   }
 
   markCircuitOpen(): void {

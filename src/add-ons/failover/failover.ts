@@ -6,7 +6,7 @@ import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
 import type { AddOn } from '../../http/public-types.js';
 import { healthLayer, type Health } from '../health.js';
 import type { MirroringAddOn } from '../mirrors.js';
-import { retriesLeft } from '../schedule.js';
+import { backoffBefore, retriesLeft } from '../schedule.js';
 import { Base } from './base.js';
 import { Itinerary } from './itinerary.js';
 import { movedPlan } from './move.js';
@@ -90,18 +90,27 @@ class Tour {
   /** Tells the loop how to go on, if it finds the failure transient: at once if the round isn't over. */
   private planNextAttempt(report: HttpReport, base: Base): HttpReport {
     const { itinerary, bases, call } = this;
-    const isSpent = retriesLeft(call) === 0 || report.stopReason === 'retries-exhausted';
-    // A 429 is waited out while it can be, since a backup is for outages and not for extra quota.
-    if (report.isRateLimited && !isSpent && !itinerary.isTooBusy(base)) {
-      return { ...report, serverWait: Math.max(report.serverWait ?? 0, itinerary.waitForRound()) };
-    }
-    // These two reasons are about one base.
-    const isAboutBase = report.stopReason === 'circuit-open' || report.stopReason === 'retries-exhausted';
-    const onward = { ...report, stopReason: isAboutBase ? undefined : report.stopReason, delay: undefined };
-    const areAllOpen = bases.every(({ hasOpenCircuit }) => hasOpenCircuit);
-    if (areAllOpen) return report;
+    const { stopReason, isRateLimited, delay } = report;
+    if (isRateLimited && delay !== undefined) base.markPaused(delay);
+    if (bases.every(({ hasOpenCircuit }) => hasOpenCircuit)) return report;
+
+    const isSpent = retriesLeft(call) === 0 || stopReason === 'retries-exhausted';
+    // The preferred base's 429 is waited out while it can be, since a backup is for outages and not for extra quota.
+    if (isRateLimited && itinerary.hasOpenedRound && !isSpent && this.canWaitOut(report, base)) return report;
+
+    // A circuit or a rate limit may have ended the call, or set its delay. That holds for one base only.
+    const isAboutBase = stopReason === 'circuit-open' || stopReason === 'retries-exhausted';
+    const onward = { ...report, stopReason: isAboutBase ? undefined : stopReason, delay: undefined };
     if (itinerary.peek()) return { ...onward, repeatAtOnce: true };
     return isSpent ? report : { ...onward, serverWait: itinerary.waitForRound() };
+  }
+
+  private canWaitOut(report: HttpReport, base: Base): boolean {
+    const { call } = this;
+    if (this.itinerary.isTooBusy(base)) return false;
+    if (call.scope.remaining === Infinity) return true;
+    const longestBackoff = backoffBefore(call.retriesUsed + 1, call, report, 1);
+    return (report.delay ?? longestBackoff) < call.scope.remaining;
   }
 }
 

@@ -28,6 +28,11 @@ export class Itinerary {
     this.triedThisRound.clear();
   }
 
+  /** Whether the latest attempt was the first of its round. */
+  get hasOpenedRound(): boolean {
+    return this.triedThisRound.size === 1;
+  }
+
   /** The base for the next attempt of this round, if there is one. */
   peek(): Base | undefined {
     const { bases, current } = this;
@@ -38,7 +43,11 @@ export class Itinerary {
       base.isNeglected || (base.isProbeDue && (current !== undefined || this.canMoveOn()));
     const isOut = (base: Base) => base.isDown || base.hasOpenCircuit || this.isTooBusy(base);
     const areAllOut = bases.every(isOut);
-    const round = [...bases.filter((base) => !base.isDown || areAllOut || isDue(base)), ...bases.slice(0, 1)];
+    const outlastsCall = (base: Base) => base.pauseLength > this.call.scope.remaining;
+    const preferred = bases.filter(
+      (base) => (!base.isDown || areAllOut || isDue(base)) && !outlastsCall(base),
+    );
+    const round = [...new Set([...preferred, ...bases.slice(0, 1)])];
     return round.find((base) => !this.triedThisRound.has(base) && this.waitFor(base) <= TIMER_SLACK);
   }
 

@@ -19,17 +19,17 @@ export class FleetLimit extends Limit {
 
   constructor(
     clock: Clock,
-    private readonly ceiling: Ceiling,
+    private readonly quota: Ceiling,
     private readonly store: Store,
     private readonly key: string,
   ) {
-    super(clock, ceiling);
+    super(clock, quota);
   }
 
   override async enter(call: HttpCall, target: Target): Promise<void> {
     await super.enter(call, target);
     while (!(await this.takePlace(call))) {
-      // The gate is shut by the pause too, which doesn't hold back a last attempt.
+      // A last attempt waits only for the next window. At the gate it would wait for any pause as well.
       if (this.lostRetries.isOnLastChance(call))
         await sleep(call.scope, this.hold.nextTurnAt - this.clock.now());
       else await this.queue(call, target, 'front');
@@ -43,18 +43,19 @@ export class FleetLimit extends Limit {
 
   /** Takes a place in the fleet's window and waits for its time. False means that the attempt must queue again. */
   private async takePlace(call: HttpCall): Promise<boolean> {
-    const { store, key, ceiling } = this;
+    const { store, key } = this;
+    const { limit, per } = this.quota;
     const mayGo = () => this.pauseLeft === 0 || this.lostRetries.isOnLastChance(call);
     if (!store.checkHealth(key)) return true;
     const window = await store.claim(key, this.checkPause(), call.scope);
     if (!window) return mayGo();
 
-    if (window.used > ceiling.limit) {
+    if (window.used > limit) {
       this.holdFor(window.timeLeft + WINDOW_MARGIN);
       return false;
     }
     // The limiter would let a whole window's attempts go at its start. Each place has its own time instead.
-    const wait = ((window.used - 1) * ceiling.per) / ceiling.limit - (ceiling.per - window.timeLeft);
+    const wait = ((window.used - 1) * per) / limit - (per - window.timeLeft);
     if (wait > 0 && mayGo()) {
       // The attempts behind this one don't ask for places until then, which leaves some for other processes.
       this.holdFor(wait);
@@ -76,6 +77,7 @@ export class FleetLimit extends Limit {
     if (!pauseLeft) return;
     // Our own pause comes back rounded up to a whole second. A longer one is another process's, and costs retries too.
     if (now + pauseLeft > this.learnt.pausedUntil + SECOND) this.beginRound(pauseLeft);
+    // Our own `pause` would write it back to the store.
     super.pause(pauseLeft);
   }
 }

@@ -10,8 +10,8 @@ import type { Limits } from './limits.js';
 
 export type KeyFunction = (request: unknown) => unknown;
 
-/** The limits that an attempt is under, from all the `rateLimit` add-ons of its call. */
-const limitsOver = new WeakMap<Outgoing, Limit[]>();
+/** For each attempt, the limits that have yet to count it. All the `rateLimit` add-ons of its call add to the list. */
+const uncounted = new WeakMap<Outgoing, Limit[]>();
 
 /** Counts an attempt under all its limits at one moment. Otherwise a wait for one could bunch attempts up under another. */
 function countWhenAllAllow(limits: readonly Limit[], call: HttpCall): Promise<void> | undefined {
@@ -48,7 +48,7 @@ export function limitingLayers(
       const final = limits.acquire(keyOf(outgoing.target, () => outgoing.request));
       held.push(final);
       limit = final.limit;
-      limitsOver.set(outgoing, [...(limitsOver.get(outgoing) ?? []), limit]);
+      uncounted.set(outgoing, [...(uncounted.get(outgoing) ?? []), limit]);
       return limit === entered ? undefined : limit.enter(call, outgoing.target);
     }
 
@@ -66,7 +66,9 @@ export function limitingLayers(
   /** Of several add-ons, the first to get here counts the attempt for them all. */
   function count(outgoing: Outgoing): Promise<void> | undefined {
     sentAt = call.scope.clock.now();
-    return countWhenAllAllow(limitsOver.get(outgoing)?.splice(0) ?? [], call);
+    const all = uncounted.get(outgoing) ?? [];
+    uncounted.delete(outgoing);
+    return countWhenAllAllow(all, call);
   }
 
   return [

@@ -5,11 +5,12 @@ import type { HttpCall, HttpReport } from '../../http/call.js';
 import { routeOf } from '../places.js';
 import { TIMER_SLACK } from '../queue.js';
 import { backoffBefore } from '../schedule.js';
+import { AnswerTime } from './answer-time.js';
 import { Gate, type Waiter } from './gate.js';
 import { LearntPace } from './learnt-pace.js';
 import { LostRetries } from './lost-retries.js';
 import { Quota, Spacing } from './pace.js';
-import { MOST_STRIKES, Strikes } from './strikes.js';
+import { Strikes } from './strikes.js';
 
 /** A limit that the user knows. */
 export interface Ceiling {
@@ -18,19 +19,22 @@ export interface Ceiling {
   readonly burst: number;
 }
 
-/** How much of the average answer time each new answer makes up. */
-const ANSWER_WEIGHT = 0.1;
+/** A call that can't wait for its turn goes between these shares of the time that it has left. */
+const [EARLIEST_SHARE, LATEST_SHARE] = [0.1, 0.8];
 
-/** The limit of one key: a pace that is learnt from 429s, under any ceiling. A round lasts from one pause to the next. */
+/**
+ * The limit of one key: a pace that is learnt from 429s, under any ceiling. A round lasts from one pause to the next.
+ *
+ * An attempt waits at the `gate`, before it is given its token and its signature. Those can take time, so under a
+ * ceiling the `exit` spaces attempts again, and `sent` counts them at the very moment that they leave.
+ */
 export class Limit {
-  /** The attempts that have really been sent, if there is a ceiling. */
   readonly sent: Quota | undefined;
   protected readonly gate: Gate;
   protected readonly learnt = new LearntPace();
   protected readonly lostRetries: LostRetries;
   /** Holds the gate shut for a reason other than a 429. */
   protected readonly hold = { nextTurnAt: -Infinity };
-  /** Attempts that have had their turn can bunch up again, behind a slow token or a slow store. This spaces them anew. */
   private readonly exit: Gate | undefined;
   private readonly strikes = new Strikes();
   /** For each call, the round in which its latest attempt was let through. */
@@ -40,17 +44,17 @@ export class Limit {
   private round = 0;
   private hasSucceededThisRound = false;
   private pausesInARow = 0;
-  private answerTime: number | undefined;
+  private readonly answerTime = new AnswerTime();
 
   constructor(
     readonly clock: Clock,
-    ceiling: Ceiling | undefined,
+    private readonly ceiling: Ceiling | undefined,
   ) {
     const spacing = () =>
       new Spacing(ceiling ? (ceiling.limit * SECOND) / ceiling.per : Infinity, ceiling?.burst);
     const quota = () => ceiling && new Quota(ceiling.limit, ceiling.per);
     // A turn is wasted on a call that would meet its deadline before its answer came.
-    const isShortOfTime = ({ scope }: HttpCall) => scope.remaining < 2 * (this.answerTime ?? 0);
+    const isShortOfTime = ({ scope }: HttpCall) => scope.remaining < this.answerTime.safeAllowance;
     const openerIsDueAt = () => (this.opener ? this.learnt.pausedUntil + TIMER_SLACK : -Infinity);
     const forOpener = {
       get nextTurnAt() {
@@ -65,9 +69,9 @@ export class Limit {
   }
 
   /** Whether a new limit would do the same, given that no call is using this one. */
-  isAtRest(ceiling: Ceiling | undefined, unusedFor: number): boolean {
+  isAtRest(unusedFor: number): boolean {
     const now = this.clock.now();
-    const hasRefilled = unusedFor >= (ceiling?.per ?? 0) && now >= this.gate.nextTurnAt;
+    const hasRefilled = unusedFor >= (this.ceiling?.per ?? 0) && now >= this.gate.nextTurnAt;
     return hasRefilled && this.learnt.hasExpired(now);
   }
 
@@ -132,15 +136,15 @@ export class Limit {
   /** With no ceiling our pace is only a guess, so it must not cost a call its deadline. Such calls go spread over their time. */
   private wakeBeforeDeadline({ call: { scope }, wake }: Waiter): Stop {
     const alarm = new Alarm(this.clock, () => (this.pauseLeft > 0 ? alarm.set(this.pauseLeft) : wake()));
-    if (!this.exit && scope.remaining < Infinity) {
-      alarm.set(this.pauseLeft + Math.max(0, scope.remaining - this.pauseLeft) * (0.1 + 0.7 * Math.random()));
+    if (!this.ceiling && scope.remaining < Infinity) {
+      const share = EARLIEST_SHARE + (LATEST_SHARE - EARLIEST_SHARE) * Math.random();
+      alarm.set(this.pauseLeft + Math.max(0, scope.remaining - this.pauseLeft) * share);
     }
     return () => alarm.set(Infinity);
   }
 
   private succeeded({ target }: HttpReport, answerTime: number): void {
-    const average = this.answerTime ?? answerTime;
-    this.answerTime = average + ANSWER_WEIGHT * (answerTime - average);
+    this.answerTime.add(answerTime);
     this.strikes.clear(target);
     this.lostRetries.giveBack();
     this.pausesInARow = 0;
@@ -155,18 +159,14 @@ export class Limit {
     const { strikes, learnt, gate } = this;
     // An attempt that was already under way when a pause began tells us nothing new.
     const isNews = this.rounds.get(call) === this.round;
-    // For its last strike a path is let go first, to see that it wasn't just unlucky. So no success comes before that one.
-    const isLastStrike = () => strikes.countFor(target) === MOST_STRIKES - 1;
-    if (isNews && (this.hasSucceededThisRound || isLastStrike())) strikes.add(target);
-    if (strikes.countFor(target) >= MOST_STRIKES || serverWait > call.policy.maxRetryAfter) return undefined;
-
+    if (isNews) strikes.noteRefusal(target, this.hasSucceededThisRound);
+    if (strikes.hasOwnLimit(target) || serverWait > call.policy.maxRetryAfter) return undefined;
     if (!isNews) {
       if (serverWait > 0) this.pause(serverWait);
       return this.pauseLeft;
     }
-    // Each further pause in a row lasts at least the next backoff, as a lone call's waits would.
-    const isBackedOff = serverWait === 0 || this.pausesInARow > 0;
-    const wait = Math.max(serverWait, isBackedOff ? backoffBefore(this.pausesInARow + 1, call, report) : 0);
+
+    const wait = this.pauseFor(report, call);
     if (this.hasSucceededThisRound || learnt.perSecond === Infinity)
       learnt.slowDown(this.clock.now(), gate.hasQueue);
     // After two rounds in vain the call goes to the back, in case the server refuses that request alone.
@@ -175,8 +175,18 @@ export class Limit {
     this.pause(wait);
     // Another path goes before even the opener. Its success would show that the limit isn't on the whole key.
     const route = routeOf(target);
-    gate.preferOnce = isLastStrike() ? undefined : (waiter) => routeOf(waiter.target) !== route;
+    gate.preferOnce = strikes.isOnTrial(target) ? undefined : (waiter) => routeOf(waiter.target) !== route;
     return wait;
+  }
+
+  /** Pauses in a row grow as the refused call's own backoff would. So they start again with a new call, as plain retries do. */
+  private pauseFor(report: HttpReport, call: HttpCall): number {
+    const { serverWait = 0 } = report;
+    if (serverWait > 0 && this.pausesInARow === 0) return serverWait;
+    const retriesGone = this.lostRetries.hasNoneLeft(call)
+      ? 0
+      : call.retriesUsed + this.lostRetries.countFor(call);
+    return Math.max(serverWait, backoffBefore(Math.min(this.pausesInARow, retriesGone) + 1, call, report));
   }
 
   private setOpener(call: HttpCall | undefined): void {

@@ -1,5 +1,5 @@
 import { SECOND, type Clock } from '../../core/time.js';
-import type { Ceiling, Limit } from './limit.js';
+import type { Limit } from './limit.js';
 
 /** A key that limits nothing is dropped when it has been unused for this long, or sooner if there are many keys. */
 const IDLE_TIME = 60 * SECOND;
@@ -21,7 +21,6 @@ export class Limits {
 
   constructor(
     private readonly clock: Clock,
-    private readonly ceiling: Ceiling | undefined,
     private readonly createLimit: (key: unknown) => Limit,
   ) {}
 
@@ -47,6 +46,6 @@ export class Limits {
     const [key, { limit, users, lastUsedAt }] = next.value;
     const unusedFor = this.clock.now() - lastUsedAt;
     const isOld = unusedFor >= IDLE_TIME || this.entries.size > MANY_KEYS;
-    if (users === 0 && isOld && limit.isAtRest(this.ceiling, unusedFor)) this.entries.delete(key);
+    if (users === 0 && isOld && limit.isAtRest(unusedFor)) this.entries.delete(key);
   }
 }

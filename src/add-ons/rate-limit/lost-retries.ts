@@ -19,7 +19,11 @@ export class LostRetries {
   ) {}
 
   hasNoneLeft(call: HttpCall): boolean {
-    return retriesLeft(call) <= (this.counts.get(call) ?? 0);
+    return retriesLeft(call) <= this.countFor(call);
+  }
+
+  countFor(call: HttpCall): number {
+    return this.counts.get(call) ?? 0;
   }
 
   isOnLastChance(call: HttpCall): boolean {
@@ -36,7 +40,7 @@ export class LostRetries {
         call.scope.onClose(clock.after(this.latestChanceAt - clock.now(), wake));
       } else {
         if (!counts.has(call)) call.scope.onClose(() => counts.delete(call));
-        counts.set(call, (counts.get(call) ?? 0) + 1);
+        counts.set(call, this.countFor(call) + 1);
       }
     }
   }

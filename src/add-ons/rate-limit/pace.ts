@@ -68,7 +68,7 @@ export class Quota implements Pace {
   }
 
   get nextTurnAt(): number {
-    return this.times.latest(Math.ceil(this.limit)) + this.times.span;
+    return this.times.latest(Math.max(1, Math.floor(this.limit))) + this.times.span;
   }
 
   takeTurn(at: number): void {

@@ -45,7 +45,7 @@ function ceilingOf({ limit, per, burst, limiter }: RateLimitOptions<unknown>): C
   if (!limit && !per && !burst) return undefined;
   if (!limit) throw badValue('limit', rules.limit.expected, limit);
   if (!per) throw badValue('per', rules.per.expected, per);
-  if (burst && burst > Math.ceil(limit)) throw badValue('burst', 'at most the limit', burst);
+  if (burst && burst > Math.max(1, limit)) throw badValue('burst', 'at most the limit', burst);
   return { limit, per, burst: burst ?? 1 };
 }
 
@@ -59,7 +59,7 @@ export function rateLimit<Request = LimitedRequest>(options?: RateLimitOptions<R
   const ceiling = ceilingOf(settings);
   const clock = new Clock();
   const store = settings.limiter && new Store(settings.limiter, settings.onStoreError);
-  const limits = new Limits(clock, ceiling, (key) =>
+  const limits = new Limits(clock, (key) =>
     store && ceiling ? new FleetLimit(clock, ceiling, store, String(key)) : new Limit(clock, ceiling),
   );
   return addOn('rateLimit', (call) => (isExempt(call) ? [] : limitingLayers(limits, settings.key, call)));

@@ -105,8 +105,9 @@ class RangeProgress implements Progress {
     const start = range.first - this.offset;
     const end = range.last === undefined ? undefined : range.last + 1 - this.offset;
     // A server may start early, but a gap can't be filled.
-    const fits = start >= 0 && start <= this.delivered && (end ?? 0) <= (this.length ?? Infinity);
-    if (!fits || !mayBeEqual(range.total, this.fileLength)) return undefined;
+    const startsInTime = start >= 0 && start <= this.delivered;
+    const endsTooLate = end !== undefined && this.length !== undefined && end > this.length;
+    if (!startsInTime || endsTooLate || !mayBeEqual(range.total, this.fileLength)) return undefined;
 
     let seen: Uint8Array = new Uint8Array();
     const see = (bytes: Uint8Array) => void (seen = tailOf(seen, bytes));

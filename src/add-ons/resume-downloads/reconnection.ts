@@ -33,7 +33,7 @@ export const isCut = (error: unknown): boolean =>
  */
 export class Reconnection {
   private continuation: Continuation | undefined;
-  private lastReport: HttpReport | undefined;
+  private lastAnswer: HttpReport | undefined;
 
   constructor(private readonly download: Download) {}
 
@@ -42,22 +42,22 @@ export class Reconnection {
     const layersFor = (call: HttpCall): Layer[] => [
       {
         stage: STAGES.download,
-        // The loop first hears of the cut, as of a failed attempt, though no request was sent for it.
+        // On its first turn the loop has no report yet. It is given the cut as one, with no request sent.
         send: async (plan, next) =>
           call.lastReport ? next(plan) : { ...this.failureOf(cut.report, error), isUnsent: true },
       },
       {
         stage: STAGES.part,
-        send: async (plan, next) => (this.lastReport = await this.attempt(plan, next, call)),
+        send: async (plan, next) => (this.lastAnswer = await this.attempt(plan, next, call)),
       },
     ];
     const { call } = this.download;
     const outcome = await followUp(call, this.policyWith(layersFor), scope).run();
     if (this.continuation) return this.continuation;
 
-    this.lastReport?.release?.();
+    this.lastAnswer?.release?.();
     if (hasFailed(outcome)) throw outcome.error;
-    const message = `The download was cut, and resuming it got status ${this.lastReport?.status}`;
+    const message = `The download was cut, and resuming it got status ${this.lastAnswer?.status}`;
     throw call.createError('ERR_DOWNLOAD_CUT', message);
   }
 

@@ -44,6 +44,10 @@ export const isTransient = (error: unknown): boolean =>
   isReadOnly(error) ||
   readCauses(error).some(({ code }) => CONFLICT_CODES.includes(code) || NO_CONNECTION_CODES.includes(code));
 
-/** Whether an answer to COMMIT proves a rollback: a conflict, or a deferred constraint. A pooler's error may not. */
-export const refusedCommit = (error: unknown): boolean =>
-  isConflict(error) || /^23...$/.test(readError(error).code);
+/** Whether an answer to COMMIT proves a rollback: a conflict, or a deferred constraint or trigger. A pooler's error may not. */
+export function refusedCommit(error: unknown): boolean {
+  const { code } = readError(error);
+  const isServersOwn =
+    fieldOf(error, 'severity') === 'ERROR' && !code.startsWith('08') && !isConnectionLost(error);
+  return isConflict(error) || /^23...$/.test(code) || isServersOwn;
+}

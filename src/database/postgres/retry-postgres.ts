@@ -59,6 +59,14 @@ async function attempt<Client extends PostgresClient>(
   };
 }
 
+const unknownOutcome = (cause: unknown): Error =>
+  Object.assign(
+    new Error('COMMIT got no answer, so the transaction may or may not have been applied', { cause }),
+    {
+      code: 'ERR_COMMIT_UNKNOWN',
+    },
+  );
+
 /** The outcome of a transaction, if it commits within the grace. */
 async function awaitCommit(running: Promise<unknown>): Promise<Outcome | undefined> {
   const grace = new Scope().child(COMMIT_GRACE);
@@ -83,12 +91,17 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   const policy = readDatabaseOptions(options, { isolation });
   const begin = policy.isolation ? `BEGIN ISOLATION LEVEL ${policy.isolation.trim().toUpperCase()}` : 'BEGIN';
   let suspectsStandby = false;
+  /** Some attempt's COMMIT got no answer, and no later one has succeeded. */
+  let isOutcomeUnknown = false;
 
   async function send(call: Call): Promise<Report> {
     const scope = call.scope.child(policy.timeout);
     const context = { attempt: call.attempts, signal: scope.signal };
     const plan = { pool, begin, suspectsStandby, work: (client: Client) => work(client, context) };
-    const report = await attempt(new Transaction(plan, scope, call.scope), scope, policy);
+    const transaction = new Transaction(plan, scope, call.scope);
+    const report = await attempt(transaction, scope, policy).finally(() => {
+      isOutcomeUnknown = !transaction.hasCommitted && (isOutcomeUnknown || transaction.mayHaveCommitted);
+    });
     suspectsStandby ||= isReadOnly(report.outcome.error);
     return report;
   }
@@ -98,6 +111,9 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   try {
     // The loop resolves with what an attempt resolved with.
     return (await runAttempts(policy, send)) as Result;
+  } catch (error) {
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- `send` sets it
+    throw isOutcomeUnknown ? unknownOutcome(error) : error;
   } finally {
     stopListening();
   }

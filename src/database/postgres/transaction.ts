@@ -18,6 +18,7 @@ export interface Plan<Client extends PostgresClient> {
 export class Transaction<Client extends PostgresClient> {
   /** COMMIT has been sent, and the server has not refused it. */
   mayHaveCommitted = false;
+  hasCommitted = false;
   private session: Session<Client> | undefined;
 
   constructor(
@@ -39,6 +40,7 @@ export class Transaction<Client extends PostgresClient> {
       const fault = session.misuse ?? session.broken;
       if (fault) throw fault;
       await this.commit(session);
+      this.hasCommitted = true;
       if (session.broken) session.destroy();
       else session.release();
       return result;
@@ -56,10 +58,8 @@ export class Transaction<Client extends PostgresClient> {
   /** Only a failure of this transaction counts. That of other work, such as a nested call, may have been applied. */
   isTransient(error: unknown): boolean {
     const { session } = this;
-    if (!session || session.owns(error)) return isTransient(error) || isTransient(session?.broken);
-    // The callback may have thrown an error of its own in place of the one that broke the connection. But if its
-    // error looks transient too, that is about its other work.
-    return isTransient(session.broken) && !isTransient(error);
+    if (session && !session.owns(error)) return false;
+    return isTransient(error) || isTransient(session?.broken);
   }
 
   /** Takes clients until one works. After a restart or a failover, all the idle ones may be useless. */

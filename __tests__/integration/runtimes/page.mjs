@@ -1,0 +1,5 @@
+import { playAll } from './scenarios.mjs';
+
+playAll(location.origin, { hasStreams: 'body' in Response.prototype })
+  .catch((error) => ({ got: String(error) }))
+  .then((results) => fetch('/results', { method: 'POST', body: JSON.stringify(results) }));

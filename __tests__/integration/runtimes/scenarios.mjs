@@ -1,0 +1,153 @@
+// The one list of scenarios that every runtime plays. Each makes a call to a path whose answers are scripted, and then
+// asks the server what it received. runtimes.test.ts has the server.
+import axios from 'axios';
+import { attachRetry, refreshAuth, resumeDownloads, retry, wrapFetch } from 'axios-attach-retry';
+
+// It is made before Next.js patches the global fetch, as in an application.
+const fetchWithRetries = wrapFetch({ delay: 5 });
+
+const throughAxios =
+  (adapter) =>
+  async (url, { body, timeout, ...request }, options) => {
+    const api = axios.create({ ...(adapter && { adapter }), proxy: false, responseType: 'text' });
+    attachRetry(api, { delay: 5, ...options });
+    const response = await api
+      .request({ url, data: body, timeout, ...request })
+      .catch((error) => error.response ?? Promise.reject(error));
+    return { status: response.status, text: response.data };
+  };
+
+const throughFetch =
+  (toArguments) =>
+  async (url, { timeout, ...init }, options) => {
+    const [input, rest] = toArguments(url, init);
+    const response = await fetchWithRetries(input, { ...rest, retry: { ...options, timeout } });
+    return { status: response.status, text: await response.text() };
+  };
+
+const axiosClients = { axios: throughAxios(), "axios's fetch adapter": throughAxios('fetch') };
+const fetchClients = {
+  wrapFetch: throughFetch((url, init) => [url, init]),
+  'wrapFetch with a Request': throughFetch((url, init) => [new Request(url, init)]),
+};
+const allClients = { ...axiosClients, ...fetchClients };
+const fetchInRetry = (url) =>
+  retry(
+    ({ signal }) =>
+      fetch(url, { signal }).then(async (response) => ({
+        status: response.status,
+        text: await response.text(),
+      })),
+    3,
+    5,
+  );
+
+const order = () => ({ method: 'POST', body: 'order' });
+function upload() {
+  const body = new FormData();
+  body.append('file', new File(['x'.repeat(5000)], 'a.txt'));
+  return { method: 'PUT', body };
+}
+function session(url) {
+  let token = 'old';
+  return { use: [refreshAuth({ token: () => token, refresh: () => (token = 'new'), origins: [url] })] };
+}
+const resuming = () => ({ use: [resumeDownloads()] });
+
+/** `wanted` names some of: the call's `status` and `length`, and the server's `requests`, `created`, `wholeBodies` and `keys`. */
+const scenarios = [
+  { name: 'a GET recovers from two 503s', steps: '503,503,200', wanted: { status: 200, requests: 3 } },
+  { name: 'a GET recovers from a reset', steps: 'reset,200', wanted: { status: 200 } },
+  {
+    name: 'a GET recovers from a timeout',
+    steps: 'stall,200',
+    request: () => ({ timeout: 1000 }),
+    wanted: { status: 200 },
+  },
+  { name: 'a 404 is not retried', steps: '404,200', wanted: { status: 404, requests: 1 } },
+  {
+    name: 'a POST is not repeated after a 503',
+    steps: '503,201',
+    request: order,
+    wanted: { status: 503, requests: 1 },
+  },
+  {
+    name: 'a POST with a key is repeated whole',
+    steps: '503,503,201',
+    request: order,
+    options: () => ({ idempotencyKey: true }),
+    wanted: { status: 201, wholeBodies: 3, keys: 1 },
+  },
+  // Some runtimes resend it by themselves, and report only the 429.
+  {
+    name: 'a POST whose connection dies is not repeated',
+    steps: 'hangUp,429,201',
+    request: order,
+    wanted: { created: 0 },
+  },
+  {
+    name: 'a POST is replayed after a 401',
+    steps: '401,201',
+    request: order,
+    options: session,
+    wanted: { status: 201, wholeBodies: 2 },
+  },
+  {
+    name: 'a form with a file is resent whole',
+    steps: '503,503,200',
+    request: upload,
+    wanted: { status: 200, wholeBodies: 3 },
+  },
+  {
+    name: 'a form with a file is sent with no retries',
+    steps: '200',
+    request: upload,
+    options: () => ({ retries: 0 }),
+    wanted: { wholeBodies: 1 },
+  },
+  {
+    name: 'a body that is cut is fetched again',
+    clients: { ...axiosClients, retry: fetchInRetry },
+    steps: 'cut,file',
+    wanted: { length: 100_000, requests: 2 },
+  },
+  {
+    name: 'so is one that is reset',
+    clients: axiosClients,
+    steps: 'cutByReset,file',
+    wanted: { length: 100_000, requests: 2 },
+  },
+  {
+    name: 'a download goes on after a cut and a reset',
+    clients: fetchClients,
+    needsStreams: true,
+    steps: 'cut,cutByReset,file',
+    options: resuming,
+    wanted: { length: 100_000, requests: 3 },
+  },
+];
+
+async function play(origin, { steps, request, options, wanted }, send) {
+  const path = `${Math.random().toString(36).slice(2)}/${steps}`;
+  const url = `${origin}/play/${path}`;
+  const { status, text, error } = await send(url, request?.() ?? {}, options?.(url)).catch((error) => ({
+    error,
+  }));
+  // This also leaves a connection for the next scenario to reuse.
+  const received = await (await fetch(`${origin}/received/${path}`)).json();
+  const facts = { status, length: text?.length, ...received };
+  return Object.fromEntries(Object.keys(wanted).map((name) => [name, facts[name] ?? String(error)]));
+}
+
+/** Plays them all, and gives what each got beside what it should have. */
+export async function playAll(origin, { hasStreams = true } = {}) {
+  const [got, wanted] = [{}, {}];
+  for (const scenario of scenarios.filter(({ needsStreams }) => hasStreams || !needsStreams)) {
+    for (const [client, send] of Object.entries(scenario.clients ?? allClients)) {
+      const name = `${scenario.name}, through ${client}`;
+      got[name] = await play(origin, scenario, send);
+      wanted[name] = scenario.wanted;
+    }
+  }
+  return { got, wanted };
+}
