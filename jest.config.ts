@@ -8,7 +8,7 @@ export default {
   setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],
   // The tests carry no annotations, so they are transpiled and not type-checked.
   transform: {
-    '\\.ts$': [
+    '\\.ts$|/bench/traffic\\.js$': [
       'ts-jest',
       {
         diagnostics: false,
@@ -16,6 +16,7 @@ export default {
           module: 'commonjs',
           moduleResolution: 'bundler',
           target: 'es2022',
+          allowJs: true,
           isolatedModules: true,
           rootDir: '.',
         },

@@ -113,10 +113,13 @@ const examples = pages.flatMap((page) =>
 for (const name of [
   '@nestjs',
   '@opentelemetry',
+  '@tanstack',
   '@types',
-  'axios-mock-adapter',
   'ioredis',
   'mongodb',
+  'msw',
+  'openai',
+  'p-limit',
   'pg',
   'rate-limiter-flexible',
 ])
@@ -125,8 +128,7 @@ compile(
   project,
   '--skipLibCheck',
   '--experimentalDecorators',
-  '--types',
-  'node',
+  ...['--module', 'preserve', '--types', 'node,jest'],
   'examples.d.ts',
   ...examples,
 );

@@ -333,11 +333,7 @@ test("React Native's URLSearchParams, which cannot be made from a string, is cop
 
 describe('a part that can be read only once', () => {
   const stream = () => Readable.from(['payload']);
-  const fileLike = (source = stream()) => ({
-    [Symbol.toStringTag]: 'File',
-    name: 'a.txt',
-    stream: () => source,
-  });
+  const fileLike = (source = stream()) => Object.assign(new File([], 'a.txt'), { stream: () => source });
   const inForm = (form, part) => (form.append('file', part), form);
   const multipart = { 'content-type': 'multipart/form-data' };
 

@@ -42,9 +42,13 @@ test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507, 525])(
   },
 );
 
-test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE'])('%s is repeated after a 502', async (method) => {
-  expect(await finalStatus(method, 502)).toBe(200);
-});
+test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'])(
+  '%s is repeated after a 502',
+  async (method) => {
+    // On Node 24, nock takes a TRACE for a GET.
+    expect((await scripted([502, 200], { delay: 0 }).api.request({ method })).status).toBe(200);
+  },
+);
 
 test.each([
   ['POST', 502, {}, 502],

@@ -114,9 +114,9 @@ async function check(input, start, isUnsafe, grace = 0) {
   await advance(Math.max(1000, (abortAt ?? 0) - performance.now() + 1));
 
   expect([settled, jest.getTimerCount(), getEventListeners(controller.signal, 'abort')]).toEqual([1, 0, []]);
-  // A second base adds one attempt, and a refresh can add one to each.
+  // Each round can try a second base, and a refresh can add an attempt to each try.
   const attempts =
-    (options.retries + 1 + input.use.includes('failover')) * (1 + input.use.includes('refreshAuth'));
+    (options.retries + 1) * (1 + input.use.includes('failover')) * (1 + input.use.includes('refreshAuth'));
   expect(starts.length).toBeLessThanOrEqual(attempts);
   expect(starts.filter(({ at, aborted, settled }) => aborted || settled || at >= options.deadline)).toEqual(
     [],

@@ -1,39 +1,27 @@
-// Runs the code in docs/recipes.md, as it stands there.
+// Runs the code in docs/recipes.md, against the real libraries.
 import 'reflect-metadata';
-import { createHmac } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { HttpService } from '@nestjs/axios';
 import { NestFactory } from '@nestjs/core';
 import axios from 'axios';
 import { firstValueFrom } from 'rxjs';
-import typescript from 'typescript';
-import { attachRetry } from '../../src';
-import { afterTest } from '../support/cleanup';
-import { fail, finish, until, useFakeClock } from '../support/clock';
+import { attachRetry, retry, wrapFetch } from '../../src';
+import { afterTest, stubGlobal } from '../support/cleanup';
+import { advance, fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import { examplesOf, loadEsm } from '../support/manual';
+import { scratchFolder } from '../support/programs';
 import { scripted } from '../support/scripted';
-import { reset, startServer } from '../support/server';
+import { reply, reset, startServer } from '../support/server';
 
-const sections = readFileSync(`${__dirname}/../../docs/recipes.md`, 'utf8').split(/^## /m).slice(1);
-const tested = [];
-
-/** A test named after a heading, which gets the exports of the code under it. */
-function recipe(heading, check) {
-  tested.push(heading);
-  test(heading, () => {
-    const [, source] = /```ts\n(.*?)```/s.exec(
-      sections.find((section) => section.startsWith(`${heading}\n`)),
-    );
-    const compilerOptions = { module: 'commonjs', target: 'es2022', experimentalDecorators: true };
-    const exports = {};
-    const load = (name) => jest.requireActual(name === 'axios-attach-retry' ? '../../src' : name);
-    new Function('require', 'exports', typescript.transpile(source, compilerOptions))(load, exports);
-    return check(exports);
-  });
-}
+// integration/runtimes.test.ts runs the recipes for Next.js and for Workers.
+const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN']);
 
 async function setUp(steps) {
   const server = await startServer(steps);
-  return { ...server, api: axios.create({ baseURL: server.url }) };
+  const api = axios.create({ baseURL: server.url });
+  attachRetry(api, { delay: 0 });
+  return { ...server, api };
 }
 
 /** The waits of one call on the fake clock, which ends with the last of the steps. */
@@ -44,35 +32,100 @@ async function waitsOf(options, steps, request) {
   return waits();
 }
 
-recipe('GraphQL', async ({ graphql }) => {
+/** Runs an example that is itself a test. */
+function runAsTest(run, names) {
+  let body;
+  run({ jest, ...names, test: (_, given) => (body = given) });
+  return body();
+}
+
+recipe('QueryClient', async (run) => {
+  useFakeClock();
+  // It retries only in a page.
+  stubGlobal('window', {});
+  const { QueryClient, QueryObserver } = jest.requireActual('@tanstack/query-core');
+  async function requestsThrough(client) {
+    const { api, sent } = scripted([503]);
+    await finish(new QueryObserver(client, { queryKey: [], queryFn: () => api.get('/') }).refetch());
+    client.clear();
+    return sent.length;
+  }
+  expect([await requestsThrough(new QueryClient()), await requestsThrough(run().queryClient)]).toEqual([
+    16, 4,
+  ]);
+});
+
+recipe('OpenAI(', async (run) => {
+  const { url, requests } = await startServer([reply(503, { 'retry-after-ms': 1 })]);
+  jest.replaceProperty(process, 'env', { OPENAI_BASE_URL: url, OPENAI_API_KEY: 'key' });
+  const quickFetch = (options) => wrapFetch({ ...options, delay: 0 });
+  const { OpenAI } = jest.requireActual('openai');
+  const counts = [];
+  for (const client of [
+    new OpenAI({ fetch: quickFetch({ idempotent: true }) }),
+    run({ wrapFetch: quickFetch }).openai,
+  ]) {
+    await rejection(client.embeddings.create({ model: 'small', input: 'text' }));
+    counts.push(requests.splice(0).length);
+  }
+  expect(counts).toEqual([12, 4]);
+});
+
+recipe('runJob', async (run) => {
+  useFakeClock();
+  const { runJob } = run({ axios });
+  const { api, sent } = scripted([503]);
+  const counts = [];
+  for (const repeat of [retry, runJob])
+    counts.push(await fail(repeat(() => api.get('/'))).then(() => sent.splice(0).length));
+  expect(counts).toEqual([16, 4]);
+  expect(await finish(runJob(jest.fn(() => 'done').mockRejectedValueOnce(new Error('busy'))))).toBe('done');
+});
+
+recipe('/charges', async (run) => {
+  const { api, requests } = await setUp([reset, 409, 201]);
+  await run({ api }).pay({ id: '7', cents: 100 });
+  expect(requests.map(({ headers }) => headers['idempotency-key'])).toEqual(Array(3).fill('charge-7'));
+});
+
+recipe('const graphql', async (run) => {
+  const { graphql } = run();
   const post = (data) => waitsOf(graphql, [503, 200], { url: '/graphql', method: 'post', data });
   expect(await post({ query: '{ orders { id } }' })).toEqual([500]);
   expect(await post({ query: '# order\nmutation { order }' })).toEqual([]);
   expect([await post({ item: 'book' }), await waitsOf(graphql, [503, 200])]).toEqual([[], [500]]);
 });
 
-recipe('Signing each attempt', async ({ sign }) => {
-  const { api, requests } = await setUp([503, 200]);
-  attachRetry(api, { delay: 0 });
-  sign(api, 'secret');
-  await api.get('/a');
-  const nonces = requests.map(({ headers }) => headers['x-nonce']);
-  expect(new Set(nonces).size).toBe(2);
-  expect(requests[1].headers['x-signature']).toBe(
-    createHmac('sha256', 'secret').update(`${nonces[1]} /a`).digest('hex'),
-  );
+recipe('createReadStream', async (run) => {
+  const { api, bodies } = await setUp([503, 200]);
+  await run({ api }).upload('/file', __filename);
+  expect(bodies()).toEqual(Array(2).fill(readFileSync(__filename, 'utf8')));
 });
 
-recipe("GitHub's rate limits", async ({ githubLimits }) => {
+recipe('waitForJob', async (run) => {
+  useFakeClock();
+  const job = (done) => ({ status: 200, data: { done } });
+  const waitThrough = (steps) => run({ api: scripted(steps).api }).waitForJob('1');
+  expect(await finish(waitThrough([...Array(9).fill(job(false)), 503, job(true)]))).toEqual({ done: true });
+  expect((await fail(waitThrough([job(false)]))).message).toBe('Job 1 is still running');
+});
+
+recipe('retryAccepted', async (run) => {
+  const { api } = await setUp([503, 404, 503, 200]);
+  Object.assign(api.defaults, { validateStatus: () => true, retry: run().retryAccepted });
+  expect([(await api.get('/')).status, (await api.post('/')).status]).toEqual([404, 503]);
+});
+
+recipe('githubLimits', async (run) => {
   const spent = { status: 403, headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 3600 } };
   const secondary = { status: 403, data: { message: 'You have exceeded a secondary rate limit.' } };
   const steps = [spent, secondary, { ...secondary, headers: { 'retry-after': 5 } }, 403, 503];
   const waits = [];
-  for (const step of steps) waits.push(await waitsOf(githubLimits, [step, 200]));
+  for (const step of steps) waits.push(await waitsOf(run().githubLimits, [step, 200]));
   expect(waits).toEqual([[3_600_000], [60_000], [5000], [], [500]]);
 });
 
-recipe('Limits that show only in the body', async ({ limitsInBody }) => {
+recipe('limitsInBody', async (run) => {
   const steps = [
     { status: 400, data: { __type: 'ThrottlingException' } },
     { status: 403, data: { error: { errors: [{ reason: 'userRateLimitExceeded' }] } } },
@@ -80,72 +133,75 @@ recipe('Limits that show only in the body', async ({ limitsInBody }) => {
     ...[400, 429, 'ECONNRESET'],
   ];
   const retries = [];
-  for (const step of steps) retries.push((await waitsOf(limitsInBody, [step, 200])).length);
+  for (const step of steps) retries.push((await waitsOf(run().limitsInBody, [step, 200])).length);
   expect(retries).toEqual([1, 1, 0, 0, 1, 1]);
 });
 
-recipe("A vendor's own wait header", async ({ vendorWait }) => {
+recipe('vendorHeaders', async (run) => {
+  const { vendorHeaders } = run();
   const asking = (seconds) => ({ status: 503, headers: { 'x-wait-seconds': seconds } });
-  expect(await waitsOf(vendorWait, [asking('7'), 'ECONNRESET', asking('999'), 200])).toEqual([
+  expect(await waitsOf(vendorHeaders, [asking('7'), 'ECONNRESET', asking('999'), 200])).toEqual([
     7000, 1000, 60_000,
   ]);
-});
-
-recipe("A vendor's own key header", async ({ vendorKey }) => {
-  const post = (headers) => waitsOf(vendorKey, [503, 200], { method: 'post', headers });
+  const post = (headers) => waitsOf(vendorHeaders, [503, 200], { method: 'post', headers });
   expect([await post({ 'paypal-request-id': '7' }), await post({})]).toEqual([[500], []]);
 });
 
-recipe('Retries from an environment variable', async ({ fromEnvironment }) => {
-  const retries = [];
-  for (const text of [' 1 ', '0', '', undefined])
-    retries.push((await waitsOf(fromEnvironment(text), [503])).length);
-  expect(retries).toEqual([1, 0, 3, 3]);
-  expect(() => scripted([200], fromEnvironment('many'))).toThrow('retries must be a whole number');
-});
-
-recipe('Safe payments', async ({ pay }) => {
-  const { api, requests } = await setUp([reset, 409, 201]);
-  attachRetry(api, { delay: 0 });
-  await pay(api, { id: '7', cents: 100 });
-  expect(requests.map(({ headers }) => headers['idempotency-key'])).toEqual(Array(3).fill('charge-7'));
-});
-
-recipe('Uploading a file', async ({ upload }) => {
-  const { api, bodies } = await setUp([503, 200]);
-  attachRetry(api, { delay: 0 });
-  await upload(api, '/file', __filename);
-  expect(bodies()).toEqual(Array(2).fill(readFileSync(__filename, 'utf8')));
-});
-
-recipe('Polling', async ({ waitForJob }) => {
+recipe('pLimit', async (run) => {
   useFakeClock();
-  const job = (state) => ({ status: 200, data: { state } });
-  const { api } = scripted([...Array(9).fill(job('running')), 503, job('done')]);
-  expect(await finish(waitForJob(api, '1'))).toEqual({ state: 'done' });
-  expect((await fail(waitForJob(scripted([job('running')]).api, '2'))).message).toBe(
-    'Job 2 is still running',
+  let [open, most] = [0, 0];
+  async function answer({ retryState }) {
+    most = Math.max(most, (open += 1));
+    await sleep(100);
+    open -= 1;
+    return retryState.attempts > 1 ? 200 : 503;
+  }
+  const { getAll } = run({ api: scripted([answer]).api, modules: { 'p-limit': loadEsm('p-limit') } });
+  expect([(await finish(getAll(Array(20).fill('/')))).length, most]).toEqual([20, 5]);
+});
+
+recipe('abortUsersCalls', async (run) => {
+  useFakeClock();
+  const { api, sent } = scripted([503, 503, 200]);
+  const { abortUsersCalls } = run({ api });
+  const waiting = [{}, { signal: new AbortController().signal }].map((config) =>
+    rejection(api.get('/', config)),
   );
+  await advance(100);
+  abortUsersCalls();
+  expect((await finish(Promise.all(waiting))).map(axios.isCancel)).toEqual([true, true]);
+  expect([(await finish(api.get('/'))).status, sent.length]).toEqual([200, 3]);
 });
 
-recipe('A validateStatus that accepts everything', async ({ retryAcceptedFailures }) => {
-  const { api } = await setUp([503, 404, 503, 200]);
-  api.defaults.validateStatus = () => true;
-  attachRetry(api, { ...retryAcceptedFailures, delay: 0 });
-  expect([(await api.get('/')).status, (await api.post('/')).status]).toEqual([404, 503]);
+recipe('client.gen', async (run) => {
+  const { path, remove } = scratchFolder();
+  afterTest(remove);
+  const paths = {
+    '/user': { get: { operationId: 'getUser', responses: { 200: { description: 'The user' } } } },
+  };
+  writeFileSync(
+    `${path}/api.json`,
+    JSON.stringify({ openapi: '3.0.0', info: { title: 'API', version: '1' }, paths }),
+  );
+  const generator = `${__dirname}/../../node_modules/.bin/openapi-ts`;
+  execFileSync(
+    generator,
+    ['-i', `${path}/api.json`, '-o', `${path}/generated`, '-c', '@hey-api/client-axios'],
+    { cwd: path },
+  );
+  writeFileSync(
+    `${path}/both.ts`,
+    "export * from './generated/sdk.gen'; export * from './generated/client.gen';",
+  );
+  const generated = loadEsm(`${path}/both.ts`);
+
+  const { url } = await startServer([503, 200]);
+  run({ api: axios.create({ baseURL: url }), modules: { './generated/client.gen': generated } });
+  expect((await generated.getUser()).data).toBe('answer 2');
 });
 
-recipe('Logging', async ({ logTo }) => {
-  const logger = { warn: jest.fn(), error: jest.fn() };
-  await waitsOf(logTo(logger), [503, 404]);
-  expect([logger.warn.mock.calls, logger.error.mock.calls]).toEqual([
-    [[expect.stringContaining('503')]],
-    [[expect.stringContaining('404')]],
-  ]);
-});
-
-recipe('NestJS', async ({ httpModuleWith }) => {
-  const app = await NestFactory.createApplicationContext(httpModuleWith(attachRetry), {
+recipe('HttpModule', async (run) => {
+  const app = await NestFactory.createApplicationContext(run().RetryingHttpModule, {
     logger: false,
     abortOnError: false,
   });
@@ -162,12 +218,35 @@ recipe('NestJS', async ({ httpModuleWith }) => {
   expect(onGiveUp.mock.calls[0][0].reason).toBe('aborted');
 });
 
-recipe('Testing code that retries', async ({ testRecovery }) => {
-  const onRetry = jest.fn();
-  await testRecovery(scripted([500], { delay: 600_000, onRetry }).api);
+recipe('HttpResponse', async (run) => {
+  const { path, remove } = scratchFolder();
+  afterTest(remove);
+  const entries = ['core', 'node'].map((part) =>
+    JSON.stringify(`${__dirname}/../../node_modules/msw/lib/${part}/index.mjs`),
+  );
+  writeFileSync(`${path}/msw.js`, entries.map((entry) => `export * from ${entry};`).join(''));
+  const msw = loadEsm(`${path}/msw.js`);
+  const [server, onRetry, fetchWithRetries] = [msw.setupServer(), jest.fn(), wrapFetch()];
+  server.listen({ onUnhandledRequest: 'error' });
+  afterTest(() => server.close());
+
+  const api = axios.create({ baseURL: 'http://127.0.0.1:1' });
+  attachRetry(api, { delay: 600_000, onRetry });
+  await runAsTest(run, { api, server, modules: { msw } });
   expect(onRetry.mock.calls).toMatchObject([[{ delay: 0 }]]);
+  // It was made before MSW patched the global fetch.
+  expect(await (await fetchWithRetries('http://127.0.0.1:1/user')).text()).toBe('Ada');
 });
 
-test('every recipe has a test', () => {
-  expect(sections.map((section) => section.split('\n')[0])).toEqual(tested);
+recipe('useFakeTimers', async (run) => {
+  const { api, sent } = scripted([503]);
+  await runAsTest(run, { api });
+  expect(sent).toHaveLength(4);
+});
+
+recipe('jest.mock(', async (run) => {
+  afterTest(() => jest.dontMock('axios'));
+  const mocked = jest.createMockFromModule('axios');
+  await runAsTest(run, { axios: mocked });
+  expect(mocked.get).toHaveBeenCalledTimes(1);
 });

@@ -161,6 +161,8 @@ test.each(['SIGINT', 'SIGQUIT'])(
       if (attempt > 1) return;
       await stopServer(signal);
       restart = sleep(200).then(startServer);
+      // Without this, COMMIT could leave before the client has noticed, and its outcome would be unknown.
+      await client.query('SELECT 1');
     };
     const { codes, options } = noting();
     await retryPostgres(pool, work, options);

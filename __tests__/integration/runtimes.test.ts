@@ -6,6 +6,7 @@ import { buildSync } from 'esbuild';
 import { openInChromium, openInFirefox, openInWebKit } from '../support/browsers';
 import { afterTest } from '../support/cleanup';
 import { sleep, until } from '../support/clock';
+import { exampleWith, toJavaScript } from '../support/manual';
 import { accepts, scratchFolder, startProgram } from '../support/programs';
 import { expectAllHold, startScenarioServer } from '../support/scenario-server';
 import { freePort, reply, startServer } from '../support/server';
@@ -24,9 +25,9 @@ const env = {
 const run = async (program, parameters, options) =>
   (await promisify(execFile)(program, parameters, { env, ...options })).stdout;
 
-const bundle = (entry, settings) =>
-  buildSync({ entryPoints: [`${FOLDER}/${entry}`], bundle: true, write: false, ...settings }).outputFiles[0]
-    .text;
+const bundle = (contents, settings) =>
+  buildSync({ stdin: { contents, resolveDir: FOLDER }, bundle: true, write: false, ...settings })
+    .outputFiles[0].text;
 
 test.each([
   ['Chromium', openInChromium, ['page.mjs']],
@@ -38,7 +39,10 @@ test.each([
   const { url, results } = await startScenarioServer({
     '/': reply(200, { 'content-type': 'text/html; charset=utf-8' }, html),
     ...Object.fromEntries(
-      scripts.map((name) => [`/${name}`, reply(200, { 'content-type': 'text/javascript' }, bundle(name))]),
+      scripts.map((name) => [
+        `/${name}`,
+        reply(200, { 'content-type': 'text/javascript' }, bundle(`import './${name}';`)),
+      ]),
     ),
   });
   await open(url);
@@ -69,12 +73,12 @@ describe.each([
 });
 
 describe('in workerd', () => {
-  async function startWorker() {
+  async function startWorker(contents = "export { default } from './worker.mjs';", origin = '') {
     const [port, folder] = [await freePort(), scratchFolder()];
     afterTest(folder.remove);
     writeFileSync(
       `${folder.path}/worker.mjs`,
-      bundle('worker.mjs', { format: 'esm', conditions: ['workerd', 'worker', 'browser'] }),
+      bundle(contents, { format: 'esm', conditions: ['workerd', 'worker', 'browser'] }),
     );
     writeFileSync(
       `${folder.path}/config.capnp`,
@@ -83,6 +87,7 @@ describe('in workerd', () => {
         services = [
           (name = "main", worker = (
             modules = [(name = "worker.mjs", esModule = embed "worker.mjs")],
+            bindings = [(name = "ORIGIN", text = "${origin}")],
             compatibilityDate = "2026-06-01", compatibilityFlags = ["nodejs_compat"], globalOutbound = "loopback")),
           (name = "loopback", network = (allow = ["local"])),
         ],
@@ -100,6 +105,12 @@ describe('in workerd', () => {
   test('the scenarios hold', async () => {
     const ask = await startWorker();
     expectAllHold(await ask({ origin: (await startScenarioServer()).url }));
+  });
+
+  test("the manual's recipe passes a request on, and retries it", async () => {
+    const { url, requests } = await startServer([503, reply(200, {}, '"fine"')]);
+    const ask = await startWorker(toJavaScript(exampleWith('docs/recipes.md', 'env.ORIGIN')), url);
+    expect([await ask({ id: 7 }), requests.map(({ url }) => url)]).toEqual(['fine', ['/?id=7', '/?id=7']]);
   });
 
   test('after a request has ended during a refresh, the next 401 refreshes', async () => {
@@ -123,14 +134,15 @@ describe('in a production build of Next.js', () => {
       cwd,
       env: { ...env, NODE_ENV: 'production', FRESH_URL: `http://127.0.0.1:${freshPort}` },
     };
-    buildLog = await run(tool('next'), ['build'], options);
+    writeFileSync(`${cwd}/app/recipe.js`, toJavaScript(exampleWith('docs/recipes.md', 'getFresh')));
+    buildLog = Object.values(await promisify(execFile)(tool('next'), ['build'], options)).join();
     stop = startProgram(tool('next'), ['start', '-H', '127.0.0.1', '-p', port], options);
     await until(() => accepts(port), 'Next.js');
   });
 
   afterAll(async () => {
     await stop?.('SIGTERM');
-    rmSync(`${cwd}/.next`, { recursive: true, force: true });
+    for (const made of ['.next', 'app/recipe.js']) rmSync(`${cwd}/${made}`, { recursive: true, force: true });
   });
 
   const visit = (path, query) =>
@@ -156,6 +168,6 @@ describe('in a production build of Next.js', () => {
   test("a page that fetches with no-store isn't frozen by the build, whose bail-out isn't retried", async () => {
     await startServer([200, 404], freshPort);
     expect([await shownBy(await visit('fresh')), await shownBy(await visit('fresh'))]).toEqual([200, 404]);
-    expect(buildLog).not.toContain('Retried');
+    expect(buildLog).not.toContain('retrying in');
   });
 });

@@ -208,7 +208,7 @@ describe('resuming', () => {
 
   test('two paths lose no call under a fair limit of one a second', async () => {
     const server = fixedWindow(1, limited(1))();
-    const { api } = shared([server]);
+    const { api } = shared([(config) => server(config, performance.now())]);
     expect(
       await many(12, (index) => sleep(index * 600).then(() => api.get(index % 2 ? '/a' : '/b'))),
     ).toHaveLength(12);

@@ -1,5 +1,5 @@
 // The real plugin under load, on a virtual clock with seeded randomness.
-// FIGURES=1 prints what each scenario measured, and SEEDS=1,2,3 chooses the seeds.
+// SEEDS=1,2,3 chooses the seeds.
 import { rateLimit } from '../../src';
 import { limited } from '../support/scripted';
 import * as traffic from '../support/traffic';

@@ -1,40 +1,57 @@
 // Runs the code of the manual, as it stands there. Only the code matters, so a page can be reworded freely.
 import { readFileSync } from 'node:fs';
+import { buildSync } from 'esbuild';
 import typescript from 'typescript';
 import * as library from '../../src';
 
 export const examplesIn = (page) =>
-  [...readFileSync(`${__dirname}/../../${page}`, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(
+  [...readFileSync(`${__dirname}/../../${page}`, 'utf8').matchAll(/^```[jt]s\n(.*?)^```/gms)].map(
     ([, code]) => code,
   );
 
-/** Runs an example, with the package's exports and `names` in scope, and returns what it exports. */
-export function runExample(source, names = {}) {
-  const compilerOptions = {
-    module: 'commonjs',
+export function exampleWith(page, marker) {
+  const matches = examplesIn(page).filter((source) => source.includes(marker));
+  if (matches.length !== 1) throw new Error(`${page} has ${matches.length} examples with ${marker}`);
+  return matches[0];
+}
+
+export const toJavaScript = (source, module = 'esnext') =>
+  typescript.transpile(source, {
+    module,
     target: 'es2022',
     experimentalDecorators: true,
     esModuleInterop: true,
-  };
-  const require = (name) => (name === 'axios-attach-retry' ? library : jest.requireActual(name));
+  });
+
+/** Runs an example, with the package's exports and `names` in scope, and returns what it exports. */
+function runExample(source, { modules = {}, ...names } = {}) {
+  const require = (name) =>
+    modules[name] ?? (name === 'axios-attach-retry' ? library : jest.requireActual(name));
   const scope = { ...library, ...names, require, exports: {} };
-  new Function(...Object.keys(scope), typescript.transpile(source, compilerOptions))(...Object.values(scope));
+  new Function(...Object.keys(scope), toJavaScript(source, 'commonjs'))(...Object.values(scope));
   return scope.exports;
+}
+
+/** jest runs CJS, so this loads a package that has only an ESM build, or a file of TypeScript. */
+export function loadEsm(path) {
+  const settings = { bundle: true, format: 'cjs', platform: 'node', external: ['axios'], write: false };
+  const [bundle] = buildSync({ entryPoints: [path], absWorkingDir: __dirname, ...settings }).outputFiles;
+  const module = { exports: {} };
+  new Function('module', 'require', bundle.text)(module, jest.requireActual);
+  return module.exports;
 }
 
 /**
  * Tests for the examples of a page. `example(marker, check)` finds the one whose code has the marker, and gives
  * `check` a function that runs it. One more test fails if any example has been left out.
  */
-export function examplesOf(page) {
+export function examplesOf(page, testedElsewhere = []) {
   const untested = new Set(examplesIn(page));
+  for (const marker of testedElsewhere) untested.delete(exampleWith(page, marker));
   test(`every example in ${page} has a test`, () => expect([...untested]).toEqual([]));
   return (marker, check) => {
-    const matches = examplesIn(page).filter((source) => source.includes(marker));
-    untested.delete(matches[0]);
-    test(`the example with ${marker}`, () => {
-      expect(matches).toHaveLength(1);
-      return check((names) => runExample(matches[0], names));
-    });
+    const source = exampleWith(page, marker);
+    untested.delete(source);
+    test(`the example with ${marker}`, () => check((names) => runExample(source, names)));
   };
 }

@@ -320,7 +320,7 @@ test('a wrapper that copies both url and redirected keeps the evidence', async (
 test('a form with a part that can be read only once is sent once', async () => {
   const source = Readable.from([Buffer.from('payload')]);
   const { send, url, bodies, reasons } = await setUp([503, 200]);
-  await send(url, put(formWith({ [Symbol.toStringTag]: 'File', name: 'a.txt', stream: () => source })));
+  await send(url, put(formWith(Object.assign(new File(['payload'], 'a.txt'), { stream: () => source }))));
   expect([bodies(), reasons]).toEqual([[expect.stringContaining('payload')], ['body-not-replayable']]);
 });
 

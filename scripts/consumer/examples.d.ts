@@ -18,6 +18,10 @@ declare global {
   const retryPostgres: typeof library.retryPostgres;
   const wrapFetch: typeof library.wrapFetch;
 
+  type AttachRetryOptions = library.AttachRetryOptions;
+  type AxiosRetryEvent = library.AxiosRetryEvent;
+
+  const server: import('msw/node').SetupServer;
   const axios: typeof import('axios').default;
   const api: import('axios').AxiosInstance;
   const mongo: import('mongodb').MongoClient;
