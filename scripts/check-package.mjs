@@ -104,7 +104,7 @@ compile(project, '--target', 'es5', '--lib', 'es2020,dom', '--ignoreDeprecations
 
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((page) => `docs/${page}`)];
 const examples = pages.flatMap((page) =>
-  [...readFileSync(join(root, page), 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => {
+  [...readFileSync(join(root, page), 'utf8').matchAll(/^ *```ts\n(.*?)^ *```/gms)].map(([, code], index) => {
     const file = `${page.replace(/\W/g, '-')}-${index + 1}.ts`;
     writeFileSync(join(project, file), `${code}\nexport {};\n`);
     return file;

@@ -1,32 +1,18 @@
 // The libraries that docs/switching.md compares us with, and the means to run the same call on them and on us.
 import { readFileSync } from 'node:fs';
 import axios from 'axios';
-import { createAuthRefresh } from 'axios-auth-refresh';
 import axiosRetry from 'axios-retry';
-import { buildSync } from 'esbuild';
 import * as rax from 'retry-axios';
-import typescript from 'typescript';
 import * as library from '../../src';
-import { finish, useFakeClock } from '../support/clock';
-import { scriptedAdapter } from '../support/scripted';
-
-/** jest runs CJS, and p-retry has only an ESM build. */
-function loadEsm(name) {
-  const stdin = {
-    contents: `export * from '${name}'; export { default } from '${name}';`,
-    resolveDir: __dirname,
-  };
-  const [bundle] = buildSync({ stdin, bundle: true, format: 'cjs', write: false }).outputFiles;
-  const module = { exports: {} };
-  new Function('module', bundle.text)(module);
-  return module.exports;
-}
+import { finish, useFakeClock, useRandom } from '../support/clock';
+import { loadEsm } from '../support/manual';
+import { errorWith, scriptedAdapter } from '../support/scripted';
 
 export const { default: pRetry, makeRetriable, AbortError } = loadEsm('p-retry');
 
-export const page = readFileSync(`${__dirname}/../../docs/switching.md`, 'utf8');
+const page = readFileSync(`${__dirname}/../../docs/switching.md`, 'utf8');
 
-const globals = { ...library, axiosRetry, rax, pRetry, makeRetriable, AbortError, createAuthRefresh };
+const globals = { ...library, axiosRetry, rax, pRetry, makeRetriable, AbortError };
 
 /** Runs statements from the page, with every library and the names in `scope` at hand. */
 export function execute(code, scope = {}) {
@@ -38,21 +24,18 @@ export const codeIn = (cell) => /`(.+?)`/.exec(cell)[1];
 
 export const valueIn = (cell, scope = {}) => execute(`return ${codeIn(cell)}`, scope);
 
-/** The options that a cell sets. A cell that starts with "No" sets none. */
+/** The options that a cell sets. A cell with no code sets none. */
 export const optionsIn = (cell, scope = {}) =>
-  cell.startsWith('No ') ? {} : execute(`return { ${codeIn(cell)} }`, scope);
+  cell.includes('`') ? execute(`return { ${codeIn(cell)} }`, scope) : {};
 
-/** The first block of code after some text, as JavaScript. */
-export function blockAfter(text) {
-  const [, source] = /```[jt]s\n(.*?)```/s.exec(page.split(text)[1]);
-  return typescript.transpile(source, { target: 'es2022' });
-}
-
-/** The rows of the tables under a second-level heading, as lists of cells. */
-export function rowsUnder(heading) {
-  const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
-  const tables = section.match(/(^\|.*\n)+/gm);
-  const lines = tables.flatMap((table) => table.trim().split('\n').slice(2));
+/** The rows, as lists of cells, of the table that has a piece of code. */
+function rowsOfTableWith(code) {
+  const lines = page
+    .match(/(^\|.*\n)+/gm)
+    .find((table) => table.includes(`\`${code}`))
+    .trim()
+    .split('\n')
+    .slice(2);
   return lines.map((line) =>
     line
       .split('|')
@@ -60,6 +43,21 @@ export function rowsUnder(heading) {
       .map((cell) => cell.trim()),
   );
 }
+
+/** Makes a test of every row of one table. A row's check is the one whose key begins the code in its first cell. */
+export function testRows(checks) {
+  const keys = Object.keys(checks);
+  const rows = rowsOfTableWith(keys[0]);
+  const keyOf = ([first]) => keys.find((key) => codeIn(first).startsWith(key));
+  test('the table has a row for each check, and no other', () =>
+    expect(rows.map(keyOf).sort()).toEqual([...keys].sort()));
+  test.each(rows.map((cells) => [codeIn(cells[0]), cells]))('%s', (_, cells) =>
+    checks[keyOf(cells)](...cells),
+  );
+}
+
+/** Makes a test of each claim about behaviour. */
+export const testClaims = (claims) => test.each(Object.entries(claims))('%s', (_, check) => check());
 
 // Each of these takes options, and gives a function that sets up an instance.
 export const withUs = (options) => (api) => library.attachRetry(api, options);
@@ -114,3 +112,46 @@ export async function playFunction(run, steps) {
   const waits = times.slice(1).map((time, index) => time - times[index]);
   return { ...outcome, requests, waits, ending: outcome.error ?? outcome.result };
 }
+
+export const count = ({ requests }) => requests.length;
+export const post = (api) => api.post('/a', 'payload');
+export const both = async (play, theirs, ours) => [await play(theirs), await play(ours)];
+export const failure = errorWith({});
+
+/** `attempts` keeps two sides that both do nothing from passing. */
+export function expectSame([theirs, ours], attempts) {
+  expect(count(theirs)).toBe(attempts);
+  expect(ours.requests).toEqual(theirs.requests);
+  expect(ours.ending).toEqual(theirs.ending);
+  // The libraries round a fraction of a millisecond in different ways.
+  const rounded = ours.waits.map((wait, index) =>
+    Math.abs(wait - theirs.waits[index]) <= 1 ? theirs.waits[index] : wait,
+  );
+  expect(rounded).toEqual(theirs.waits);
+}
+
+export async function forEachDraw(check) {
+  for (const draw of [0, 0.37, 0.999]) {
+    useRandom(() => draw);
+    await check();
+  }
+}
+
+/** Records what a hook logs and when, with an error as its message and a config as its URL. */
+export function recorder() {
+  const logged = [];
+  const times = [];
+  const log = (...values) => {
+    logged.push(values.map((value) => value.message ?? value.url ?? value));
+    times.push(performance.now());
+  };
+  return { log, logged, times };
+}
+
+export function abortAfter(time) {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(failure), time);
+  return controller.signal;
+}
+
+export const waitsOf = (runs) => runs.map(({ waits }) => waits);

@@ -5,7 +5,7 @@ import typescript from 'typescript';
 import * as library from '../../src';
 
 export const examplesIn = (page) =>
-  [...readFileSync(`${__dirname}/../../${page}`, 'utf8').matchAll(/^```[jt]s\n(.*?)^```/gms)].map(
+  [...readFileSync(`${__dirname}/../../${page}`, 'utf8').matchAll(/^ *```[jt]s\n(.*?)^ *```/gms)].map(
     ([, code]) => code,
   );
 
