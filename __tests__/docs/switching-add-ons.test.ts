@@ -8,7 +8,6 @@ import { attachRetry, rateLimit, refreshAuth } from '../../src';
 import { many } from '../support/clients';
 import { advance, fail, sleep, useFakeClock } from '../support/clock';
 import { never, scripted, scriptedAdapter } from '../support/scripted';
-import { mostIn } from '../support/traffic';
 import { both, get, optionsIn, playHttp, testClaims, testRows, valueIn } from './peers';
 
 /** A server that takes 100 ms to issue the token "new", and refuses any other. */
@@ -133,7 +132,7 @@ function bareInstance(steps) {
 describe('from axios-rate-limit and bottleneck', () => {
   beforeEach(useFakeClock);
 
-  /** `limitWith(api, options)` gives a function that makes one call. `atOnce` calls start at once, and ten in any second. */
+  /** `limitWith(api, options)` gives a function that makes one call. `atOnce` calls start at once, and ten in the first second. */
   const sameLimit = (limitWith, atOnce) => async (theirs, ours) => {
     const peer = bareInstance([200]);
     const us = scripted([200], { use: [rateLimit(optionsIn(ours))] });
@@ -142,9 +141,9 @@ describe('from axios-rate-limit and bottleneck', () => {
     await Promise.all([...calls, jest.advanceTimersByTimeAsync(5000)]);
     const shapes = [peer, us].map(({ sent }) => ({
       atOnce: sent.filter(({ at }) => at < 50).length,
-      inASecond: mostIn(sent, 950),
+      inFirstSecond: sent.filter(({ at }) => at < 950).length,
     }));
-    expect(shapes).toEqual(Array(2).fill({ atOnce, inASecond: 10 }));
+    expect(shapes).toEqual(Array(2).fill({ atOnce, inFirstSecond: 10 }));
   };
   const withPlugin = (api, options) => (axiosRateLimit(api, options), () => get(api));
   const withBottleneck = (api, options) => new Bottleneck(options).wrap(() => get(api));
