@@ -293,6 +293,17 @@ test("an error of the callback's own is not retried, even if the client has brok
   expect([await fail(retryPostgres(pool, work)), story()]).toEqual([own, 'connect BEGIN destroy']);
 });
 
+test("a conflict that the callback has gone on from doesn't make another's conflict its own", async () => {
+  const conflict = () => errorWith({ code: '55P03' });
+  const { pool } = setUp({ LOCK: conflict() });
+  const work = jest.fn(async (client) => {
+    await client.query('LOCK').catch(() => client.query('ROLLBACK TO before'));
+    throw conflict();
+  });
+  await fail(retryPostgres(pool, work));
+  expect(work).toHaveBeenCalledTimes(1);
+});
+
 test('an outcome that one attempt left unknown stays so, until another commits', async () => {
   const lost = errorWith({ code: 'ECONNRESET' });
   const work = jest.fn().mockResolvedValueOnce().mockRejectedValue(new Error('ours'));

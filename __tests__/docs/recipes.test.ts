@@ -11,7 +11,7 @@ import { afterTest, stubGlobal } from '../support/cleanup';
 import { advance, fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
 import { examplesOf, loadEsm } from '../support/manual';
 import { scratchFolder } from '../support/programs';
-import { scripted } from '../support/scripted';
+import { errorWith, scripted } from '../support/scripted';
 import { reply, reset, startServer } from '../support/server';
 
 // integration/runtimes.test.ts runs the recipes for Next.js and for Workers.
@@ -79,6 +79,9 @@ recipe('runJob', async (run) => {
   for (const repeat of [retry, runJob])
     counts.push(await fail(repeat(() => api.get('/'))).then(() => sent.splice(0).length));
   expect(counts).toEqual([16, 4]);
+  const commit = jest.fn().mockRejectedValue(errorWith({ code: 'ERR_COMMIT_UNKNOWN' }));
+  await fail(runJob(commit));
+  expect(commit).toHaveBeenCalledTimes(1);
   expect(await finish(runJob(jest.fn(() => 'done').mockRejectedValueOnce(new Error('busy'))))).toBe('done');
 });
 

@@ -53,6 +53,7 @@ function readMongoError(error: unknown) {
       counts.modifiedCount,
       counts.deletedCount,
     ].some(Boolean),
+    // A client that was told its topology doesn't start as "Unknown". Then only the stack shows that it was connecting.
     isBeforeFirstContact: topology === 'Unknown' || /\b(Topology\._?connect|openUri)\b/.test(textOf(stack)),
   };
 }

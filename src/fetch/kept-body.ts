@@ -21,12 +21,13 @@ export interface Resend {
  * The body of a `Request`, kept so that a retry can send it again. A `Request` hides what its body was made from, and
  * that may be a stream without end. So we read a copy alongside the first attempt, up to a limit.
  *
- * Where the runtime can't read it, it is no stream, and each retry sends a clone of an unread clone.
+ * Some runtimes can't read a request's body, and can't send a stream either. There we keep a spare `Request`, which is
+ * never read or sent, and each retry sends a clone of that.
  */
 export class KeptBody {
   /** The whole body, once it has been read. */
   private whole: Blob | undefined;
-  private unread: Request | undefined;
+  private spare: Request | undefined;
   private readonly reading: Promise<void>;
   private reader: ReadableStreamDefaultReader<Chunk> | undefined;
   private isDropped = false;
@@ -35,6 +36,7 @@ export class KeptBody {
   /** It looks only at clones. In WebKit, merely getting `body` can make a `Request` unsendable. */
   static of(request: Request): KeptBody | undefined {
     const clone = keepClone(request, request.clone());
+    // `null` is no body. Where the runtime hides bodies, it is `undefined`.
     return clone.body === null ? undefined : new KeptBody(request, clone);
   }
 
@@ -42,8 +44,9 @@ export class KeptBody {
     private readonly request: Request,
     clone: Request,
   ) {
-    // Firefox and React Native don't expose a body, and WebKit can't read a form with a file. None has `duplex`.
-    if (!('duplex' in request)) this.unread = keepClone(request, request.clone());
+    // Firefox and React Native hide a body, and WebKit can't read a form with a file. A runtime that has `duplex`
+    // sends streams, so it can read any body.
+    if (!('duplex' in request)) this.spare = keepClone(request, request.clone());
     this.reading = clone.body ? this.read(clone.body) : Promise.resolve();
   }
 
@@ -55,16 +58,19 @@ export class KeptBody {
         resolve(isKept);
       };
       this.stopWaiting = after(LONGEST_READ, () => answer(false));
-      void this.reading.then(() => answer((this.whole ?? this.unread) !== undefined));
+      void this.reading.then(() => answer((this.whole ?? this.spare) !== undefined));
     });
   }
 
-  /** The body for an attempt that can't use the `Request` itself. If it wasn't kept, this is its first and only use. */
+  /**
+   * The body for a retry, or for an attempt that an add-on `hasMoved` to another URL. If it wasn't kept, this is its
+   * first and only use.
+   */
   async forAttempt(hasMoved: boolean): Promise<Resend> {
     const isAtHand = await this.isAtHand();
     if (this.whole) return { init: { body: this.whole } };
-    if (!isAtHand || !this.unread) return { init: { body: this.request.body, duplex: 'half' } };
-    const request = this.unread.clone();
+    if (!isAtHand || !this.spare) return { init: { body: this.request.body, duplex: 'half' } };
+    const request = this.spare.clone();
     // A `Request` can't be given another URL, so there the body must come out of it after all.
     return hasMoved ? { init: { body: await request.blob() } } : { request };
   }
@@ -94,7 +100,7 @@ export class KeptBody {
       if (UNREADABLE.includes(readError(error).name)) return;
     }
     // An unread clone of a stream would hold all of it in memory.
-    release(this.unread?.body);
-    this.unread = undefined;
+    release(this.spare?.body);
+    this.spare = undefined;
   }
 }

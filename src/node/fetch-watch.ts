@@ -1,4 +1,5 @@
-// axios's fetch adapter shows us only its `Request`. Given a fetch of ours through `env`, it shows more.
+// axios's fetch adapter shows us only its `Request`. Through a fetch of ours, given in `env`, we also get the
+// `Response`, and a way to close the connection.
 import type { AxiosRequestConfig } from 'axios';
 import { fieldsOf, isFunction, setHidden, shapeOf } from '../core/values.js';
 import { FETCHED } from '../http/fetched.js';

@@ -43,8 +43,8 @@ async function attempt<Client extends PostgresClient>(
   scope.close();
   const { cancellation } = scope;
   const isCallOver = cancellation !== undefined && cancellation.reason !== 'timeout';
-  const committed = isCallOver && transaction.mayHaveCommitted && (await awaitCommit(running));
-  if (committed) return { outcome: committed, verdict: 'success', isFinal: true };
+  const lateCommit = isCallOver && transaction.mayHaveCommitted && (await awaitCommit(running));
+  if (lateCommit) return { outcome: lateCommit, verdict: 'success', isFinal: true };
   if (cancellation) transaction.abandon();
   if (isCallOver) throw cancellation.error;
 

@@ -14,11 +14,16 @@ export class Session<Client extends PostgresClient> {
   isReleased = false;
   private takesQueries = true;
   private readonly ownErrors = new Set<unknown>();
+  /** The code of a conflict that the callback hasn't gone on from, as it can with a savepoint. */
+  private unhandledCode: string | undefined;
   private readonly onBreak = (error: Error) => {
     this.broken ??= error;
     this.ownErrors.add(error);
   };
-  private readonly onError = (error: unknown) => void this.ownErrors.add(error);
+  private readonly onError = (error: unknown) => {
+    this.ownErrors.add(error);
+    if (isConflict(error)) this.unhandledCode = readError(error).code;
+  };
 
   constructor(private readonly client: Client) {
     client.on?.('error', this.onBreak);
@@ -29,8 +34,7 @@ export class Session<Client extends PostgresClient> {
   /** Whether an error, or one of its causes, came from this connection and not from other work of the callback. */
   owns(error: unknown): boolean {
     // An ORM may throw an error of its own that has only the conflict's code.
-    const isSameConflict = (own: unknown) => isConflict(own) && readError(own).code === readError(error).code;
-    if ([...this.ownErrors].some(isSameConflict)) return true;
+    if (isConflict(error) && readError(error).code === this.unhandledCode) return true;
     return readCauses(error).some(({ source }) => this.ownErrors.has(source));
   }
 
@@ -39,7 +43,7 @@ export class Session<Client extends PostgresClient> {
     try {
       return await this.client.query(text);
     } catch (error) {
-      this.ownErrors.add(error);
+      this.onError(error);
       throw error;
     }
   }
@@ -98,11 +102,12 @@ export class Session<Client extends PostgresClient> {
       const error = this.misuse ?? new Error('The transaction has ended');
       return isFunction(callback) ? callback(error) : Promise.reject(error);
     }
+    this.unhandledCode = undefined;
     // The interface names only the first parameter.
     const running = this.client.query(...(parameters as [string]));
     if (!isPromiseLike(running)) return running;
     return running.then(undefined, (error: unknown) => {
-      this.ownErrors.add(error);
+      this.onError(error);
       throw error;
     });
   }

@@ -59,6 +59,7 @@ export class Transaction<Client extends PostgresClient> {
   isTransient(error: unknown): boolean {
     const { session } = this;
     if (session && !session.owns(error)) return false;
+    // After a break, a query's error may say only that the client can't be used, and the break says why.
     return isTransient(error) || isTransient(session?.broken);
   }
 
@@ -70,7 +71,8 @@ export class Transaction<Client extends PostgresClient> {
       const mayBeStale = idle > 0;
       try {
         await session.query(begin);
-        if (!(mayBeStale && suspectsStandby && (await isOnStandby(session)))) return session;
+        const isUseless = mayBeStale && suspectsStandby && (await isOnStandby(session));
+        if (!isUseless) return session;
         session.destroy();
       } catch (error) {
         await this.rollBack(session, error);
