@@ -1,6 +1,6 @@
 // One list of scenarios, on each real runtime. They run the built package.
 import { execFile } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { openInChromium, openInFirefox, openInWebKit } from '../support/browsers';
@@ -41,7 +41,7 @@ test.each([
     ...Object.fromEntries(
       scripts.map((name) => [
         `/${name}`,
-        reply(200, { 'content-type': 'text/javascript' }, bundle(`import './${name}';`)),
+        reply(200, { 'content-type': 'text/javascript' }, bundle(readFileSync(`${FOLDER}/${name}`))),
       ]),
     ),
   });
