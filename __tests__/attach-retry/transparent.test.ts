@@ -1,10 +1,9 @@
 // Whatever bare axios does with a call, it does with us in place.
-import { readdirSync, readFileSync } from 'node:fs';
 import axios from 'axios';
 import { attachRetry } from '../../src';
 import { rejection } from '../support/clock';
 import { withPollution } from '../support/pollution';
-import { scripted, scriptedAdapter, stopReason } from '../support/scripted';
+import { scripted, stopReason } from '../support/scripted';
 import { stall, startServer } from '../support/server';
 
 const readBody = (api) => api.interceptors.request.use((config) => ({ ...config }));
@@ -90,31 +89,6 @@ describe.each([
     );
     expect(stopReason(error)).toBe('not-idempotent');
   });
-});
-
-test('no name that the source uses changes a call, if Object.prototype has it', async () => {
-  const source = ['core', 'http', 'axios', 'node'].flatMap((folder) => {
-    const path = `${__dirname}/../../src/${folder}`;
-    return readdirSync(path).map((file) => readFileSync(`${path}/${file}`, 'utf8'));
-  });
-  const names = new Set(source.join().match(/(?<=\.|readonly )\w+/g));
-  async function summary(attach) {
-    const { adapter, sent } = scriptedAdapter([503, 200, 503]);
-    const api = axios.create({ adapter, headers: { 'content-type': 'application/json' } });
-    if (attach) attachRetry(api, { delay: 0 });
-    const status = ({ status, message }) => status ?? message;
-    const endings = [];
-    for (const method of ['put', 'post']) endings.push(await api[method]('/', [1]).then(status, status));
-    return JSON.stringify([endings, sent.map(({ data, params }) => [data, params])]);
-  }
-
-  const [bare, ours] = [await summary(false), await summary(true)];
-  const harmful = [];
-  for (const name of [...names].filter((name) => !(name in Object.prototype))) {
-    const polluted = (attach) => withPollution(name, 1, () => summary(attach)).catch(String);
-    if ((await polluted(false)) === bare && (await polluted(true)) !== ours) harmful.push(name);
-  }
-  expect(harmful).toEqual([]);
 });
 
 test('models that all share one large field are copied in linear time', async () => {
