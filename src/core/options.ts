@@ -17,6 +17,11 @@ export const flag: Rule = { accepts: (value) => typeof value === 'boolean', expe
 
 export const callback: Rule = { accepts: isFunction, expected: 'a function' };
 
+export const count: Rule = {
+  accepts: (value) => Number.isInteger(value) && isBetween(value, 1),
+  expected: 'a whole number from 1',
+};
+
 export const duration: Rule = {
   accepts: (value) => isBetween(value, 0, Infinity),
   expected: 'milliseconds from 0',

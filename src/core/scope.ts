@@ -15,7 +15,7 @@ export interface Cancellation {
 }
 
 /** React Native has no DOMException, so the platform's two error names go on a plain Error. */
-const namedError = (name: 'AbortError' | 'TimeoutError', message: string): Error =>
+export const namedError = (name: 'AbortError' | 'TimeoutError', message: string): Error =>
   Object.assign(new Error(message), { name });
 
 export const timeoutError = (time: number, limit: 'Timeout' | 'Deadline' = 'Timeout'): Error =>

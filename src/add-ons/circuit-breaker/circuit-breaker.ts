@@ -1,5 +1,5 @@
 import { addCause } from '../../core/errors.js';
-import { callback, duration, isBetween, readOptions } from '../../core/options.js';
+import { callback, count, duration, readOptions } from '../../core/options.js';
 import { valueOf } from '../../core/outcome.js';
 import type { Target } from '../../core/report.js';
 import { Clock, SECOND } from '../../core/time.js';
@@ -15,10 +15,7 @@ import { RecentMap } from '../recent.js';
 import { Circuit, type Settings, type Ticket } from './circuit.js';
 
 const rules = {
-  failures: {
-    accepts: (value: unknown) => Number.isInteger(value) && isBetween(value, 1),
-    expected: 'a whole number from 1',
-  },
+  failures: count,
   after: duration,
   onChange: callback,
 };

@@ -1,4 +1,4 @@
-import { badValue, callback, isBetween, readOptions, type Rule } from '../../core/options.js';
+import { badValue, callback, count, isBetween, readOptions, type Rule } from '../../core/options.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { isFunction, shapeOf } from '../../core/values.js';
 import type { AddOn } from '../../http/public-types.js';
@@ -16,10 +16,7 @@ const isPositive = (value: unknown) => isBetween(value, Number.MIN_VALUE);
 const rules = {
   limit: { accepts: isPositive, expected: 'a number above 0' },
   per: { accepts: isPositive, expected: 'milliseconds above 0' },
-  burst: {
-    accepts: (value) => Number.isInteger(value) && isBetween(value, 1),
-    expected: 'a whole number from 1',
-  },
+  burst: count,
   limiter: {
     accepts(value) {
       const { points, duration, consume, get, block } = shapeOf<keyof Limiter>(value);

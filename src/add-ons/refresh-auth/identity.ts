@@ -1,6 +1,6 @@
 // Who is signed in, according to the user's `token` and `account`.
 import { badValue } from '../../core/options.js';
-import type { Scope } from '../../core/scope.js';
+import { namedError, type Scope } from '../../core/scope.js';
 import { isPromiseLike, shapeOf, unlessThrown } from '../../core/values.js';
 import { isHeaderText } from '../../http/headers.js';
 import type { RefreshAuthOptions } from './public-types.js';
@@ -24,8 +24,7 @@ async function ask(name: 'token' | 'account', settings: Settings, parent: Scope)
     return await scope.race(answer);
   } catch (error) {
     if (!scope.cancellation || parent.cancellation) throw error;
-    const message = `${name}() gave no answer within ${settings.timeout} ms`;
-    throw Object.assign(new Error(message), { name: 'TimeoutError' });
+    throw namedError('TimeoutError', `${name}() gave no answer within ${settings.timeout} ms`);
   } finally {
     scope.close();
   }
