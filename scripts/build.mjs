@@ -19,7 +19,7 @@ compile();
 join('dist/esm/index.js', 'dist/joined.js', 'esm');
 
 cpSync('dist/esm', 'dist/browser', { recursive: true, filter: (file) => !file.endsWith('.d.ts') });
-copyFileSync('dist/esm/node/absent.js', 'dist/browser/node/index.js');
+copyFileSync('dist/esm/node/browser-stub.js', 'dist/browser/node/index.js');
 
 // axios has separate ESM and CJS typings, so the CJS build must carry its own augmentation. It is joined from the
 // compiler's CJS output, which honours axios's `__esModule`.

@@ -1,18 +1,12 @@
-export { createBudget } from './add-ons/budget/budget.js';
-export { circuitBreaker } from './add-ons/circuit-breaker/circuit-breaker.js';
+export { createBudget, type BudgetOptions } from './add-ons/budget/budget.js';
+export { circuitBreaker, type CircuitBreakerOptions } from './add-ons/circuit-breaker/circuit-breaker.js';
 export { failover } from './add-ons/failover/failover.js';
-export { openTelemetry } from './add-ons/open-telemetry.js';
-export type { LimitedRequest, Limiter, RateLimitOptions } from './add-ons/rate-limit/public-types.js';
+export { openTelemetry, type OpenTelemetryOptions } from './add-ons/open-telemetry.js';
+export type { LimitedRequest, Limiter, RateLimitOptions } from './add-ons/rate-limit/options.js';
 export { rateLimit } from './add-ons/rate-limit/rate-limit.js';
-export type { RefreshAuthOptions } from './add-ons/refresh-auth/public-types.js';
+export type { RefreshAuthOptions } from './add-ons/refresh-auth/options.js';
 export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
-export { resumeDownloads } from './add-ons/resume-downloads/resume-downloads.js';
-export type {
-  BudgetOptions,
-  CircuitBreakerOptions,
-  OpenTelemetryOptions,
-  ResumeDownloadsOptions,
-} from './add-ons/public-types.js';
+export { resumeDownloads, type ResumeDownloadsOptions } from './add-ons/resume-downloads/resume-downloads.js';
 export { attachRetry } from './axios/attach-retry.js';
 export { perAttempt, perCall } from './axios/markers.js';
 export type {
@@ -21,7 +15,7 @@ export type {
   AxiosLike,
   AxiosRetryEvent,
   RequestRetryOptions,
-} from './axios/public-types.js';
+} from './axios/types.js';
 export type {
   Budget,
   OnGiveUpEvent,
@@ -29,25 +23,15 @@ export type {
   RetryEvent,
   RetryState,
   StopReason,
-} from './core/public-types.js';
+} from './core/types.js';
 export { retryMongo } from './database/mongo.js';
 export { retryPostgres } from './database/postgres/retry-postgres.js';
-export type {
-  DatabaseOptions,
-  PostgresClient,
-  PostgresOptions,
-  PostgresPool,
-} from './database/public-types.js';
-export type {
-  FetchRequestInfo,
-  RetryingFetch,
-  RetryRequestInit,
-  WrapFetchOptions,
-} from './fetch/public-types.js';
+export type { DatabaseOptions, PostgresClient, PostgresOptions, PostgresPool } from './database/options.js';
+export type { FetchRequestInfo, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './fetch/types.js';
 export { wrapFetch } from './fetch/wrap-fetch.js';
 export { retry } from './function/retry.js';
-export type { AttemptContext, RetryOptions } from './function/public-types.js';
-export type { AddOn } from './http/public-types.js';
+export type { AttemptContext, RetryOptions } from './function/types.js';
+export type { AddOn } from './http/types.js';
 export { reconnectWebSocket } from './websocket/reconnect.js';
 export type {
   WebSocketClose,
@@ -55,4 +39,4 @@ export type {
   WebSocketLike,
   WebSocketOptions,
   WebSocketRetryEvent,
-} from './websocket/public-types.js';
+} from './websocket/types.js';

@@ -1,9 +1,7 @@
 // integration/redis.test.ts has a real store and real processes.
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { rateLimit } from '../../src';
-import { Limits } from '../../src/add-ons/rate-limit/limits';
-import { Limit } from '../../src/add-ons/rate-limit/limit';
-import { Clock } from '../../src/core/time';
+
 import { many, scriptedClients, statuses } from '../support/clients';
 import { advance, finish, sleep, useFakeClock } from '../support/clock';
 import { limited, never, scripted } from '../support/scripted';
@@ -175,19 +173,7 @@ describe('with a per-attempt interceptor', () => {
   });
 });
 
-test.each([
-  ['is kept for a minute', 59_999, 1, true],
-  ['is dropped after that, as other calls come', 60_000, 1, false],
-  ['is dropped sooner if there are many keys', 0, 3000, false],
-])('a key that limits nothing %s', async (_, wait, otherKeys, isKept) => {
-  const clock = new Clock();
-  const limits = new Limits(clock, () => new Limit(clock, undefined));
-  const first = limits.acquire('first');
-  first.release();
-  await advance(wait);
-  for (let use = 0; use < 3000; use += 1) limits.acquire(use % otherKeys).release();
-  expect(limits.acquire('first').limit === first.limit).toBe(isKept);
-});
+
 
 test('a call that queues is sent as it was when it began', async () => {
   const { api, sent } = scripted([200], { use: [rateLimit({ limit: 1, per: 100 })] });

@@ -1,7 +1,7 @@
 // The failures that no loopback server can produce: those of browsers, other runtimes and odd networks.
 import axios from 'axios';
 import { attachRetry, retry } from '../../src';
-import { isTransientTransport } from '../../src/http/failures';
+import { isTransientTransport } from '../../src/http/network-errors';
 import { neverConnected } from '../../src/node/errors';
 import { stubGlobal } from '../support/cleanup';
 import { fail, useFakeClock } from '../support/clock';

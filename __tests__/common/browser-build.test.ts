@@ -7,7 +7,7 @@ import { rejection } from '../support/clock';
 import { stopReason } from '../support/scripted';
 import { reset, startServer } from '../support/server';
 
-jest.mock('../../src/node/index', () => jest.requireActual('../../src/node/absent'));
+jest.mock('../../src/node/index', () => jest.requireActual('../../src/node/browser-stub'));
 
 async function setUp(steps) {
   const server = await startServer(steps);
@@ -22,8 +22,8 @@ const form = (part) => {
   return made;
 };
 
-test('its stand-in has every export of the real thing', () => {
-  expect(Object.keys(jest.requireActual('../../src/node/absent')).sort()).toEqual(
+test('its stub has every export of the real thing', () => {
+  expect(Object.keys(jest.requireActual('../../src/node/browser-stub')).sort()).toEqual(
     Object.keys(jest.requireActual('../../src/node/index')).sort(),
   );
 });

@@ -4,7 +4,7 @@ import axios from 'axios';
 import fc from 'fast-check';
 import * as library from '../../src';
 import { attachRetry, createBudget, retry, wrapFetch } from '../../src';
-import { judgeStatus } from '../../src/http/status';
+import { classifyStatus } from '../../src/http/status';
 import { directResponse } from '../support/clients';
 import { advance, finish, seedRandom, sleep, useFakeClock } from '../support/clock';
 import { limited, never, scriptedAdapter } from '../support/scripted';
@@ -315,8 +315,8 @@ test('no header makes the wait parser throw, or return a negative or non-finite 
   );
   fc.assert(
     fc.property(fc.dictionary(name, value), (headers) => {
-      const { serverWait = 0 } = judgeStatus(429, headers, []);
-      return Number.isFinite(serverWait) && serverWait >= 0;
+      const { retryAfter = 0 } = classifyStatus(429, headers, []);
+      return Number.isFinite(retryAfter) && retryAfter >= 0;
     }),
     { ...settings, numRuns: settings.numRuns * 10 },
   );

@@ -1,11 +1,11 @@
-import { judgeStatus } from '../../src/http/status';
+import { classifyStatus } from '../../src/http/status';
 import { useFakeClock } from '../support/clock';
 
 // The clock stands at the start of 2030.
 beforeEach(useFakeClock);
 const NOW = Date.UTC(2030, 0, 1) / 1000;
 
-const judge = (status, headers, statusCodes = [429, 503]) => judgeStatus(status, headers, statusCodes);
+const judge = (status, headers, statusCodes = [429, 503]) => classifyStatus(status, headers, statusCodes);
 
 test.each([
   ['120', 120_000],
@@ -30,7 +30,7 @@ test.each([
   ['Sat, 01 Jan 2000 00:00:00 GMT', 0],
   ['9'.repeat(400), Number.MAX_SAFE_INTEGER],
 ])('Retry-After: %j means %i ms', (value, wait) => {
-  expect(judge(503, { 'Retry-After': value }).serverWait).toBe(wait);
+  expect(judge(503, { 'Retry-After': value }).retryAfter).toBe(wait);
 });
 
 test.each([
@@ -47,7 +47,7 @@ test.each([
   true,
   '1'.repeat(1001),
 ])('a malformed Retry-After is ignored (%#)', (value) => {
-  expect(judge(503, { 'retry-after': value }).serverWait).toBeUndefined();
+  expect(judge(503, { 'retry-after': value }).retryAfter).toBeUndefined();
 });
 
 test.each([
@@ -79,7 +79,7 @@ test.each([
   [{ 'x-ratelimit-reset': 'later' }, undefined],
   [undefined, undefined],
 ])('a 429 with %j asks for %p ms', (headers, wait) => {
-  expect(judge(429, headers).serverWait).toBe(wait);
+  expect(judge(429, headers).retryAfter).toBe(wait);
 });
 
 test.each([
@@ -87,13 +87,13 @@ test.each([
   [{ 'x-ratelimit-reset': Date.UTC(2000, 0, 1) / 1000 + 1e8 }, 1e11],
   [{ 'x-ratelimit-reset': 6 }, 6000],
 ])("absolute times count from the server's Date: %j", (headers, wait) => {
-  expect(judge(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).serverWait).toBe(
+  expect(judge(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).retryAfter).toBe(
     wait,
   );
 });
 
 test("a quota's reset means nothing on a 5xx", () => {
-  expect(judge(503, { 'x-ratelimit-reset': '9', 'x-ratelimit-remaining': '0' }).serverWait).toBeUndefined();
+  expect(judge(503, { 'x-ratelimit-reset': '9', 'x-ratelimit-remaining': '0' }).retryAfter).toBeUndefined();
 });
 
 test.each([
@@ -103,10 +103,10 @@ test.each([
   [403, { 'x-ratelimit-remaining': '4999', 'x-ratelimit-reset': '9' }, 'permanent'],
   [403, { 'retry-after': 'never' }, 'permanent'],
   [401, { 'retry-after': '1' }, 'permanent'],
-])('a %i with %j is %s', (status, headers, verdict) => {
-  expect(judge(status, headers).verdict).toBe(verdict);
+])('a %i with %j is %s', (status, headers, kind) => {
+  expect(judge(status, headers).kind).toBe(kind);
 });
 
 test('a rate-limiting 403 is permanent where a 429 is', () => {
-  expect(judge(403, { 'retry-after': '1' }, [503]).verdict).toBe('permanent');
+  expect(judge(403, { 'retry-after': '1' }, [503]).kind).toBe('permanent');
 });

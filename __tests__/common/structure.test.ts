@@ -20,7 +20,7 @@ function importsOf(file) {
 test.each([
   ['core', []],
   ['http', ['core', 'node']],
-  ['node', ['core', 'http', 'package:axios']],
+  ['node', ['core', 'package:axios']],
   ['axios', ['core', 'http', 'node', 'package:axios']],
   ['fetch', ['core', 'http', 'node']],
   ['function', ['core', 'http']],
@@ -41,7 +41,7 @@ test('no file imports itself by way of others, not even for a type', () => {
     for (const next of importsOf(file)) visit(next, [...path, file]);
     cleared.add(file);
   }
-  for (const entry of ['index.ts', 'node/absent.ts']) visit(entry, []);
+  for (const entry of ['index.ts', 'node/browser-stub.ts']) visit(entry, []);
   expect(cycles).toEqual([]);
   expect(files.filter((file) => !cleared.has(file))).toEqual([]);
 });

@@ -1,15 +1,41 @@
-import { hasFailed } from '../core/outcome.js';
+import { hasFailed, type Target } from '../core/attempt-result.js';
 import { codeOf } from '../core/errors.js';
 import { readOptions, type Rule } from '../core/options.js';
-import type { Target } from '../core/report.js';
-import { isFunction, shapeOf } from '../core/values.js';
-import type { HttpCall, HttpReport, Plan, Send } from '../http/call.js';
-import { addOn, STAGES } from './layers.js';
-import type { AddOn } from '../http/public-types.js';
+import { asRecord, isFunction } from '../core/values.js';
+import type { HttpCall, HttpResult, RequestPlan, Send } from '../http/call.js';
+import type { AddOn } from '../http/types.js';
 import { publicUrlOf } from '../http/url.js';
-import { absoluteOriginOf, splitUrl } from './places.js';
-import type { Attributes, OpenTelemetryOptions, SpanLike } from './public-types.js';
-import { axiosInstanceOf, sendFromLayers } from './transport.js';
+import { addOn, ORDER } from './shared/middleware.js';
+import { axiosInstanceOf, sendFromMiddleware } from './shared/transport.js';
+import { absoluteOriginOf, splitUrl } from './shared/url-keys.js';
+
+type Attributes = Record<string, string | number>;
+
+/** What `openTelemetry` needs of a span. */
+interface SpanLike {
+  setAttributes(attributes: Attributes): unknown;
+  setStatus(status: { code: number }): unknown;
+  end(): void;
+}
+
+/** The options of `openTelemetry`. Give either or both. */
+export interface OpenTelemetryOptions {
+  /** From `trace.getTracer()`. It gets a span for each attempt. */
+  tracer?:
+    | {
+        startActiveSpan(name: string, options: { kind: number }, run: (span: SpanLike) => unknown): unknown;
+      }
+    | undefined;
+  /** From `metrics.getMeter()`. It gets the counters of retries and of calls given up. */
+  meter?:
+    | {
+        createCounter(
+          name: string,
+          options: { description: string; unit: string },
+        ): { add(value: number, attributes: Attributes): void };
+      }
+    | undefined;
+}
 
 // The values of `SpanKind.CLIENT` and `SpanStatusCode.ERROR` in OpenTelemetry's API.
 const CLIENT = 2;
@@ -20,11 +46,11 @@ const KNOWN_METHODS = /^(CONNECT|DELETE|GET|HEAD|OPTIONS|PATCH|POST|PUT|QUERY|TR
 
 const rules: Record<string, Rule> = {
   tracer: {
-    accepts: (value) => isFunction(shapeOf<'startActiveSpan'>(value).startActiveSpan),
+    accepts: (value) => isFunction(asRecord<'startActiveSpan'>(value).startActiveSpan),
     expected: 'from trace.getTracer()',
   },
   meter: {
-    accepts: (value) => isFunction(shapeOf<'createCounter'>(value).createCounter),
+    accepts: (value) => isFunction(asRecord<'createCounter'>(value).createCounter),
     expected: 'from metrics.getMeter()',
   },
 };
@@ -48,7 +74,7 @@ const requestAttributes = (target: Target): Attributes => ({
 });
 
 /** A short name for what went wrong, if anything did. An error's message may quote a URL, so it is never used. */
-function errorTypeOf({ status = 0, code, outcome, stopReason }: HttpReport): string | undefined {
+function errorTypeOf({ status = 0, code, outcome, stopReason }: HttpResult): string | undefined {
   if (status >= 400) return String(status);
   // axios rejects a 304, and a request that its caller aborts. Neither is an error to the conventions.
   if (status >= 300 || stopReason === 'aborted') return undefined;
@@ -60,17 +86,22 @@ function markFailed(span: SpanLike, errorType: string): void {
   span.setStatus({ code: ERROR });
 }
 
-async function sendInSpan(span: SpanLike, call: HttpCall, plan: Plan, next: Send): Promise<HttpReport> {
+async function sendInSpan(
+  span: SpanLike,
+  call: HttpCall,
+  plan: RequestPlan,
+  next: Send,
+): Promise<HttpResult> {
   try {
-    const report = await next(plan);
-    const { target, status } = report;
+    const result = await next(plan);
+    const { target, status } = result;
     span.setAttributes({
       ...requestAttributes(target),
       ...(status && { 'http.response.status_code': status }),
     });
-    const errorType = errorTypeOf(report);
+    const errorType = errorTypeOf(result);
     if (errorType) markFailed(span, errorType);
-    return report;
+    return result;
   } catch (error) {
     if (call.scope.cancellation?.reason !== 'aborted') markFailed(span, codeOf(error) ?? '_OTHER');
     throw error;
@@ -82,9 +113,9 @@ async function sendInSpan(span: SpanLike, call: HttpCall, plan: Plan, next: Send
 function sendTraced(
   tracer: NonNullable<OpenTelemetryOptions['tracer']>,
   call: HttpCall,
-  plan: Plan,
+  plan: RequestPlan,
   next: Send,
-): Promise<HttpReport> {
+): Promise<HttpResult> {
   const { method } = plan.target;
   const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
   // Unlike the call's own count, this goes on through a download that is resumed.
@@ -93,7 +124,7 @@ function sendTraced(
   // axios keeps a method in lower case, and sends it in capitals.
   const sentMethod = axiosInstanceOf(call) ? method.toUpperCase() : method;
   const original = name === 'HTTP' && { 'http.request.method_original': sentMethod };
-  sendFromLayers(call);
+  sendFromMiddleware(call);
   const options = {
     kind: CLIENT,
     attributes: { ...requestAttributes(plan.target), ...resends, ...original },
@@ -101,7 +132,7 @@ function sendTraced(
   // It returns what its callback returns.
   return tracer.startActiveSpan(name, options, (span) =>
     sendInSpan(span, call, plan, next),
-  ) as Promise<HttpReport>;
+  ) as Promise<HttpResult>;
 }
 
 /**
@@ -123,16 +154,16 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
 
   return addOn('openTelemetry', (call) => {
     const count = (counter: typeof retries, reason: string) => {
-      counter?.add(1, { ...serverAttributes(call.lastReport?.target ?? call.target()), reason });
+      counter?.add(1, { ...serverAttributes(call.lastResult?.target ?? call.target()), reason });
     };
     call.scope.onClose(() => {
       if (call.hasGivenUp) count(giveUps, String(call.state.stopReason));
     });
-    const send = (plan: Plan, next: Send) => {
-      const retried = call.lastReport;
+    const send = (plan: RequestPlan, next: Send) => {
+      const retried = call.lastResult;
       if (retried) count(retries, retried.code ?? String(retried.status));
       return tracer ? sendTraced(tracer, call, plan, next) : next(plan);
     };
-    return [{ stage: STAGES.telemetry, send }];
+    return [{ order: ORDER.telemetry, send }];
   });
 }

@@ -2,7 +2,7 @@ import type { AxiosError } from 'axios';
 import { readClientOptions } from '../http/options.js';
 import { intercept } from './chain.js';
 import { createPair } from './pair.js';
-import type { Attachment, AttachRetryOptions, AxiosLike } from './public-types.js';
+import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
 
 /** The options of the other axios plugins, and what to use in their place. */
 const FOREIGN_OPTIONS = {

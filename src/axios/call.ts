@@ -1,15 +1,14 @@
 import axios from 'axios';
+import { settle, unwrap, type Target } from '../core/attempt-result.js';
+import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
-import { settle, unwrap } from '../core/outcome.js';
-import type { Target } from '../core/report.js';
-import type { Cancellation, Scope, Signal } from '../core/scope.js';
 import { isObject, isPromiseLike } from '../core/values.js';
-import { HttpCall, type HttpPolicy, type HttpReport, type Plan } from '../http/call.js';
-import { isAxiosCancel } from '../http/failures.js';
+import { errorWithinTick } from '../http/abort.js';
+import { HttpCall, type HttpPolicy, type HttpResult, type RequestPlan } from '../http/call.js';
 import { askIdempotent, newKey, readKey } from '../http/idempotency.js';
-import { errorWithinTick } from '../http/own-error.js';
-import { copyNodeForm } from '../node/index.js';
-import { afterInterceptors, reportOn, type Ended } from './axios-report.js';
+import { isAxiosCancel } from '../http/network-errors.js';
+import { cloneNodeForm } from '../node/index.js';
+import { afterInterceptors, resultOf, type Ended } from './classify.js';
 import { targetOf } from './config.js';
 import type { Dispatcher } from './dispatcher.js';
 import {
@@ -21,9 +20,9 @@ import {
   type Interceptors,
 } from './interceptors.js';
 import type { Overrides } from './overrides.js';
-import type { Config } from './public-types.js';
 import { SavedRequest } from './saved-request.js';
 import { Sender } from './sender.js';
+import type { Config } from './types.js';
 
 /** One call through an axios instance. */
 export class AxiosCall extends HttpCall {
@@ -36,7 +35,7 @@ export class AxiosCall extends HttpCall {
 
   constructor(
     policy: HttpPolicy,
-    scope: Scope,
+    scope: CancelScope,
     config: Config,
     private readonly interceptors: Interceptors,
     readonly dispatcher: Dispatcher,
@@ -73,7 +72,7 @@ export class AxiosCall extends HttpCall {
     return this.saved.isReplayable();
   }
 
-  override followCaller(scope: Scope): void {
+  override followCaller(scope: CancelScope): void {
     super.followCaller(scope);
     this.sender.follow(scope);
   }
@@ -95,7 +94,7 @@ export class AxiosCall extends HttpCall {
   }
 
   /** Takes a copy of the request through the per-attempt request interceptors, the adapter and the response ones. */
-  protected async attempt(plan: Plan): Promise<HttpReport> {
+  protected async attempt(plan: RequestPlan): Promise<HttpResult> {
     const { saved, policy, interceptors } = this;
     // An interceptor may abort its last signal when it makes the next, which must not end the call.
     this.sender.forgetLastAttempt();
@@ -115,20 +114,20 @@ export class AxiosCall extends HttpCall {
     }
 
     // It is judged before the response interceptors run, since they may edit it in place.
-    let report = reportOn(this, this.dispatcher.instance, ended, madeBody);
+    let result = resultOf(this, this.dispatcher.instance, ended, madeBody);
     if (interceptors.response.length > 0) {
       const { outcome } = ended;
-      const rawResponse = isObject(report.response) ? { ...report.response } : undefined;
+      const rawResponse = isObject(result.response) ? { ...result.response } : undefined;
       // `shouldRetryResult` is promised the raw response.
-      const isPolled = policy.shouldRetryResult && outcome.result;
-      report = { ...report, rawResponse, outcome: isPolled ? { result: rawResponse } : outcome };
+      const isPolled = policy.shouldRetryResult && outcome.value;
+      result = { ...result, rawResponse, outcome: isPolled ? { value: rawResponse } : outcome };
       const delivered = await settle(() =>
         runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap)),
       );
-      report = afterInterceptors(this, report, outcome, delivered);
+      result = afterInterceptors(this, result, outcome, delivered);
     }
     this.sender.isHandlingAnswer = false;
-    return report;
+    return result;
   }
 
   private intercept(config: Config): unknown {
@@ -141,7 +140,7 @@ export class AxiosCall extends HttpCall {
   }
 
   /** Sends the config that the interceptors returned. */
-  private async send(plan: Plan, config: Config): Promise<Ended> {
+  private async send(plan: RequestPlan, config: Config): Promise<Ended> {
     const { saved, policy } = this;
     const overrides: Overrides = {};
     const checking = plan.check?.({ target: targetOf(config), request: config, overrides });
@@ -152,7 +151,7 @@ export class AxiosCall extends HttpCall {
     this.key ||= readKey(config.headers);
 
     // Sending uses up even a `form-data` form that can be copied, so a copy of that is what gets judged.
-    const body: unknown = copyNodeForm(config.data) ?? config.data;
+    const body: unknown = cloneNodeForm(config.data) ?? config.data;
     const ended = await this.sender.send(this, config, Object.assign(overrides, saved.overridesFor(config)));
     // The config now has the body as axios transformed it.
     return {

@@ -1,8 +1,8 @@
 // The two ways to cancel an axios request.
 import type { CancelToken } from 'axios';
+import type { CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
 import { sharedListener } from '../core/listen.js';
-import type { Scope, Signal } from '../core/scope.js';
 
 /** Older typings leave these out. */
 interface Subscribable {
@@ -15,14 +15,14 @@ const onCancel = sharedListener<Subscribable>((token, listener) => {
   return () => token.unsubscribe(listener);
 });
 
-export function followToken(scope: Scope, token: CancelToken): void {
+export function followToken(scope: CancelScope, token: CancelToken): void {
   const cancel = () => scope.abort(token.reason);
   if (token.reason) cancel();
   else scope.onClose(onCancel(token, cancel));
 }
 
 /** Cancels an attempt on a signal that an interceptor has set. One from `AbortSignal.timeout` is its timeout. */
-export function followAttemptSignal(attempt: Scope, signal: Signal): void {
+export function followAttemptSignal(attempt: CancelScope, signal: Signal): void {
   attempt.follow(signal, () => {
     const error = signal.reason;
     if (readError(error).name === 'TimeoutError') attempt.cancel({ reason: 'timeout', error });

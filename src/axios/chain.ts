@@ -1,12 +1,11 @@
 // Sorts an instance's interceptors into per-attempt and per-call ones, and puts our pair between the two.
 import axios, { type AxiosInstance } from 'axios';
-import { fieldOf } from '../core/errors.js';
-import type { Stop } from '../core/time.js';
-import { ignore, isFunction, same, shapeOf } from '../core/values.js';
+import type { Dispose } from '../core/time.js';
+import { asRecord, getProperty, identity, isFunction, noop } from '../core/values.js';
 import { applicable, isSynchronous, type Handler, type Interceptors } from './interceptors.js';
 import { isMarkedPerAttempt } from './markers.js';
-import type { Config } from './public-types.js';
 import { shadowOf, unusable, type Chain, type Manager } from './shadow.js';
+import type { Config } from './types.js';
 
 /** Our two interceptors for one call. The first runs just before axios dispatches, and the second just after. */
 export interface Pair {
@@ -39,26 +38,26 @@ function sortHandlers<Value>({ handlers }: Manager<Value>, nests: boolean) {
 export function intercept(
   api: unknown,
   createPair: (instance: AxiosInstance, interceptors: Interceptors) => Pair,
-): Stop {
+): Dispose {
   // Under `jest.mock('axios')`, `axios.create()` gives nothing. A mock sends no request, so there is none to retry.
-  if (api === undefined && !(axios.create() as unknown)) return ignore;
-  const managers = shapeOf<'request' | 'response'>(fieldOf(api, 'interceptors'));
+  if (api === undefined && !(axios.create() as unknown)) return noop;
+  const managers = asRecord<'request' | 'response'>(getProperty(api, 'interceptors'));
   const usable = [managers.request, managers.response].filter((manager) =>
-    isFunction(fieldOf(manager, 'use')),
+    isFunction(getProperty(manager, 'use')),
   );
   if (usable.length === 0) throw unusable();
   const ids = (usable as Manager[]).map((manager): unknown =>
-    manager.use(same, undefined, { runWhen: never }),
+    manager.use(identity, undefined, { runWhen: never }),
   );
   // A stub in a test returns no id.
-  if (!ids.some((id) => typeof id === 'number')) return ignore;
+  if (!ids.some((id) => typeof id === 'number')) return noop;
 
   const instance = api as AxiosInstance;
   const [request, response] = usable as [Manager<Config>, Manager<unknown> | undefined];
   const removePlaces = () =>
     (usable as Partial<Manager>[]).forEach((manager, index) => manager.eject?.(ids[index] as number));
   // Before 0.21.2, axios drops `runWhen`.
-  if (!response || !sortHandlers(response, true).hasOurs || !isFunction(fieldOf(api, 'request'))) {
+  if (!response || !sortHandlers(response, true).hasOurs || !isFunction(getProperty(api, 'request'))) {
     removePlaces();
     throw unusable();
   }
@@ -85,11 +84,11 @@ export function intercept(
   };
 
   const shadow = shadowOf(instance);
-  const letGo = shadow.hold();
+  const release = shadow.hold();
   const detach = () => {
     if (shadow.attachment?.detach !== detach) return;
     shadow.attachment = undefined;
-    letGo();
+    release();
     removePlaces();
   };
   shadow.attachment?.detach();

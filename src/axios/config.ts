@@ -1,10 +1,8 @@
 // Reading and copying axios's configs.
-import { fieldOf } from '../core/errors.js';
-import { hasFailed, valueOf, type Outcome } from '../core/outcome.js';
-import type { Target } from '../core/report.js';
-import { fieldsOf, isObject, setHidden, shapeOf } from '../core/values.js';
-import { copyData, deepCopy, isLiteral, shallowCopy } from '../http/copy.js';
-import type { Config } from './public-types.js';
+import { errorOrValue, hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
+import { asRecord, copyFields, getProperty, isObject, setHidden } from '../core/values.js';
+import { cloneData, deepClone, isLiteral, shallowClone } from '../http/clone.js';
+import type { Config } from './types.js';
 
 export const isAbsolute = ({ url = '', allowAbsoluteUrls }: Config): boolean =>
   /^([a-z][\w+.-]*:)?\/\//i.test(url) && allowAbsoluteUrls !== false;
@@ -30,7 +28,7 @@ export const targetOf = (config: Config): Target => ({
  */
 export function flatten(source: object): Config {
   // It is trusted to be a config, as axios trusts it.
-  const config = fieldsOf(source) as Config;
+  const config = copyFields(source) as Config;
   for (const key of Object.getOwnPropertySymbols(source)) Reflect.set(config, key, Reflect.get(source, key));
   return config;
 }
@@ -43,9 +41,9 @@ export const REQUEST_PARTS: readonly string[] = ['url', 'baseURL', 'auth', 'prox
 
 /** `AxiosHeaders` has methods, but no state besides its properties. A value may be a list, and older axios nests. */
 function copyHeaders(headers: object): object {
-  const copy = shallowCopy(headers);
+  const copy = shallowClone(headers);
   for (const [name, value] of Object.entries(copy))
-    if (isObject(value)) Reflect.set(copy, name, copyData(value));
+    if (isObject(value)) Reflect.set(copy, name, cloneData(value));
   return copy;
 }
 
@@ -53,8 +51,8 @@ function copySetting(key: string, value: object, sharesOwnObjects: boolean): unk
   if (key === 'headers') return copyHeaders(value);
   if (SETTINGS.includes(key)) return value;
   if (key.startsWith('transformRe') && Array.isArray(value)) return value.slice();
-  if (REQUEST_PARTS.includes(key)) return copyData(value);
-  return sharesOwnObjects ? value : deepCopy(value, isLiteral).copy;
+  if (REQUEST_PARTS.includes(key)) return cloneData(value);
+  return sharesOwnObjects ? value : deepClone(value, isLiteral).copy;
 }
 
 /**
@@ -77,11 +75,11 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
 
 /** The response of an attempt, whether axios resolved with it or not. */
 export const responseOf = (outcome: Outcome): unknown =>
-  hasFailed(outcome) ? fieldOf(outcome.error, 'response') : outcome.result;
+  hasFailed(outcome) ? getProperty(outcome.error, 'response') : outcome.value;
 
 /** The error and the response of an outcome, as far as they carry a config of the call with this `retryState`. */
 export const configHoldersOf = (outcome: Outcome, state: unknown): { config: Config }[] =>
-  [valueOf(outcome), responseOf(outcome)].filter(
+  [errorOrValue(outcome), responseOf(outcome)].filter(
     (holder): holder is { config: Config } =>
-      shapeOf<'retryState'>(fieldOf(holder, 'config')).retryState === state,
+      asRecord<'retryState'>(getProperty(holder, 'config')).retryState === state,
   );

@@ -1,11 +1,11 @@
 // Instances of the application's classes. Their private state can be neither read nor copied.
-import { isObject, unlessThrown } from '../core/values.js';
-import { copyBuiltIn, copyData, hasToJson, isPlainData, snapshot } from '../http/copy.js';
-import { membersOf, objectsIn } from '../http/single-use.js';
+import { isObject, tryOrUndefined } from '../core/values.js';
+import { membersOf, objectsIn } from '../http/body.js';
+import { cloneBuiltIn, cloneData, hasToJson, isPlainData, snapshot } from '../http/clone.js';
 import { isStream } from '../http/streams.js';
 
 /** A value as JSON; `undefined` for one that has none, such as one with a cycle. */
-export const toJson = (value: unknown): string | undefined => unlessThrown(() => JSON.stringify(value));
+export const toJson = (value: unknown): string | undefined => tryOrUndefined(() => JSON.stringify(value));
 
 /** Whether an object that isn't plain data is of one of the application's classes, and not a buffer or a `Blob`, say. */
 export const isInstance = (value: object): boolean =>
@@ -22,7 +22,7 @@ export function outlineOf(instances: readonly object[]): string {
     if (!isInstance(object)) return membersOf(object).map(show);
     if (hasToJson(object)) return toJson(object);
     // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it may have a `toString` of its own
-    return [unlessThrown(() => String(object)), membersOf(object).map(show)];
+    return [tryOrUndefined(() => String(object)), membersOf(object).map(show)];
   });
   return JSON.stringify(outlines);
 }
@@ -32,7 +32,7 @@ export function outlineOf(instances: readonly object[]): string {
  * may lead to a whole database client.
  */
 function imitateModel(model: object, copies: Map<object, object>): object {
-  const imitation = copyData({ ...model }, copies);
+  const imitation = cloneData({ ...model }, copies);
   Reflect.setPrototypeOf(imitation, Reflect.getPrototypeOf(model));
   return toJson(imitation) === toJson(model) ? imitation : model;
 }
@@ -40,7 +40,7 @@ function imitateModel(model: object, copies: Map<object, object>): object {
 /** Makes the copies of what has no fields to go into. They share one record, as models may share large fields. */
 function leafImitator(): (leaf: object) => object {
   const copies = new Map<object, object>();
-  return (leaf) => copyBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf, copies) : leaf);
+  return (leaf) => cloneBuiltIn(leaf) ?? (isInstance(leaf) ? imitateModel(leaf, copies) : leaf);
 }
 
 /** Records some instances. The result makes, for each, an object of the same class with copies of the same fields. */

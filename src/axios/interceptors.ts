@@ -4,7 +4,7 @@ import { isObject, isPromiseLike } from '../core/values.js';
 import { setHeaderField } from '../http/headers.js';
 import { KEY_HEADER, readKey } from '../http/idempotency.js';
 import { flatten } from './config.js';
-import type { Config } from './public-types.js';
+import type { Config } from './types.js';
 
 /** One `use`, as axios stores it. */
 export interface Handler<Value = Config> {

@@ -1,7 +1,7 @@
 // A config's `data` and `params` as properties that are copied only when they are first read.
 import { setHidden } from '../core/values.js';
 import type { Copy, Original } from './original.js';
-import type { Config } from './public-types.js';
+import type { Config } from './types.js';
 
 export const PARTS = ['data', 'params'] as const;
 export type Part = (typeof PARTS)[number];

@@ -1,5 +1,5 @@
 import { assertFunction } from '../core/options.js';
-import { shapeOf } from '../core/values.js';
+import { asRecord } from '../core/values.js';
 
 /** Registered, so that the ESM and the CJS build know each other's marks. */
 const RUNS = Symbol.for('axios-attach-retry.runs');
@@ -34,8 +34,8 @@ export const perCall = <Args extends unknown[], Result>(
 
 /** Whether the two functions of one `use` are marked to run on every attempt; `undefined` if they have no mark. */
 export function isMarkedPerAttempt(fulfilled: unknown, rejected: unknown): boolean | undefined {
-  const first = shapeOf<typeof RUNS>(fulfilled)[RUNS];
-  const second = shapeOf<typeof RUNS>(rejected)[RUNS];
+  const first = asRecord<typeof RUNS>(fulfilled)[RUNS];
+  const second = asRecord<typeof RUNS>(rejected)[RUNS];
   if (first && second && first !== second) {
     throw new TypeError('The two functions of one interceptor are marked perAttempt and perCall; choose one');
   }

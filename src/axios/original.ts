@@ -1,5 +1,5 @@
 import { isObject } from '../core/values.js';
-import { copyBuiltIn, isPlainData, snapshot, type Snapshot } from '../http/copy.js';
+import { cloneBuiltIn, isPlainData, snapshot, type Snapshot } from '../http/clone.js';
 import { imitatorOf, isInstance, outlineOf, toJson } from './instances.js';
 
 /** A copy of an original, for one attempt or one hook. */
@@ -28,11 +28,11 @@ export class Original {
   isKept = false;
   /** What the caller's own value went out as. */
   json: string | undefined;
-  #instances: object[] = [];
-  #outline = '';
-  #imitate: (() => object[]) | undefined;
+  private instances: object[] = [];
+  private outline = '';
+  private imitate: (() => object[]) | undefined;
   /** Whether the instances were edited on their way to the first attempt; `undefined` before that attempt. */
-  #wasFirstEdited: boolean | undefined;
+  private wasFirstEdited: boolean | undefined;
 
   constructor(value: unknown) {
     this.read = () => value;
@@ -43,7 +43,7 @@ export class Original {
     if (this.isKept) return;
     const { json } = this;
     const value = this.read();
-    if (json !== undefined) this.#wasFirstEdited = false;
+    if (json !== undefined) this.wasFirstEdited = false;
     this.replace(json === undefined || toJson(value) === json ? value : JSON.parse(json));
   }
 
@@ -53,25 +53,25 @@ export class Original {
     this.isKept = true;
     this.isObject = isObject(value);
     this.read = snapshot(value, isPlainData, (leaf) => {
-      const copy = copyBuiltIn(leaf);
+      const copy = cloneBuiltIn(leaf);
       if (!copy && isInstance(leaf)) instances.push(leaf);
       return copy ?? leaf;
     });
-    this.#instances = instances;
+    this.instances = instances;
     if (instances.length === 0) return;
-    this.#outline = outlineOf(instances);
-    this.#imitate = imitatorOf(instances);
+    this.outline = outlineOf(instances);
+    this.imitate = imitatorOf(instances);
   }
 
   copy(): Copy {
     this.keep();
-    const own = this.#instances;
-    const candidates = this.#hasOutline(own) ? own : (this.#imitate?.() ?? own);
-    const isExact = this.#hasOutline(candidates);
+    const own = this.instances;
+    const candidates = this.hasOutline(own) ? own : (this.imitate?.() ?? own);
+    const isExact = this.hasOutline(candidates);
     const instances = isExact ? candidates : own;
     const inPlaceOf = new Map(own.map((instance, index) => [instance, instances[index]]));
     return {
-      value: this.read((leaf) => inPlaceOf.get(leaf) ?? copyBuiltIn(leaf) ?? leaf),
+      value: this.read((leaf) => inPlaceOf.get(leaf) ?? cloneBuiltIn(leaf) ?? leaf),
       instances,
       isExact,
     };
@@ -79,7 +79,7 @@ export class Original {
 
   /** Whether another attempt could be given the value as it was. */
   canRestore(): boolean {
-    return this.#instances.length === 0 || this.copy().isExact;
+    return this.instances.length === 0 || this.copy().isExact;
   }
 
   /**
@@ -89,13 +89,13 @@ export class Original {
    */
   acceptForSending({ instances, isExact }: Copy): boolean {
     if (instances.length === 0) return true;
-    const wasEdited = !this.#hasOutline(instances);
-    if (this.#wasFirstEdited !== undefined) return isExact && wasEdited === this.#wasFirstEdited;
-    this.#wasFirstEdited = wasEdited;
+    const wasEdited = !this.hasOutline(instances);
+    if (this.wasFirstEdited !== undefined) return isExact && wasEdited === this.wasFirstEdited;
+    this.wasFirstEdited = wasEdited;
     return true;
   }
 
-  #hasOutline(instances: readonly object[]): boolean {
-    return instances.length === 0 || outlineOf(instances) === this.#outline;
+  private hasOutline(instances: readonly object[]): boolean {
+    return instances.length === 0 || outlineOf(instances) === this.outline;
   }
 }

@@ -1,7 +1,7 @@
 // Settings that an attempt is dispatched with, but that interceptors and the caller never see.
 import axios from 'axios';
-import { isObject, shapeOf } from '../core/values.js';
-import type { Config } from './public-types.js';
+import { asRecord, isObject } from '../core/values.js';
+import type { Config } from './types.js';
 
 export type Overrides = Record<string, unknown>;
 
@@ -11,7 +11,7 @@ export function isDefault(name: 'transformRequest' | 'transformResponse', config
   if (!Array.isArray(transforms) || transforms.length !== 1) return false;
   const [transform] = transforms as unknown[];
   // The application may have replaced the default itself.
-  return transform === shapeOf<0>(axios.defaults[name])[0] && shapeOf<'name'>(transform).name === name;
+  return transform === asRecord<0>(axios.defaults[name])[0] && asRecord<'name'>(transform).name === name;
 }
 
 /** The parts of a response that judging it needs. */
@@ -22,7 +22,7 @@ export function watchResponse(config: Config, onResponse: (response: ResponseHea
   if (isDefault('transformResponse', config) && config.responseType !== 'json') return {};
   function watch(this: unknown, data: unknown, headers: unknown, status: unknown) {
     // Newer axios has the whole response on the config while it transforms.
-    const { response } = shapeOf<'response'>(this);
+    const { response } = asRecord<'response'>(this);
     onResponse(isObject(response) ? response : { status, headers, data });
     return data;
   }

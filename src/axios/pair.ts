@@ -1,16 +1,16 @@
 import type { AxiosInstance } from 'axios';
+import { unwrap, type Outcome } from '../core/attempt-result.js';
+import { CancelScope } from '../core/cancel-scope.js';
 import { unknownOption } from '../core/options.js';
-import { unwrap, type Outcome } from '../core/outcome.js';
 import { assertBounded } from '../core/policy.js';
-import { Scope } from '../core/scope.js';
-import { fieldsOf } from '../core/values.js';
+import { copyFields } from '../core/values.js';
 import type { HttpPolicy } from '../http/call.js';
 import { AxiosCall } from './call.js';
 import type { Pair } from './chain.js';
 import { configHoldersOf, flatten } from './config.js';
 import { Dispatcher } from './dispatcher.js';
 import { runAsync, type Interceptors } from './interceptors.js';
-import type { Config } from './public-types.js';
+import type { Config } from './types.js';
 
 /** The per-request keys of retry-axios and axios-retry. Ignoring one could retry a request that asked not to be. */
 const FOREIGN_KEYS = ['raxConfig', 'axios-retry'];
@@ -32,7 +32,7 @@ export function createPair(
   interceptors: Interceptors,
 ): Pair {
   // Its clock starts now, since the time that the per-call interceptors take is part of the call.
-  const scope = new Scope();
+  const scope = new CancelScope();
   const dispatcher = new Dispatcher(instance);
   let ending: Promise<Outcome> | undefined;
 
@@ -42,7 +42,7 @@ export function createPair(
       const foreignKey = FOREIGN_KEYS.find((key) => key in config);
       if (foreignKey) throw unknownOption(foreignKey, 'retry');
       // axios merges a null over the instance's default, where we take it for "not set".
-      const policy = policyFor(config.retry === null ? fieldsOf(instance.defaults).retry : config.retry);
+      const policy = policyFor(config.retry === null ? copyFields(instance.defaults).retry : config.retry);
       assertBounded(policy, config.signal ?? config.cancelToken);
 
       const call = new AxiosCall(policy, scope, config, interceptors, dispatcher);
@@ -80,7 +80,7 @@ export function createPair(
       rejected: (error) => runAsync(interceptors.accepted, Promise.resolve({ error }).then(unwrap)),
     },
     response: {
-      fulfilled: (result) => onOutcome({ result }),
+      fulfilled: (value) => onOutcome({ value }),
       rejected: (error) => onOutcome({ error }),
     },
   };

@@ -1,11 +1,11 @@
 // Sending an attempt through the instance's `request()`, whatever the application has wrapped that in.
 import axios, { type AxiosInstance } from 'axios';
-import { settle, type Outcome } from '../core/outcome.js';
+import { settle, type Outcome } from '../core/attempt-result.js';
 import { after, SECOND } from '../core/time.js';
-import { isFunction, shapeOf } from '../core/values.js';
+import { asRecord, isFunction } from '../core/values.js';
 import type { Handler } from './interceptors.js';
-import type { Config } from './public-types.js';
 import { shadowOf, TICKET, unusable, type Chain } from './shadow.js';
+import type { Config } from './types.js';
 
 /** How long a wrapper of `request()` may hold a retry. One that queues or joins requests is waiting for our own call. */
 const WRAPPER_PATIENCE = SECOND;
@@ -20,7 +20,7 @@ export const sendNothing = (): Config =>
 
 /** axios's own `request`, under any override. Newer axios has it as `_request` too, which no patch replaces. */
 function requestUnwrapped(instance: AxiosInstance, config: object): unknown {
-  const { _request } = shapeOf<'_request'>(instance);
+  const { _request } = asRecord<'_request'>(instance);
   return isFunction(_request)
     ? _request.call(instance, config)
     : axios.Axios.prototype.request.call(instance, config);
@@ -28,14 +28,14 @@ function requestUnwrapped(instance: AxiosInstance, config: object): unknown {
 
 /** Takes the outcome, and leaves a copy for any wrapper, which might otherwise edit it a second time. */
 const capture = (take: (outcome: Outcome) => void): Handler<unknown> => ({
-  fulfilled(result) {
-    take({ result });
-    return { ...shapeOf(result) };
+  fulfilled(value) {
+    take({ value });
+    return { ...asRecord(value) };
   },
   rejected(error) {
     take({ error });
     // eslint-disable-next-line @typescript-eslint/only-throw-error -- to an Error, axios would add a stack that nobody reads
-    throw { ...shapeOf(error) };
+    throw { ...asRecord(error) };
   },
 });
 
@@ -62,10 +62,10 @@ export function sendThroughInstance(instance: AxiosInstance, config: Config): Pr
     function submit(request: (standIn: object) => unknown): Promise<Outcome> {
       const { url, baseURL, method } = config;
       // The ticket needs the shadow, even if the instance has been detached by now.
-      const letGo = shadowOf(instance).hold();
+      const release = shadowOf(instance).hold();
       return settle(() =>
         request({ url, baseURL, method, headers: {}, retry: ticket, data: ticket }),
-      ).finally(letGo);
+      ).finally(release);
     }
 
     /** For a wrapper that has ended without passing the ticket on, or that holds it too long. */

@@ -1,18 +1,18 @@
 // The middle of an attempt: from the config that the interceptors have finished with, to the adapter's outcome.
-import { fieldOf } from '../core/errors.js';
-import type { Outcome } from '../core/outcome.js';
-import type { Scope } from '../core/scope.js';
-import { isFunction } from '../core/values.js';
+import type { Outcome } from '../core/attempt-result.js';
+import type { CancelScope } from '../core/cancel-scope.js';
+import { getProperty, isFunction } from '../core/values.js';
+import { keepAbortLinked } from '../http/abort.js';
 import type { HttpCall } from '../http/call.js';
-import { outlive } from '../http/outlive.js';
 import { isStream } from '../http/streams.js';
-import { fetchSettings, guardHttp2 } from '../node/index.js';
-import type { Ended } from './axios-report.js';
+import { guardHttp2 } from '../node/index.js';
 import { followAttemptSignal, followToken } from './cancel.js';
+import type { Ended } from './classify.js';
 import { configHoldersOf, flatten, responseOf } from './config.js';
 import type { Dispatcher } from './dispatcher.js';
+import { fetchSettings } from './fetch-adapter.js';
 import { watchResponse, type Overrides, type ResponseHead } from './overrides.js';
-import type { Config } from './public-types.js';
+import type { Config } from './types.js';
 
 /** axios's own adapters, which are chosen by name, end at once on a signal. Anything else may not. */
 const obeysSignal = ({ adapter, env }: Config) => ![adapter, env?.fetch].flat().some(isFunction);
@@ -23,24 +23,24 @@ export class Sender {
   inFlight: Promise<Outcome> | undefined;
   /** An answer has come, and the per-attempt response interceptors haven't finished with it. */
   isHandlingAnswer = false;
-  readonly #dispatcher: Dispatcher;
-  readonly #callersToken: Config['cancelToken'];
+  private readonly dispatcher: Dispatcher;
+  private readonly callersToken: Config['cancelToken'];
   /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */
-  #scope: Scope | undefined;
+  private scope: CancelScope | undefined;
 
   constructor(dispatcher: Dispatcher, callersToken: Config['cancelToken']) {
-    this.#dispatcher = dispatcher;
-    this.#callersToken = callersToken;
+    this.dispatcher = dispatcher;
+    this.callersToken = callersToken;
   }
 
   /** Cancels a scope on the caller's token. When that scope closes, so does that of the last attempt. */
-  follow(scope: Scope): void {
-    if (this.#callersToken) followToken(scope, this.#callersToken);
+  follow(scope: CancelScope): void {
+    if (this.callersToken) followToken(scope, this.callersToken);
     scope.onClose(() => this.forgetLastAttempt());
   }
 
   forgetLastAttempt(): void {
-    this.#scope?.close();
+    this.scope?.close();
   }
 
   async send(
@@ -50,7 +50,7 @@ export class Sender {
   ): Promise<Omit<Ended, 'canResendBody' | 'isUnsent'>> {
     const outgoing = flatten(config);
     const { adapter, signal, cancelToken } = outgoing;
-    const scope = this.#openScope(call, outgoing);
+    const scope = this.openScope(call, outgoing);
     const mayHang = Boolean(scope ?? signal ?? cancelToken) && !obeysSignal(outgoing);
     let lostResponse: ResponseHead | undefined;
     Object.assign(
@@ -62,7 +62,7 @@ export class Sender {
     );
 
     const stopTimer = scope?.startTimeout(call.policy.timeout ?? Infinity);
-    this.inFlight = guardHttp2(outgoing, call.state, (final) => this.#dispatcher.send(final, mayHang));
+    this.inFlight = guardHttp2(outgoing, call.state, (final) => this.dispatcher.send(final, mayHang));
     const outcome = await this.inFlight;
     this.inFlight = undefined;
     this.isHandlingAnswer = true;
@@ -74,21 +74,22 @@ export class Sender {
     Object.assign(config, { data: dispatched.data as unknown, headers: dispatched.headers });
     for (const holder of holders) Reflect.set(holder, 'config', config);
 
-    const stream = fieldOf(responseOf(outcome), 'data');
-    if (scope && isStream(stream)) for (const each of [call.signal, signal]) outlive(stream, scope, each);
+    const stream = getProperty(responseOf(outcome), 'data');
+    if (scope && isStream(stream))
+      for (const each of [call.signal, signal]) keepAbortLinked(stream, scope, each);
     return { config, outcome, adapter, lostResponse, hasTimedOut: scope?.cancellation?.reason === 'timeout' };
   }
 
   /** A scope whose signal the adapter gets, unless the caller's own signal and token are all that can cancel it. */
-  #openScope(call: HttpCall, { signal, cancelToken }: Config): Scope | undefined {
+  private openScope(call: HttpCall, { signal, cancelToken }: Config): CancelScope | undefined {
     const { deadline, timeout } = call.policy;
     const hasOtherSignal = signal !== call.signal;
-    const hasOtherToken = cancelToken !== this.#callersToken;
+    const hasOtherToken = cancelToken !== this.callersToken;
     const hasTimeLimit = deadline < Infinity || timeout !== undefined;
     if (!hasOtherSignal && !hasOtherToken && !hasTimeLimit) return undefined;
 
     const scope = call.scope.child();
-    this.#scope = scope;
+    this.scope = scope;
     scope.onCancel((cancellation) => {
       // A response interceptor may abort the request's controller just to tidy up. The answer has come, and stands.
       if (cancellation.reason !== 'timeout' && !this.isHandlingAnswer) call.scope.cancel(cancellation);

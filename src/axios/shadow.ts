@@ -4,10 +4,10 @@
 // and then on the response manager, all synchronously. Shadowing the two methods lets us choose the chains,
 // while `handlers` and the ids that eject them stay as they are.
 import type { AxiosInstance } from 'axios';
-import type { Stop } from '../core/time.js';
-import { isFunction, same, shapeOf } from '../core/values.js';
+import type { Dispose } from '../core/time.js';
+import { asRecord, hasOwn, identity, isFunction } from '../core/values.js';
 import type { Handler } from './interceptors.js';
-import type { Config } from './public-types.js';
+import type { Config } from './types.js';
 
 /** Registered, so that the ESM and the CJS build share one shadow, and replace each other's attachment. */
 const SHADOW = Symbol.for('axios-attach-retry.shadow');
@@ -32,9 +32,9 @@ export interface Chain {
 
 /** Our hold on an instance's two managers. */
 export interface Shadow {
-  attachment: { chainFor(config: Config, nests: boolean): Chain | undefined; detach: Stop } | undefined;
+  attachment: { chainFor(config: Config, nests: boolean): Chain | undefined; detach: Dispose } | undefined;
   /** Keeps the shadow in place until the returned function is called, which must be done once. */
-  hold(): Stop;
+  hold(): Dispose;
 }
 
 export const unusable = (): TypeError =>
@@ -47,9 +47,9 @@ export const managersOf = (instance: AxiosInstance) =>
   instance.interceptors as unknown as { request: Manager<Config>; response: Manager<unknown> };
 
 /** Gives a manager another `forEach`, which is handed the old one. It returns the way back. */
-function replaceForEach(manager: Manager, forEach: (visit: Visit, visitAll: Stop) => void): Stop {
+function replaceForEach(manager: Manager, forEach: (visit: Visit, visitAll: Dispose) => void): Dispose {
   const old = Reflect.get(manager, 'forEach');
-  const wasOwn = Object.hasOwn(manager, 'forEach');
+  const wasOwn = hasOwn(manager, 'forEach');
   manager.forEach = (visit) => forEach(visit, () => old.call(manager, visit));
   return () => {
     if (wasOwn) manager.forEach = old;
@@ -64,7 +64,7 @@ function requestOf(visit: Visit): Config | undefined {
     request = config;
     return false;
   };
-  visit({ fulfilled: same, runWhen });
+  visit({ fulfilled: identity, runWhen });
   return request;
 }
 
@@ -80,14 +80,14 @@ function nestsHandlers(config: Config, visit: Visit): boolean {
       return false;
     },
   };
-  visit({ fulfilled: same, synchronous: true });
+  visit({ fulfilled: identity, synchronous: true });
   config.transitional = transitional;
   return nests;
 }
 
 /** The chain that a retry brings with it. It is under two keys, since a wrapper of `request()` may drop either. */
 function chainOfRetry({ retry, data }: Config): Chain | undefined {
-  const ticket = shapeOf<typeof TICKET>(retry)[TICKET] ?? shapeOf<typeof TICKET>(data)[TICKET];
+  const ticket = asRecord<typeof TICKET>(retry)[TICKET] ?? asRecord<typeof TICKET>(data)[TICKET];
   // Only `sendThroughInstance` makes tickets.
   return isFunction(ticket) ? (ticket() as Chain) : undefined;
 }

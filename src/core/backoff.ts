@@ -1,6 +1,9 @@
+import type { AttemptResult } from './attempt-result.js';
+import type { Call } from './call.js';
+import { eventFor } from './hooks.js';
 import { badValue } from './options.js';
 import { DEFAULT_DELAY, type Policy } from './policy.js';
-import type { RetryEvent } from './public-types.js';
+import type { RetryEvent } from './types.js';
 
 const DEFAULT_MAX_DELAY = 30_000;
 
@@ -29,5 +32,17 @@ function exponential({ factor, jitter, maxDelay }: Policy, first: number, retry:
 }
 
 /** The server's wait plus up to a tenth, at the default jitter, so that clients don't return together. */
-export const spread = ({ jitter }: Policy, serverWait: number, random: number): number =>
-  serverWait + Math.floor((serverWait * jitter * random) / 5);
+export const spread = ({ jitter }: Policy, retryAfter: number, random: number): number =>
+  retryAfter + Math.floor((retryAfter * jitter * random) / 5);
+
+export const retriesLeft = ({ policy, retriesUsed }: Call): number => policy.retries - retriesUsed;
+
+/** The backoff that a call would make before any one of its retries, which are numbered from 1. */
+export function backoffBefore(
+  retry: number,
+  call: Call,
+  result: AttemptResult,
+  random = Math.random(),
+): number {
+  return backoff(call.policy, retry, random, () => ({ ...eventFor(call, result), attempt: retry }));
+}

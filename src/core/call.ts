@@ -1,7 +1,7 @@
+import type { AttemptResult, Target } from './attempt-result.js';
+import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
-import type { RetryState } from './public-types.js';
-import type { Report, Target } from './report.js';
-import type { Cancellation, Scope } from './scope.js';
+import type { RetryState } from './types.js';
 
 /** One call: its options, its cancellation scope, and what it has done so far. An entry point may add to it. */
 export class Call<CallPolicy extends Policy = Policy> {
@@ -9,17 +9,17 @@ export class Call<CallPolicy extends Policy = Policy> {
   readonly state: RetryState = { attempts: 0, history: [] };
   /** The attempts that have started. */
   attempts = 0;
-  /** The retries that are used up. An attempt that is repeated at once uses none. */
+  /** The retries that are used up. An attempt that has a `remedy` uses none. */
   retriesUsed = 0;
   /** How long the call has paused for a browser that is offline. */
   timeOffline = 0;
-  /** The report on the latest attempt that ended. Once it is retried, only a summary is kept. */
-  lastReport: Report | undefined;
+  /** The result of the latest attempt that ended. Once it is retried, only a summary is kept. */
+  lastResult: AttemptResult | undefined;
   hasGivenUp = false;
 
   constructor(
     readonly policy: CallPolicy,
-    readonly scope: Scope,
+    readonly scope: CancelScope,
   ) {}
 
   /** The name of a request in a log line. */
@@ -49,15 +49,4 @@ export function restartCount(call: Call): void {
   call.attempts = 1;
   call.retriesUsed = 0;
   call.timeOffline = 0;
-}
-
-/**
- * A new call that takes over from one that has ended, as if that call's last attempt were its own first.
- * It is a shallow copy, which is why a call has no `#` fields.
- */
-export function followUp<Ended extends Call>(ended: Ended, policy: Ended['policy'], scope: Scope): Ended {
-  const call = Object.create(Reflect.getPrototypeOf(ended)) as Ended; // The next line gives it the same fields.
-  Object.assign(call, ended, { policy, scope, lastReport: undefined, hasGivenUp: false });
-  restartCount(call);
-  return call;
 }

@@ -1,7 +1,7 @@
-import { isObject, setHidden, shapeOf, textOf, unlessThrown } from './values.js';
+import { asString, getProperty, isObject, setHidden, tryOrUndefined } from './values.js';
 
 /** What we read from an error. A property that is missing, or isn't text, is the empty string. */
-export interface ErrorFacts {
+export interface ErrorInfo {
   readonly name: string;
   readonly code: string;
   readonly message: string;
@@ -9,23 +9,20 @@ export interface ErrorFacts {
   readonly source: unknown;
 }
 
-/** One property of something that was thrown. Safari can throw objects whose getters throw. */
-export const fieldOf = (error: unknown, name: string): unknown => unlessThrown(() => shapeOf(error)[name]);
-
-export const readError = (error: unknown): ErrorFacts => ({
-  name: textOf(fieldOf(error, 'name')),
-  code: textOf(fieldOf(error, 'code')),
-  message: textOf(fieldOf(error, 'message')),
+export const readError = (error: unknown): ErrorInfo => ({
+  name: asString(getProperty(error, 'name')),
+  code: asString(getProperty(error, 'code')),
+  message: asString(getProperty(error, 'message')),
   source: error,
 });
 
 /** Causes can form a cycle, so only this many are followed. */
-const MOST_CAUSES = 5;
+const MAX_CAUSES = 5;
 
 /** An error and its causes, the outermost first. */
-export function readCauses(error: unknown): ErrorFacts[] {
-  const chain: ErrorFacts[] = [];
-  for (let link = error; link && chain.length < MOST_CAUSES; link = fieldOf(link, 'cause')) {
+export function readCauses(error: unknown): ErrorInfo[] {
+  const chain: ErrorInfo[] = [];
+  for (let link = error; link && chain.length < MAX_CAUSES; link = getProperty(link, 'cause')) {
     chain.push(readError(link));
   }
   return chain;
@@ -34,12 +31,13 @@ export function readCauses(error: unknown): ErrorFacts[] {
 /** A short name for a failure. Unlike its message, this can't quote a URL or a query. */
 export function codeOf(error: unknown): string | undefined {
   const { code, name } = readError(error);
-  return code || readError(fieldOf(error, 'cause')).code || name || undefined;
+  return code || readError(getProperty(error, 'cause')).code || name || undefined;
 }
 
-/** Sets `cause` as the Error constructor does. */
-export function addCause(error: unknown, cause: unknown): void {
+/** Sets `cause` as the `Error` constructor does from ES2022 on, and returns the error. */
+export function addCause<Failure>(error: Failure, cause: unknown): Failure {
   if (cause !== undefined && isObject(error)) setHidden(error, 'cause', cause);
+  return error;
 }
 
 /**
@@ -47,10 +45,17 @@ export function addCause(error: unknown, cause: unknown): void {
  * or in a callback, doesn't have them.
  */
 export function addCallerStack(error: unknown): void {
-  const stack = fieldOf(error, 'stack');
+  const stack = getProperty(error, 'stack');
   if (typeof stack !== 'string' || !isObject(error)) return;
   // The first two lines are the error's name and this function.
-  const frames = textOf(new Error().stack).split('\n').slice(2);
+  const frames = asString(new Error().stack).split('\n').slice(2);
   const missing = frames.filter((frame) => !stack.includes(frame));
-  unlessThrown(() => Reflect.set(error, 'stack', [stack, ...missing].join('\n')));
+  tryOrUndefined(() => Reflect.set(error, 'stack', [stack, ...missing].join('\n')));
 }
+
+/** React Native has no DOMException, so the platform's two error names go on a plain Error. */
+export const namedError = (name: 'AbortError' | 'TimeoutError', message: string): Error =>
+  Object.assign(new Error(message), { name });
+
+export const timeoutError = (time: number, limit: 'Timeout' | 'Deadline' = 'Timeout'): Error =>
+  namedError('TimeoutError', `${limit} of ${time} ms exceeded`);

@@ -1,22 +1,23 @@
 // What the user's hooks are told, and when.
+import { hasFailed, type AttemptResult } from './attempt-result.js';
 import type { Call } from './call.js';
-import type { RetryEvent, StopReason } from './public-types.js';
-import type { Report } from './report.js';
 import { after, SECOND } from './time.js';
-import { ignore } from './values.js';
+import type { RetryEvent, StopReason } from './types.js';
+import { hasOwn, noop } from './values.js';
 
 /** How long `onRetry` has to start reading a response that is about to be discarded. */
-const HOOK_PATIENCE = SECOND;
+const READ_START_TIMEOUT = SECOND;
 
-const LONGEST_LABEL = 200;
-const LONGEST_CAUSE = 60;
+const MAX_LABEL_LENGTH = 200;
+const MAX_CAUSE_LENGTH = 60;
 
-export function eventFor(call: Call, { outcome, response, status, code }: Report): RetryEvent {
+export function eventFor(call: Call, { outcome, response, status, code }: AttemptResult): RetryEvent {
   const config = call.eventConfig?.();
   return {
     attempt: call.attempts,
     elapsed: call.scope.clock.now(),
-    ...outcome,
+    ...(hasFailed(outcome) && { error: outcome.error }),
+    ...(hasOwn(outcome, 'value') && { result: outcome.value }),
     ...(response !== undefined && { response }),
     ...(status && { status }),
     ...(code && { code }),
@@ -25,24 +26,24 @@ export function eventFor(call: Call, { outcome, response, status, code }: Report
 }
 
 /** Parts of the line come from users and servers, so only printable ASCII is let through. */
-function logLine(call: Call, { target, status, code, verdict }: Report, next: string): string {
-  const where = target ? `${call.labelOf?.(target).slice(0, LONGEST_LABEL)}: ` : '';
-  const cause = verdict === 'success' ? 'a result to retry' : String(code ?? status ?? 'an error');
-  const line = `${where}attempt ${call.attempts} got ${cause.slice(0, LONGEST_CAUSE)}; ${next}`;
+function logLine(call: Call, { target, status, code, kind }: AttemptResult, next: string): string {
+  const where = target ? `${call.labelOf?.(target).slice(0, MAX_LABEL_LENGTH)}: ` : '';
+  const cause = kind === 'success' ? 'a result to retry' : String(code ?? status ?? 'an error');
+  const line = `${where}attempt ${call.attempts} got ${cause.slice(0, MAX_CAUSE_LENGTH)}; ${next}`;
   return line.replace(/[^ -~]/g, '_');
 }
 
-export async function announceRetry(call: Call, report: Report, delay: number): Promise<void> {
+export async function callOnRetry(call: Call, result: AttemptResult, delay: number): Promise<void> {
   const { scope, policy } = call;
   const { onRetry } = policy;
   if (!onRetry) return;
-  // A hook that stays pending may be waiting for the very socket that an unread response holds. But under a
-  // deadline, a slow hook can still end the call with that response.
-  const patience = scope.remaining === Infinity ? HOOK_PATIENCE : Infinity;
-  const stopTimer = after(patience, () => report.release?.({ unlessBeingRead: true }));
+  // An unread response holds its socket, and a hook that stays pending may be waiting for that very socket. So we free
+  // it after a while. Under a deadline we don't, since a slow hook can then end the call with that response.
+  const timeout = scope.remaining === Infinity ? READ_START_TIMEOUT : Infinity;
+  const stopTimer = after(timeout, () => result.release?.({ unlessBeingRead: true }));
   try {
-    const message = logLine(call, report, `retrying in ${Math.round(delay)} ms`);
-    await scope.race(onRetry({ ...eventFor(call, report), delay, message }));
+    const message = logLine(call, result, `retrying in ${Math.round(delay)} ms`);
+    await scope.race(onRetry({ ...eventFor(call, result), delay, message }));
     call.acceptEdits?.();
   } finally {
     stopTimer();
@@ -50,7 +51,7 @@ export async function announceRetry(call: Call, report: Report, delay: number): 
 }
 
 /** Records why the call ends. `onGiveUp` hears only of the first reason. */
-export async function giveUp(call: Call, report: Report, reason: StopReason): Promise<void> {
+export async function giveUp(call: Call, result: AttemptResult, reason: StopReason): Promise<void> {
   const { onGiveUp } = call.policy;
   const isFirstReason = !call.hasGivenUp;
   call.hasGivenUp = true;
@@ -59,12 +60,12 @@ export async function giveUp(call: Call, report: Report, reason: StopReason): Pr
 
   const announce = async () => {
     await onGiveUp({
-      ...eventFor(call, report),
+      ...eventFor(call, result),
       reason,
-      message: logLine(call, report, `giving up: ${reason}`),
+      message: logLine(call, result, `giving up: ${reason}`),
     });
   };
   // After an abort or the deadline the caller wants an answer now, so the hook can't delay or replace it.
-  if (reason === 'aborted' || reason === 'deadline') announce().catch(ignore);
+  if (reason === 'aborted' || reason === 'deadline') announce().catch(noop);
   else await call.scope.race(announce());
 }

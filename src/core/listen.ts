@@ -1,4 +1,4 @@
-import type { Stop } from './time.js';
+import type { Dispose } from './time.js';
 
 /**
  * Lets any number of calls share one listener on a target. Node's event targets warn above ten listeners and
@@ -6,9 +6,9 @@ import type { Stop } from './time.js';
  * `listen` adds a listener to a target, and returns the way to remove it.
  */
 export function sharedListener<Target extends object>(
-  listen: (target: Target, listener: () => void) => Stop,
-): (target: Target, callback: () => void) => Stop {
-  const subscriptions = new WeakMap<Target, { callbacks: Set<() => void>; stop: Stop }>();
+  listen: (target: Target, listener: () => void) => Dispose,
+): (target: Target, callback: () => void) => Dispose {
+  const subscriptions = new WeakMap<Target, { callbacks: Set<() => void>; stop: Dispose }>();
 
   function subscribe(target: Target) {
     const callbacks = new Set<() => void>();

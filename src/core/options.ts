@@ -1,5 +1,5 @@
 // How options are checked. Each entry point and add-on lists its own as rules.
-import { fieldsOf, isFunction, isObject } from './values.js';
+import { copyFields, hasOwn, isFunction, isObject } from './values.js';
 
 export interface Rule {
   readonly accepts: (value: unknown) => boolean;
@@ -60,10 +60,10 @@ export function readOptions<Checked extends object>(
   rules: Rules,
 ): Checked {
   if (!isObject(options) || Array.isArray(options)) throw badValue('options', 'an object', options);
-  const checked = fieldsOf(base);
-  for (const [name, value] of Object.entries(fieldsOf(options))) {
+  const checked = copyFields(base);
+  for (const [name, value] of Object.entries(copyFields(options))) {
     if (value === undefined) continue;
-    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    const rule = hasOwn(rules, name) ? rules[name] : undefined;
     if (typeof rule !== 'object') throw unknownOption(name, rule ?? `one of ${namesOf(rules)}`);
     if (!rule.accepts(value)) throw badValue(name, rule.expected, value);
     Reflect.set(checked, name, value);

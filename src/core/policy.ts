@@ -1,6 +1,6 @@
 import { badValue, callback, duration, isBetween, timeLimit, type Rules } from './options.js';
-import type { CommonOptions } from './public-types.js';
-import { isFunction, shapeOf } from './values.js';
+import type { CommonOptions } from './types.js';
+import { asRecord, isFunction } from './values.js';
 
 /** A call's options, checked and with the defaults filled in. */
 export interface Policy extends Readonly<CommonOptions> {
@@ -44,7 +44,7 @@ export const commonRules: Rules = {
   onGiveUp: callback,
   budget: {
     // By shape, since the budget may come from the package's other build, ESM or CJS.
-    accepts: (value) => value === false || isFunction(shapeOf<'wrap'>(value).wrap),
+    accepts: (value) => value === false || isFunction(asRecord<'wrap'>(value).wrap),
     expected: 'false or from createBudget()',
   },
 };

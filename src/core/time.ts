@@ -1,21 +1,21 @@
 /** Undoes a timer or a listener. Calling it twice is harmless. */
-export type Stop = () => void;
+export type Dispose = () => void;
 
 export const SECOND = 1000;
 
 /** `setTimeout` fires at once if it is given more than this. */
-const LONGEST_TIMER = 2 ** 31 - 1;
+const MAX_TIMER = 2 ** 31 - 1;
 
 /** Calls back after a wait of any length; never, if it is infinite. */
-export function after(wait: number, callback: () => void): Stop {
+export function after(wait: number, callback: () => void): Dispose {
   let timer: ReturnType<typeof setTimeout> | undefined;
-  // A test may have swapped the clock by then, and another clock's ids mean other timers.
+  // A test may switch to or from fake timers meanwhile, and the new `clearTimeout` wouldn't know this timer's id.
   const clear = clearTimeout;
   const arm = (left: number) => {
     timer =
-      left > LONGEST_TIMER
-        ? setTimeout(arm, LONGEST_TIMER, left - LONGEST_TIMER)
-        : setTimeout(callback, Math.ceil(left));
+      left > MAX_TIMER
+        ? setTimeout(arm, MAX_TIMER, left - MAX_TIMER)
+        : setTimeout(callback, Math.max(0, Math.ceil(left)));
   };
   if (wait < Infinity) arm(wait);
   return () => {
@@ -28,21 +28,36 @@ export function after(wait: number, callback: () => void): Stop {
  * `performance.now()` does neither in a test that fakes the timers alone, or that switches between clocks.
  */
 export class Clock {
-  #lastReading = performance.now();
-  #time = 0;
+  private lastReading = performance.now();
+  private time = 0;
 
   now(): number {
     const reading = performance.now();
-    this.#time += Math.max(0, reading - this.#lastReading);
-    this.#lastReading = reading;
-    return this.#time;
+    this.time += Math.max(0, reading - this.lastReading);
+    this.lastReading = reading;
+    return this.time;
   }
 
-  after(wait: number, callback: () => void): Stop {
+  after(wait: number, callback: () => void): Dispose {
     const due = this.now() + wait;
     return after(wait, () => {
-      this.#time = Math.max(this.now(), due);
+      this.time = Math.max(this.now(), due);
       callback();
     });
+  }
+}
+
+/** A timer that is set again and again. Only the latest setting counts, and `Infinity` switches it off. */
+export class Timer {
+  private clear: Dispose | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly callback: () => void,
+  ) {}
+
+  set(wait: number): void {
+    this.clear?.();
+    this.clear = wait < Infinity ? this.clock.after(wait, this.callback) : undefined;
   }
 }

@@ -1,8 +1,8 @@
 // Reading values that come from outside, whose types we can't trust.
 
-export const ignore = (): void => undefined;
+export const noop = (): void => undefined;
 
-export const same = <Value>(value: Value): Value => value;
+export const identity = <Value>(value: Value): Value => value;
 
 export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
@@ -13,18 +13,24 @@ export const isFunction = (value: unknown): value is (...parameters: unknown[]) 
  * Narrows a value from outside, such as something thrown, to the properties that we may read from it.
  * A value that has no properties becomes an empty object.
  */
-export const shapeOf = <Name extends PropertyKey>(value: unknown): Readonly<Partial<Record<Name, unknown>>> =>
+export const asRecord = <Name extends PropertyKey>(
+  value: unknown,
+): Readonly<Partial<Record<Name, unknown>>> =>
   // Any object has such a shape, since each property may be missing and may be anything.
   (isObject(value) || isFunction(value) ? value : {}) as Partial<Record<Name, unknown>>;
 
 /** A string as it is, and anything else as the empty string. */
-export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+export const asString = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+/** `Object.hasOwn` is newer than ES2020. */
+export const hasOwn = (object: object, key: PropertyKey): boolean =>
+  Object.prototype.hasOwnProperty.call(object, key);
 
 export const isPromiseLike = (value: unknown): value is PromiseLike<unknown> =>
-  isFunction(shapeOf<'then'>(value).then);
+  isFunction(asRecord<'then'>(value).then);
 
 /** What a function returns, or `undefined` if it throws. */
-export function unlessThrown<Value>(run: () => Value): Value | undefined {
+export function tryOrUndefined<Value>(run: () => Value): Value | undefined {
   try {
     return run();
   } catch {
@@ -33,14 +39,14 @@ export function unlessThrown<Value>(run: () => Value): Value | undefined {
 }
 
 /**
- * The fields of an object, with those that it inherits from a class or a template, in an object that has no
- * prototype. What an attacker has put on `Object.prototype` is neither copied, nor seen through the result.
+ * Copies an object's fields, with those that it inherits from a class or a template. Prototype pollution puts fields
+ * on `Object.prototype`, so those are left out, and the copy has no prototype through which to see them.
  */
-export function fieldsOf<Source extends object>(source: Source): Source {
-  // It is about to have the same fields.
+export function copyFields<Source extends object>(source: Source): Source {
+  // The loop gives it the fields of a `Source`.
   const fields = Object.create(null) as Source;
   for (const key in source) {
-    const isPollution = !Object.hasOwn(source, key) && source[key] === Reflect.get(Object.prototype, key);
+    const isPollution = !hasOwn(source, key) && source[key] === Reflect.get(Object.prototype, key);
     if (!isPollution) fields[key] = source[key];
   }
   return fields;
@@ -52,3 +58,7 @@ export function setHidden(target: object, key: PropertyKey, value: unknown): voi
   const descriptor = { __proto__: null, value, writable: true, configurable: true };
   Reflect.defineProperty(target, key, descriptor);
 }
+
+/** One property of any value. Safari can throw objects whose getters throw, which gives `undefined` here. */
+export const getProperty = (value: unknown, name: string): unknown =>
+  tryOrUndefined(() => asRecord(value)[name]);

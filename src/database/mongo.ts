@@ -1,11 +1,9 @@
+import { hasFailed, type AttemptResult, type Outcome } from '../core/attempt-result.js';
 import { assertFunction } from '../core/options.js';
-import { hasFailed, type Outcome } from '../core/outcome.js';
-import type { Report } from '../core/report.js';
-import { shapeOf, textOf } from '../core/values.js';
+import { asRecord, asString } from '../core/values.js';
 import { attemptFunction, runAttempts } from '../function/run.js';
-import type { AttemptContext } from '../function/public-types.js';
-import { readDatabaseOptions } from './options.js';
-import type { DatabaseOptions } from './public-types.js';
+import type { AttemptContext } from '../function/types.js';
+import { readDatabaseOptions, type DatabaseOptions } from './options.js';
 
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
@@ -17,32 +15,42 @@ const OVERLOADED_CODE = 462;
 
 const TRANSIENT_NAMES = [
   // The connection failed.
-  ...['MongoNetworkError', 'MongoNetworkTimeoutError', 'MongoPoolClearedError', 'PoolClearedOnNetworkError'],
+  'MongoNetworkError',
+  'MongoNetworkTimeoutError',
+  'MongoPoolClearedError',
+  'PoolClearedOnNetworkError',
   // No server or connection was to be had in time.
-  ...[...NO_SERVER_NAMES, 'MongoWaitQueueTimeoutError'],
+  ...NO_SERVER_NAMES,
+  'MongoWaitQueueTimeoutError',
   // The driver's time limit, or ours.
-  ...['MongoOperationTimeoutError', 'TimeoutError'],
+  'MongoOperationTimeoutError',
+  'TimeoutError',
 ];
 
 const TRANSIENT_LABELS = [
-  ...['TransientTransactionError', 'UnknownTransactionCommitResult'],
-  ...['RetryableError', 'RetryableWriteError', 'NoWritesPerformed'],
+  'TransientTransactionError',
+  'UnknownTransactionCommitResult',
+  'RetryableError',
+  'RetryableWriteError',
+  'NoWritesPerformed',
 ];
 
 /** What we read from the driver's errors. */
 function readMongoError(error: unknown) {
   const { name, code, codeName, errorLabels, stack, reason, result, partialResult, errorResponse, cause } =
-    shapeOf<
+    asRecord<
       | ('name' | 'code' | 'codeName' | 'errorLabels' | 'stack' | 'reason')
       | ('result' | 'partialResult' | 'errorResponse' | 'cause')
     >(error);
   const labels: readonly unknown[] = Array.isArray(errorLabels) ? errorLabels : [];
-  const counts = shapeOf<`${'inserted' | 'upserted' | 'modified' | 'deleted'}Count`>(result ?? partialResult);
-  const topology = textOf(shapeOf<'type'>(reason).type) || 'Unknown';
+  const counts = asRecord<`${'inserted' | 'upserted' | 'modified' | 'deleted'}Count`>(
+    result ?? partialResult,
+  );
+  const topology = asString(asRecord<'type'>(reason).type) || 'Unknown';
   return {
-    name: textOf(name),
+    name: asString(name),
     code,
-    codeName: textOf(codeName),
+    codeName: asString(codeName),
     labels,
     /** A bulk write wraps the error that stopped it. */
     wrapped: [errorResponse, cause],
@@ -54,7 +62,7 @@ function readMongoError(error: unknown) {
       counts.deletedCount,
     ].some(Boolean),
     // A client that was told its topology doesn't start as "Unknown". Then only the stack shows that it was connecting.
-    isBeforeFirstContact: topology === 'Unknown' || /\b(Topology\._?connect|openUri)\b/.test(textOf(stack)),
+    isBeforeFirstContact: topology === 'Unknown' || /\b(Topology\._?connect|openUri)\b/.test(asString(stack)),
   };
 }
 
@@ -83,12 +91,12 @@ const isTransient = (error: MongoError): boolean =>
       TRANSIENT_NAMES.includes(name),
   );
 
-function judge(outcome: Outcome, idempotent = false): Report {
-  if (!hasFailed(outcome)) return { outcome, verdict: 'success', isIdempotent: idempotent };
+function classify(outcome: Outcome, idempotent = false): AttemptResult {
+  if (!hasFailed(outcome)) return { outcome, kind: 'success', isIdempotent: idempotent };
   const error = readMongoError(outcome.error);
   return {
     outcome,
-    verdict: isTransient(error) ? 'transient' : 'permanent',
+    kind: isTransient(error) ? 'transient' : 'permanent',
     isIdempotent: idempotent,
     wasNotApplied: wasNotApplied(error),
     code: error.codeName || error.name || undefined,
@@ -108,7 +116,7 @@ export async function retryMongo<Result>(
   assertFunction('fn', fn);
   const policy = readDatabaseOptions(options);
   const result = await runAttempts(policy, (call) =>
-    attemptFunction(call, fn, (outcome) => judge(outcome, policy.idempotent)),
+    attemptFunction(call, fn, (outcome) => classify(outcome, policy.idempotent)),
   );
   // The loop resolves with what an attempt resolved with.
   return result as Result;

@@ -1,18 +1,21 @@
-import { fieldOf } from '../core/errors.js';
-import { settle, type Outcome } from '../core/outcome.js';
-import type { Target } from '../core/report.js';
-import { Scope, type Cancellation } from '../core/scope.js';
-import { HttpCall, type HttpPolicy, type HttpReport, type Outgoing, type Plan } from '../http/call.js';
+import { settle, type Outcome, type Target } from '../core/attempt-result.js';
+import { CancelScope, type Cancellation } from '../core/cancel-scope.js';
+import { getProperty } from '../core/values.js';
+import { errorWithinTick, keepAbortLinked } from '../http/abort.js';
+import { isSingleUse } from '../http/body.js';
+import {
+  HttpCall,
+  type HttpPolicy,
+  type HttpResult,
+  type OutgoingRequest,
+  type RequestPlan,
+} from '../http/call.js';
 import { askIdempotent } from '../http/idempotency.js';
-import { outlive } from '../http/outlive.js';
-import { errorWithinTick } from '../http/own-error.js';
-import { isSingleUse } from '../http/single-use.js';
 import { isStream, release } from '../http/streams.js';
 import { skipMemo } from '../node/index.js';
-import { argumentsFor, type Init } from './arguments.js';
-import { reportOn } from './fetch-report.js';
-import type { Fetch, FetchRequestInfo } from './public-types.js';
-import type { SavedFetch } from './saved-fetch.js';
+import { resultOf } from './classify.js';
+import { argumentsFor, type Init, type SavedFetch } from './saved-request.js';
+import type { Fetch, FetchRequestInfo } from './types.js';
 
 /** One call of a wrapped fetch. */
 export class FetchCall extends HttpCall {
@@ -25,7 +28,7 @@ export class FetchCall extends HttpCall {
     private readonly fetch: Fetch,
     readonly saved: SavedFetch,
   ) {
-    super(policy, new Scope());
+    super(policy, new CancelScope());
     this.signal = saved.signal;
   }
 
@@ -40,7 +43,7 @@ export class FetchCall extends HttpCall {
   }
 
   hasReplayableBody(): boolean {
-    return !this.saved.keptBody && !isSingleUse(this.saved.init.body);
+    return !this.saved.bufferedBody && !isSingleUse(this.saved.init.body);
   }
 
   createError(code: string, message: string): Error {
@@ -57,11 +60,11 @@ export class FetchCall extends HttpCall {
     return (await errorWithinTick(settle(() => this.callFetch(saved.url, {})))) ?? error;
   }
 
-  protected async attempt(plan: Plan): Promise<HttpReport> {
+  protected async attempt(plan: RequestPlan): Promise<HttpResult> {
     const { saved, policy } = this;
     const { target, edit, check } = plan;
     const isRepeat = this.hasSent;
-    const changes: Init & Outgoing['overrides'] = {};
+    const changes: Init & OutgoingRequest['overrides'] = {};
     let request: FetchRequestInfo | undefined;
     if (edit ?? check) {
       request = this.request();
@@ -70,7 +73,7 @@ export class FetchCall extends HttpCall {
         const checking = check?.({ target, request, overrides: changes });
         if (checking) await checking;
       } catch (error) {
-        return { outcome: { error }, verdict: 'permanent', wasNotApplied: true, isUnsent: true, target };
+        return { outcome: { error }, kind: 'permanent', wasNotApplied: true, isUnsent: true, target };
       }
       if (!saved.hasSameHeaders(request)) changes.headers = saved.inCallersForm(request.headers);
     }
@@ -80,16 +83,18 @@ export class FetchCall extends HttpCall {
     if (policy.body) Object.assign(changes, { body: madeBody, duplex: 'half' });
     const hasMoved = target.url !== saved.url;
     const resend =
-      saved.keptBody && (isRepeat || hasMoved) ? await saved.keptBody.forAttempt(hasMoved) : undefined;
+      saved.bufferedBody && (isRepeat || hasMoved)
+        ? await saved.bufferedBody.forAttempt(hasMoved)
+        : undefined;
     Object.assign(changes, resend?.init);
 
     const outcome = await this.send(target.url, changes, resend?.request);
     const { method, hasKey, followsRedirects } = saved;
     const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
     return {
-      ...reportOn(outcome, policy, attempted),
+      ...resultOf(outcome, policy, attempted),
       canResendBody: () =>
-        saved.keptBody?.isAtHand() ?? (policy.body !== undefined || this.hasReplayableBody()),
+        saved.bufferedBody?.isAvailable() ?? (policy.body !== undefined || this.hasReplayableBody()),
     };
   }
 
@@ -110,11 +115,11 @@ export class FetchCall extends HttpCall {
 
     const outcome = await settle(() => {
       this.scope.throwIfCancelled();
-      return scope.race(this.callFetch(url, changes, request), (late) => release(fieldOf(late, 'body')));
+      return scope.race(this.callFetch(url, changes, request), (late) => release(getProperty(late, 'body')));
     });
     scope.close();
-    const body = fieldOf(outcome.result, 'body');
-    if (needsOwnSignal && isStream(body)) outlive(body, scope, saved.signal);
+    const body = getProperty(outcome.value, 'body');
+    if (needsOwnSignal && isStream(body)) keepAbortLinked(body, scope, saved.signal);
     return outcome;
   }
 

@@ -1,13 +1,12 @@
+import { unwrap } from '../core/attempt-result.js';
 import { addCallerStack } from '../core/errors.js';
 import { assertFunction, timeLimit } from '../core/options.js';
-import { unwrap } from '../core/outcome.js';
 import { assertBounded } from '../core/policy.js';
 import { isFunction } from '../core/values.js';
 import { readClientOptions } from '../http/options.js';
-import { readInit } from './arguments.js';
 import { FetchCall } from './call.js';
-import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './public-types.js';
-import { SavedFetch } from './saved-fetch.js';
+import { readInit, SavedFetch } from './saved-request.js';
+import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './types.js';
 
 /**
  * Returns a drop-in `fetch` that retries transient failures, under the same rules as `attachRetry`. Like `fetch`,

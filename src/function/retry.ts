@@ -1,14 +1,13 @@
+import { hasFailed, type AttemptResult, type Outcome } from '../core/attempt-result.js';
+import type { CancelScope } from '../core/cancel-scope.js';
 import { assertFunction, duration, readOptions, type Rules } from '../core/options.js';
-import { hasFailed, type Outcome } from '../core/outcome.js';
 import { defaults, hasHooks } from '../core/policy.js';
-import type { Report } from '../core/report.js';
-import type { Scope } from '../core/scope.js';
-import { outlive } from '../http/outlive.js';
-import { aboutResponse, isResponse, judgeResponse } from '../http/response.js';
+import { keepAbortLinked } from '../http/abort.js';
+import { classifyResponse, isResponse, responseFields } from '../http/response.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
-import { judgeThrown, streamIn } from './judge-thrown.js';
+import { classifyThrown, streamIn } from './classify.js';
 import { attemptFunction, functionRules, runAttempts, type FunctionPolicy } from './run.js';
-import type { AttemptContext, RetryOptions } from './public-types.js';
+import type { AttemptContext, RetryOptions } from './types.js';
 
 interface RetryPolicy extends FunctionPolicy {
   readonly statusCodes: readonly number[];
@@ -31,13 +30,17 @@ const rules: Rules = {
   unref: 'signal',
 };
 
-function judge(policy: RetryPolicy, outcome: Outcome, scope: Scope | undefined): Report {
-  if (hasFailed(outcome)) return judgeThrown(outcome.error, policy.statusCodes);
-  const { result } = outcome;
-  const stream = scope && streamIn(result);
-  if (stream) outlive(stream, scope, policy.signal);
-  if (!isResponse(result)) return { outcome, verdict: 'success', isIdempotent: true };
-  return { ...judgeResponse(result, policy), ...aboutResponse(result, hasHooks(policy)), isIdempotent: true };
+function classify(policy: RetryPolicy, outcome: Outcome, scope: CancelScope | undefined): AttemptResult {
+  if (hasFailed(outcome)) return classifyThrown(outcome.error, policy.statusCodes);
+  const { value } = outcome;
+  const stream = scope && streamIn(value);
+  if (stream) keepAbortLinked(stream, scope, policy.signal);
+  if (!isResponse(value)) return { outcome, kind: 'success', isIdempotent: true };
+  return {
+    ...classifyResponse(value, policy),
+    ...responseFields(value, hasHooks(policy)),
+    isIdempotent: true,
+  };
 }
 
 /**
@@ -71,6 +74,6 @@ export async function retry(
   else if (typeof options === 'number') options = { retries: options };
   const policy = readOptions(retryDefaults, options, rules);
   return await runAttempts(policy, (call) =>
-    attemptFunction(call, fn, (outcome, scope) => judge(policy, outcome, scope)),
+    attemptFunction(call, fn, (outcome, scope) => classify(policy, outcome, scope)),
   );
 }

@@ -1,12 +1,11 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
-import { Call } from '../core/call.js';
+import { releaseResult, type AttemptResult, type Outcome, type Target } from '../core/attempt-result.js';
+import { Call, restartCount } from '../core/call.js';
+import type { CancelScope, Signal } from '../core/cancel-scope.js';
 import { runCall } from '../core/loop.js';
-import type { Outcome } from '../core/outcome.js';
 import type { Policy } from '../core/policy.js';
-import { releaseReport, type Report, type Target } from '../core/report.js';
-import type { Scope, Signal } from '../core/scope.js';
-import type { AddOn } from './public-types.js';
-import { assertUnsent } from './single-use.js';
+import { assertUnsent } from './body.js';
+import type { AddOn } from './types.js';
 import { publicUrlOf } from './url.js';
 
 /** A request as the user's own functions know it: an axios config, or the `FetchRequestInfo` of `wrapFetch`. */
@@ -16,7 +15,7 @@ export interface UserRequest {
 }
 
 /** An attempt that the per-attempt interceptors have finished with. */
-export interface Outgoing {
+export interface OutgoingRequest {
   readonly target: Target;
   readonly request: UserRequest;
   /** Settings for axios's adapter or for fetch, which interceptors and the caller never see. */
@@ -24,22 +23,22 @@ export interface Outgoing {
 }
 
 /** What the next attempt is to be. An add-on that wants more of it passes on a new plan. */
-export interface Plan {
+export interface RequestPlan {
   readonly target: Target;
   /** Edits the attempt's own copy of the request, before the per-attempt interceptors see it. */
   readonly edit: ((request: UserRequest) => void) | undefined;
   /** Runs just before sending. It may delay the attempt by returning a promise, or stop it by throwing. */
-  readonly check: ((outgoing: Outgoing) => Promise<void> | undefined) | undefined;
+  readonly check: ((outgoing: OutgoingRequest) => Promise<void> | undefined) | undefined;
 }
 
-/** The report on an HTTP attempt always says where the request really went. */
-export type HttpReport = Report & { readonly target: Target };
+/** The result of an HTTP attempt always says where the request really went. */
+export type HttpResult = AttemptResult & { readonly target: Target };
 
-export type Send = (plan: Plan) => Promise<HttpReport>;
+export type Send = (plan: RequestPlan) => Promise<HttpResult>;
 
-/** An add-on, as this side knows it. The code that combines add-ons comes with them, so any one can apply them all. */
+/** An add-on, as a call knows it. The code that combines add-ons is bundled with them, so any one can apply them all. */
 export interface SendWrapper extends AddOn {
-  wrapInAll(send: Send, call: HttpCall): Send;
+  applyAddOns(send: Send, call: HttpCall): Send;
 }
 
 /** The options of an HTTP call, checked and with the defaults filled in. */
@@ -72,8 +71,17 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   /** An error of the kind that this entry point's callers expect. */
   abstract createError(code: string, message: string): Error;
 
+  /** A new call for the same request, which takes this one's last attempt for its own first. */
+  fork(policy: HttpPolicy, scope: CancelScope): HttpCall {
+    // The next line gives it the fields of a call.
+    const call = Object.create(Reflect.getPrototypeOf(this)) as HttpCall;
+    Object.assign(call, this, { policy, scope, lastResult: undefined, hasGivenUp: false });
+    restartCount(call);
+    return call;
+  }
+
   /** Cancels a scope when the caller cancels the call. */
-  followCaller(scope: Scope): void {
+  followCaller(scope: CancelScope): void {
     if (this.signal) scope.follow(this.signal);
   }
 
@@ -85,15 +93,15 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   run(): Promise<Outcome> {
     const sendAttempt: Send = async (plan) => {
       this.startAttempt();
-      return await this.scope.race(this.attempt(plan), releaseReport);
+      return await this.scope.race(this.attempt(plan), releaseResult);
     };
-    const send = this.policy.use[0]?.wrapInAll(sendAttempt, this) ?? sendAttempt;
+    const send = this.policy.use[0]?.applyAddOns(sendAttempt, this) ?? sendAttempt;
     this.followCaller(this.scope);
     return runCall(this, () => send({ target: this.target(), edit: undefined, check: undefined }));
   }
 
-  /** Makes one attempt and judges it. */
-  protected abstract attempt(plan: Plan): Promise<HttpReport>;
+  /** Makes one attempt and classifies it. */
+  protected abstract attempt(plan: RequestPlan): Promise<HttpResult>;
 
   /** A body from the `body` option. It throws if that has a stream in it which an earlier attempt has read. */
   protected async makeBody(): Promise<unknown> {

@@ -1,4 +1,4 @@
-import { isFunction, isObject, shapeOf } from '../core/values.js';
+import { asRecord, isFunction, isObject } from '../core/values.js';
 
 /** Gives a header's trimmed value, or the empty string. `name` is in lower case. */
 export type HeaderReader = (name: string) => string;
@@ -10,7 +10,7 @@ export const findHeader = (headers: object, name: string): string | undefined =>
 /** Reads a header from `Headers`, `AxiosHeaders` or a plain object. An absent one is the empty string. */
 export function readHeader(headers: unknown, name: string): string {
   if (!isObject(headers)) return '';
-  const { get } = shapeOf<'get'>(headers);
+  const { get } = asRecord<'get'>(headers);
   const value: unknown = isFunction(get)
     ? get.call(headers, name)
     : Reflect.get(headers, findHeader(headers, name) ?? name);
@@ -24,7 +24,7 @@ export function setHeaderField(headers: object, name: string, value: string): vo
 }
 
 /** Goes by shape, since Jest's jsdom has no such class. */
-const isHeaders = (headers: object): headers is Headers => isFunction(shapeOf<'append'>(headers).append);
+const isHeaders = (headers: object): headers is Headers => isFunction(asRecord<'append'>(headers).append);
 
 /** Sets a header on those two, or on `Headers`. Without a value, it removes the header. */
 export function writeHeader(headers: object, name: string, value: string | undefined): void {

@@ -1,9 +1,9 @@
 // Whether an HTTP request is safe to repeat.
+import type { AttemptResult } from '../core/attempt-result.js';
 import { badValue } from '../core/options.js';
-import type { Report } from '../core/report.js';
 import type { HttpPolicy } from './call.js';
 import { isHeaderText, readHeader } from './headers.js';
-import type { Judgement } from './status.js';
+import type { Classification } from './status.js';
 
 export const KEY_HEADER = 'Idempotency-Key';
 
@@ -48,21 +48,21 @@ export interface Sent {
 }
 
 /** Joins what an attempt got with what was sent. */
-export function judgeSent(
+export function withIdempotency(
   policy: HttpPolicy,
   sent: Sent,
-  judgement: Judgement,
-): Judgement & Pick<Report, 'isIdempotent' | 'declaredIdempotent'> {
+  classification: Classification,
+): Classification & Pick<AttemptResult, 'isIdempotent' | 'declaredIdempotent'> {
   const { method, hasKey, isRepeat, declaredIdempotent } = sent;
-  const { verdict, status, serverAdvice } = judgement;
+  const { kind, status, serverAdvice } = classification;
   // A 409 to a repeat with a key means that the server is still working on the attempt before it.
   const isStillRunning = status === 409 && hasKey && isRepeat && serverAdvice !== false;
-  const report = {
+  const result = {
     declaredIdempotent,
     isIdempotent: declaredIdempotent ?? (hasKey || isSafeMethod(policy, method)),
-    ...judgement,
+    ...classification,
   };
-  return verdict === 'permanent' && isStillRunning ? { ...report, verdict: 'transient' } : report;
+  return kind === 'permanent' && isStillRunning ? { ...result, kind: 'transient' } : result;
 }
 
 /**

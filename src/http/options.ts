@@ -1,6 +1,6 @@
 import { badValue, callback, duration, readOptions, type Rule, type Rules } from '../core/options.js';
 import { commonRules, defaults } from '../core/policy.js';
-import { isFunction, isObject, shapeOf } from '../core/values.js';
+import { asRecord, isFunction, isObject } from '../core/values.js';
 import type { HttpPolicy, SendWrapper } from './call.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from './status.js';
 
@@ -12,7 +12,7 @@ const flagOrCallback: Rule = {
 };
 
 const isMethodName = (name: unknown) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name);
-const isAddOn = (value: unknown) => isFunction(shapeOf<keyof SendWrapper>(value).wrapInAll);
+const isAddOn = (value: unknown) => isFunction(asRecord<keyof SendWrapper>(value).applyAddOns);
 
 const httpRules: Rules = {
   ...commonRules,

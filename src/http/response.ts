@@ -1,7 +1,7 @@
 // The responses of fetch, which `wrapFetch` and `retry` both meet.
-import type { Report } from '../core/report.js';
-import { ignore, isFunction, setHidden, shapeOf } from '../core/values.js';
-import { judgeStatus, type Judgement } from './status.js';
+import type { AttemptResult } from '../core/attempt-result.js';
+import { asRecord, isFunction, noop, setHidden } from '../core/values.js';
+import { classifyStatus, type Classification } from './status.js';
 import { release } from './streams.js';
 
 const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'formData'] as const;
@@ -9,7 +9,7 @@ const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'formData'] as const;
 const CLONES = Symbol('clones');
 
 function clonesOf(original: object): Body[] {
-  const clones = shapeOf<typeof CLONES>(original)[CLONES];
+  const clones = asRecord<typeof CLONES>(original)[CLONES];
   // Only `keepClone` sets it.
   return (clones as Body[] | undefined) ?? [];
 }
@@ -22,7 +22,7 @@ export function keepClone<Clone extends Body>(original: object, clone: Clone): C
 
 /** Goes by shape, since a fetch from a package has a `Response` class of its own. */
 export function isResponse(value: unknown): value is Response {
-  const { ok, clone } = shapeOf<keyof Response>(value);
+  const { ok, clone } = asRecord<keyof Response>(value);
   return typeof ok === 'boolean' && isFunction(clone);
 }
 
@@ -30,14 +30,14 @@ export function isResponse(value: unknown): value is Response {
 const canClone = (response: Response) =>
   isResponse(response) &&
   !Object.keys(response).some((name) => name === 'clone' || name === 'json') &&
-  !shapeOf<'pipe'>(response.body).pipe;
+  !asRecord<'pipe'>(response.body).pipe;
 
 /**
  * Makes the response's readers read a clone, so that a hook can't use up what the caller may get, and returns the
  * way back. Cloning up front would buffer every download, and cancelling an unread clone can crash Node 20.
  */
 export function protectBody(response: Response): () => void {
-  if (!canClone(response)) return ignore;
+  if (!canClone(response)) return noop;
   const clone = response.clone.bind(response);
   const readers: Record<string, () => unknown> = { clone: () => keepClone(response, clone()) };
   for (const name of READERS) readers[name] = () => keepClone(response, clone())[name]();
@@ -48,24 +48,25 @@ export function protectBody(response: Response): () => void {
 }
 
 /** fetch resolves whatever the status. Only a call that polls needs to know what a 2xx says about waiting. */
-export function judgeResponse(
+export function classifyResponse(
   { status, headers }: Response,
   policy: { readonly statusCodes: readonly number[]; readonly shouldRetryResult?: unknown },
-): Judgement {
+): Classification {
   const { statusCodes, shouldRetryResult } = policy;
-  if (status < 400 && !shouldRetryResult && !statusCodes.includes(status))
-    return { verdict: 'success', status };
-  const judgement = judgeStatus(status, headers, statusCodes);
-  return status < 400 && judgement.verdict === 'permanent' ? { ...judgement, verdict: 'success' } : judgement;
+  if (status < 400 && !shouldRetryResult && !statusCodes.includes(status)) return { kind: 'success', status };
+  const classification = classifyStatus(status, headers, statusCodes);
+  return status < 400 && classification.kind === 'permanent'
+    ? { ...classification, kind: 'success' }
+    : classification;
 }
 
-/** The part of a report that is about its response. `hasHooks` says that a hook may read that response. */
-export function aboutResponse(
+/** The part of a result that is about its response. `hasHooks` says that a hook may read that response. */
+export function responseFields(
   response: Response,
   hasHooks: boolean,
-): Pick<Report, 'outcome' | 'response' | 'beforeDelivery'> & { release: () => void } {
+): Pick<AttemptResult, 'outcome' | 'response' | 'beforeDelivery'> & { release: () => void } {
   return {
-    outcome: { result: response },
+    outcome: { value: response },
     response,
     beforeDelivery: hasHooks ? protectBody(response) : undefined,
     release() {

@@ -1,7 +1,7 @@
+import type { AttemptResult } from '../core/attempt-result.js';
 import { isBetween, type Rule } from '../core/options.js';
-import type { Report } from '../core/report.js';
 import { readHeader } from './headers.js';
-import { quotaReset, remainingQuota, retryAfter } from './server-wait.js';
+import { parseRetryAfter, quotaReset, remainingQuota } from './retry-after.js';
 
 /** After the standard ones come Cloudflare's, for an origin that is down or slow, and Anthropic's "overloaded". */
 export const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529];
@@ -12,20 +12,17 @@ export const statusCodesRule: Rule = {
   expected: 'an array of HTTP statuses',
 };
 
-/** What an attempt's answer, or its lack of one, says by itself. */
-export interface Judgement extends Pick<
-  Report,
-  'verdict' | 'status' | 'code' | 'serverWait' | 'isRateLimited'
+/** What an attempt's response, or its lack of one, says by itself. */
+export interface Classification extends Pick<
+  AttemptResult,
+  'kind' | 'status' | 'code' | 'retryAfter' | 'isRateLimited'
 > {
-  /** The server's own word on whether to retry. */
+  /** What the server's `x-should-retry` header says. */
   readonly serverAdvice?: boolean | undefined;
 }
 
-/** Whether a status says that the last hop was turned away unprocessed. */
-export const isRefusal = (status: number): boolean => status >= 400 && status < 500 && status !== 408;
-
 /** No real wait header is longer, and the limit bounds the time that parsing takes. */
-const LONGEST_HEADER = 1000;
+const MAX_HEADER_LENGTH = 1000;
 
 function parseAdvice(value: string): boolean | undefined {
   const word = /^(true|false)\s*(,|$)/i.exec(value)?.[1];
@@ -33,13 +30,17 @@ function parseAdvice(value: string): boolean | undefined {
 }
 
 /** What a status and its headers say, taken as a failure: whether it is transient, and how long to wait. */
-export function judgeStatus(status: number, headers: unknown, statusCodes: readonly number[]): Judgement {
+export function classifyStatus(
+  status: number,
+  headers: unknown,
+  statusCodes: readonly number[],
+): Classification {
   const header = (name: string) => {
     const value = readHeader(headers, name);
-    return value.length > LONGEST_HEADER ? '' : value;
+    return value.length > MAX_HEADER_LENGTH ? '' : value;
   };
-  const asked = retryAfter(header);
-  // A server that is failing has other troubles than our quota.
+  const asked = parseRetryAfter(header);
+  // A 5xx can carry quota headers too, but it isn't caused by the quota.
   const isQuotaSpent = status < 500 && remainingQuota(header) === 0;
   // GitHub answers 403 when it limits.
   const isRateLimited = status === 429 || (status === 403 && (asked !== undefined || isQuotaSpent));
@@ -47,9 +48,9 @@ export function judgeStatus(status: number, headers: unknown, statusCodes: reado
     status >= 400 ? parseAdvice(header('x-should-retry') || header('stripe-should-retry')) : undefined;
   const isListed = statusCodes.includes(status) || (isRateLimited && statusCodes.includes(429));
   return {
-    verdict: (serverAdvice ?? isListed) ? 'transient' : 'permanent',
+    kind: (serverAdvice ?? isListed) ? 'transient' : 'permanent',
     status,
-    serverWait: asked ?? (isRateLimited || isQuotaSpent ? quotaReset(header) : undefined),
+    retryAfter: asked ?? (isRateLimited || isQuotaSpent ? quotaReset(header) : undefined),
     isRateLimited,
     serverAdvice,
   };

@@ -1,5 +1,5 @@
 // Web streams and Node streams, without importing Node.
-import { ignore, isFunction, isObject, shapeOf } from '../core/values.js';
+import { asRecord, isFunction, isObject, noop } from '../core/values.js';
 
 /** The parts that we use of a web stream, a Node stream and an async iterable. */
 export interface Stream {
@@ -20,14 +20,14 @@ export type Chunk = Uint8Array<ArrayBuffer>;
 /** Whether a body can be read only once: a Node stream, a web stream or an async iterable. */
 export function isStream(body: unknown): body is Stream {
   if (!isObject(body)) return false;
-  const shape = shapeOf<'pipe' | 'getReader' | typeof Symbol.asyncIterator>(body);
+  const shape = asRecord<'pipe' | 'getReader' | typeof Symbol.asyncIterator>(body);
   return isFunction(shape.pipe) || isFunction(shape.getReader) || isFunction(shape[Symbol.asyncIterator]);
 }
 
 /** An `error` event that nobody hears would end the process. However often this is called, it leaves one listener. */
 export function muteErrors(stream: Stream): void {
-  stream.removeListener?.('error', ignore);
-  stream.on?.('error', ignore);
+  stream.removeListener?.('error', noop);
+  stream.on?.('error', noop);
 }
 
 export const isBeingRead = ({ locked, readableFlowing }: Stream): boolean =>
@@ -37,7 +37,7 @@ export const isBeingRead = ({ locked, readableFlowing }: Stream): boolean =>
 export function release(body: unknown): void {
   if (!isStream(body)) return;
   // A web stream that is being read refuses.
-  Promise.resolve(body.cancel?.()).catch(ignore);
+  Promise.resolve(body.cancel?.()).catch(noop);
   muteErrors(body);
   body.destroy?.();
 }

@@ -1,5 +1,5 @@
 // URLs are read by pattern, because one may be relative or malformed, and React Native's `URL` is incomplete.
-import { unlessThrown } from '../core/values.js';
+import { tryOrUndefined } from '../core/values.js';
 
 /** Whether a response's URL is the one that was asked for, which may be relative and may have a fragment. */
 export function isSameUrl(answered: unknown, asked: string): boolean {
@@ -8,7 +8,7 @@ export function isSameUrl(answered: unknown, asked: string): boolean {
   const { document, location } = globalThis as Partial<typeof globalThis>;
   return (
     answered === url ||
-    answered === (unlessThrown(() => new URL(url, document?.baseURI ?? location?.href).href) ?? url)
+    answered === (tryOrUndefined(() => new URL(url, document?.baseURI ?? location?.href).href) ?? url)
   );
 }
 

@@ -1,7 +1,6 @@
 // The errors of Node's sockets, DNS, TLS and fetch, and those of the runtimes that imitate Node.
-import { fieldOf, readCauses, readError, type ErrorFacts } from '../core/errors.js';
-import { shapeOf, textOf } from '../core/values.js';
-import { isNextJsSignal } from '../http/next-js.js';
+import { readCauses, readError, type ErrorInfo } from '../core/errors.js';
+import { asRecord, asString, getProperty } from '../core/values.js';
 
 const startsWithAny = (text: string, starts: readonly string[]) =>
   starts.some((start) => text.startsWith(start));
@@ -46,7 +45,7 @@ const NETWORK_MESSAGES = [
   'the socket connection was closed',
 ];
 
-/** How the codes begin of failures that no retry can mend. */
+/** How the codes begin of failures that no retry can fix. */
 const PERMANENT_CODES = [
   // Certificates, besides the codes that have CERT or CRL in them
   'UNABLE_TO_',
@@ -88,27 +87,24 @@ const PERMANENT_PHRASES = [
   'nock: disallowed net connect',
 ];
 
-/** How undici, Node's own agents and the `tunnel` package word a proxy's refusal to open a tunnel. */
+/** How undici, Node's own agents and the `tunnel` package say that a proxy wouldn't open a tunnel. */
 const TUNNEL_REFUSED =
   /^(?:Proxy response \(|Failed to establish tunnel.*?HTTP\/1\.[01] |tunneling socket .*statusCode=)(\d{3})/;
 
 const PROXY_AUTHENTICATION_REQUIRED = '407';
 
-export const hasNetworkCode = ({ code }: ErrorFacts): boolean => startsWithAny(code, NETWORK_CODES);
+export const hasNetworkCode = ({ code }: ErrorInfo): boolean => startsWithAny(code, NETWORK_CODES);
 
-export const isNodeNetworkError = (error: ErrorFacts): boolean =>
+export const isNodeNetworkError = (error: ErrorInfo): boolean =>
   hasNetworkCode(error) || startsWithAny(error.message.toLowerCase(), NETWORK_MESSAGES);
 
-export const isPermanentNodeError = (error: ErrorFacts): boolean =>
-  isUnmendable(error) || isNextJsSignal(error);
-
-const isUnmendable = ({ code, message, source }: ErrorFacts): boolean =>
+export const isPermanentNodeError = ({ code, message, source }: ErrorInfo): boolean =>
   startsWithAny(code, PERMANENT_CODES) ||
   /CERT|CRL/.test(code) ||
   mentionsAny(message, PERMANENT_PHRASES) ||
   TUNNEL_REFUSED.exec(message)?.[1] === PROXY_AUTHENTICATION_REQUIRED ||
   // The file behind the body can't be read.
-  fieldOf(source, 'syscall') === 'open';
+  getProperty(source, 'syscall') === 'open';
 
 const NEVER_CONNECTED_CODES = [
   'ECONNREFUSED',
@@ -130,12 +126,12 @@ const NEVER_CONNECTED_PHRASES = [
   'socks5 proxy rejected connection',
 ];
 
-function failedToConnect({ code, message, source }: ErrorFacts): boolean {
-  const errors = fieldOf(source, 'errors');
+function failedToConnect({ code, message, source }: ErrorInfo): boolean {
+  const errors = getProperty(source, 'errors');
   // Node tries each address of a host, and reports all the failures together.
   if (Array.isArray(errors)) return errors.length > 0 && errors.map(readError).every(failedToConnect);
   return (
-    /^(connect$|getaddrinfo$|query[A-Z])/.test(textOf(fieldOf(source, 'syscall'))) ||
+    /^(connect$|getaddrinfo$|query[A-Z])/.test(asString(getProperty(source, 'syscall'))) ||
     NEVER_CONNECTED_CODES.includes(code) ||
     mentionsAny(message, NEVER_CONNECTED_PHRASES) ||
     TUNNEL_REFUSED.test(message)
@@ -147,10 +143,10 @@ function failedToConnect({ code, message, source }: ErrorFacts): boolean {
  * connection dies, and then report only how their second try went. Several of them claim a version of Node.
  */
 export function isNode(): boolean {
-  const { process, navigator } = shapeOf<'process' | 'navigator'>(globalThis);
-  const { node, deno, bun } = shapeOf<'node' | 'deno' | 'bun'>(shapeOf<'versions'>(process).versions);
+  const { process, navigator } = asRecord<'process' | 'navigator'>(globalThis);
+  const { node, deno, bun } = asRecord<'node' | 'deno' | 'bun'>(asRecord<'versions'>(process).versions);
   // A window of Electron has Chromium's network stack.
-  const isImitation = /Cloudflare-Workers|Chrome\//.test(String(shapeOf<'userAgent'>(navigator).userAgent));
+  const isImitation = /Cloudflare-Workers|Chrome\//.test(String(asRecord<'userAgent'>(navigator).userAgent));
   return node !== undefined && deno === undefined && bun === undefined && !isImitation;
 }
 
@@ -159,5 +155,6 @@ export const neverConnected = (error: unknown): boolean =>
   isNode() &&
   // A wrapper copies the code of the first address alone, so a list of failures outranks it.
   readCauses(error).some(
-    (cause) => !Array.isArray(fieldOf(fieldOf(cause.source, 'cause'), 'errors')) && failedToConnect(cause),
+    (cause) =>
+      !Array.isArray(getProperty(getProperty(cause.source, 'cause'), 'errors')) && failedToConnect(cause),
   );

@@ -1,6 +1,5 @@
 // The `request` on the responses and errors of axios's http adapter, and the sockets behind it.
-import { ignore, isFunction } from '../core/values.js';
-import { closeFetch } from './fetch-watch.js';
+import { isFunction, noop } from '../core/values.js';
 
 interface Socket {
   readonly encrypted?: boolean;
@@ -57,9 +56,8 @@ export function redirectsOf(value: unknown): number | undefined {
 /** Closes the connection. Under `maxContentLength` a response's stream is a wrapper, and closing that isn't enough. */
 export function closeConnection(value: unknown): void {
   const request = nodeRequestOf(value);
-  request?.on('error', ignore);
+  request?.on('error', noop);
   request?.destroy();
-  closeFetch(value);
 }
 
 /** A server that answers before it has read a large body may never read the rest, which would hold the socket. */

@@ -1,9 +1,9 @@
-import { Alarm } from '../core/alarm.js';
-import { readError } from '../core/errors.js';
+import type { CancelScope } from '../core/cancel-scope.js';
+import { readError, timeoutError } from '../core/errors.js';
 import { badValue } from '../core/options.js';
-import { timeoutError, type Scope } from '../core/scope.js';
-import { ignore, isFunction, isPromiseLike, shapeOf, textOf } from '../core/values.js';
-import type { WebSocketClose, WebSocketLike } from './public-types.js';
+import { Timer } from '../core/time.js';
+import { asRecord, asString, isFunction, isPromiseLike, noop } from '../core/values.js';
+import type { WebSocketClose, WebSocketLike } from './types.js';
 
 const OPEN = 1;
 const CLOSED = 3;
@@ -11,14 +11,14 @@ export const NORMAL = 1000;
 export const ABNORMAL = 1006;
 
 /** How one connection went. */
-export interface Ending extends WebSocketClose {
+export interface ConnectionResult extends WebSocketClose {
   /** Undefined if the handshake failed. The silence for which it was abandoned doesn't count. */
   readonly uptime: number | undefined;
   readonly cause: unknown;
   /** It was abandoned because no message came. */
   readonly wasIdle: boolean;
-  /** The HTTP answer to a handshake that was refused. */
-  readonly refusal: { readonly status: number; readonly headers: unknown } | undefined;
+  /** The HTTP response, if the handshake failed with one. */
+  readonly response: { readonly status: number; readonly headers: unknown } | undefined;
 }
 
 /** What a socket from `ws` has beyond the browser's. */
@@ -36,21 +36,21 @@ export class Connection {
   private cause: unknown;
   private wasIdle = false;
   private hasEnded = false;
-  private end: (closeEvent?: unknown) => void = ignore;
+  private end: (closeEvent?: unknown) => void = noop;
   private readonly ended = new Promise((resolve) => (this.end = resolve));
   /** First for the handshake, and then for silence. */
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
 
   private readonly listeners = {
     open: () => {
       this.openedAt = this.lastHeardAt = this.scope.clock.now();
-      this.alarm.set(this.limits.idleTimeout);
+      this.timer.set(this.limits.idleTimeout);
     },
     message: () => {
       this.lastHeardAt = this.scope.clock.now();
     },
     error: (event: unknown) => {
-      this.cause = shapeOf<'error'>(event).error;
+      this.cause = asRecord<'error'>(event).error;
       // After a failed handshake, Node's own WebSocket sends no `close` event.
       if (this.openedAt === undefined) this.end();
     },
@@ -60,17 +60,17 @@ export class Connection {
   };
 
   constructor(
-    private readonly scope: Scope,
+    private readonly scope: CancelScope,
     private readonly limits: { readonly timeout: number; readonly idleTimeout: number },
   ) {
-    this.alarm = new Alarm(scope.clock, () => {
+    this.timer = new Timer(scope.clock, () => {
       this.checkTime();
     });
   }
 
   /** `opening` is what the user's `open` returned. A cancelled scope closes the socket, and rejects. */
-  async watch(opening: unknown): Promise<Ending> {
-    this.alarm.set(this.limits.timeout);
+  async watch(opening: unknown): Promise<ConnectionResult> {
+    this.timer.set(this.limits.timeout);
     try {
       // A socket that is handed over at once is adopted at once, so that none of its events is missed.
       const adopted = isPromiseLike(opening)
@@ -79,19 +79,19 @@ export class Connection {
       return this.describe(await this.scope.race(Promise.race([adopted, this.ended])));
     } finally {
       this.hasEnded = true;
-      this.alarm.set(Infinity);
-      this.letGo();
+      this.timer.set(Infinity);
+      this.release();
     }
   }
 
   private adopt(socket: unknown): Promise<unknown> {
-    if (!isFunction(shapeOf<keyof WebSocketLike>(socket).addEventListener)) {
+    if (!isFunction(asRecord<keyof WebSocketLike>(socket).addEventListener)) {
       throw badValue('open()', 'a WebSocket', socket);
     }
     // Having that method, it is taken for a socket.
     this.socket = socket as WsSocket;
     if (this.hasEnded) {
-      this.letGo();
+      this.release();
       return this.ended;
     }
     for (const [type, listener] of this.listenerList()) this.socket.addEventListener(type, listener);
@@ -105,7 +105,7 @@ export class Connection {
     const isOpen = this.openedAt !== undefined;
     const silenceLeft = this.lastHeardAt + idleTimeout - this.scope.clock.now();
     if (isOpen && silenceLeft > 0) {
-      this.alarm.set(silenceLeft);
+      this.timer.set(silenceLeft);
       return;
     }
     this.wasIdle = isOpen;
@@ -113,28 +113,28 @@ export class Connection {
     this.end();
   }
 
-  private describe(closeEvent: unknown): Ending {
-    const { code, reason } = shapeOf<keyof WebSocketClose>(closeEvent);
+  private describe(closeEvent: unknown): ConnectionResult {
+    const { code, reason } = asRecord<keyof WebSocketClose>(closeEvent);
     const { openedAt, cause, wasIdle, socket } = this;
     const aliveUntil = wasIdle ? this.lastHeardAt : this.scope.clock.now();
     const status = /^Unexpected server response: (\d{3})/.exec(readError(cause).message)?.[1];
     return {
       code: Number(code ?? ABNORMAL),
-      reason: textOf(reason),
+      reason: asString(reason),
       uptime: openedAt === undefined ? undefined : aliveUntil - openedAt,
       cause,
       wasIdle,
-      refusal: status ? { status: Number(status), headers: socket?._req?.res?.headers } : undefined,
+      response: status ? { status: Number(status), headers: socket?._req?.res?.headers } : undefined,
     };
   }
 
-  private letGo(): void {
+  private release(): void {
     const { socket } = this;
     if (!socket) return;
     for (const [type, listener] of this.listenerList()) socket.removeEventListener(type, listener);
     if (socket.readyState === CLOSED) return;
     // `ws` answers a close during the handshake with an `error` event, which would end the process unheard.
-    socket.addEventListener('error', ignore);
+    socket.addEventListener('error', noop);
     // A silent peer won't answer a closing handshake either, and `ws` would wait 30 s for it.
     if (this.wasIdle && socket.terminate) socket.terminate();
     else socket.close(NORMAL);

@@ -1,14 +1,15 @@
+import type { AttemptResult } from '../core/attempt-result.js';
 import { restartCount, type Call } from '../core/call.js';
+import { addCause } from '../core/errors.js';
 import { assertFunction, duration, readOptions, timeLimit, type Rules } from '../core/options.js';
 import { defaults } from '../core/policy.js';
-import type { Report } from '../core/report.js';
-import { judgeThrown } from '../function/judge-thrown.js';
+import { classifyThrown } from '../function/classify.js';
 import { functionRules, runAttempts, type FunctionPolicy } from '../function/run.js';
-import type { AttemptContext } from '../function/public-types.js';
-import { judgeStatus, statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
-import { hasPermanentCause } from '../http/failures.js';
-import { ABNORMAL, Connection, NORMAL, type Ending } from './connection.js';
-import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './public-types.js';
+import type { AttemptContext } from '../function/types.js';
+import { hasPermanentCause } from '../http/network-errors.js';
+import { classifyStatus, statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
+import { ABNORMAL, Connection, NORMAL, type ConnectionResult } from './connection.js';
+import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './types.js';
 
 interface WebSocketPolicy extends FunctionPolicy {
   readonly statusCodes: readonly number[];
@@ -39,12 +40,12 @@ const BAD_CERTIFICATE = 1015;
 /** The peer is going away, the connection dropped, or the server had an error, is restarting or is busy. */
 const TRANSIENT_CODES = [1001, ABNORMAL, 1011, 1012, 1013, 1014];
 
-function errorFor({ code, reason, uptime, cause, wasIdle, refusal }: Ending): Error {
+function errorFor({ code, reason, uptime, cause, wasIdle, response }: ConnectionResult): Error {
   let message = `WebSocket ${uptime === undefined ? 'failed to connect' : 'closed'} with code ${code}`;
-  if (refusal) message = `WebSocket was refused with status ${refusal.status}`;
+  if (response) message = `WebSocket was refused with status ${response.status}`;
   if (wasIdle) message = 'WebSocket got no message within idleTimeout';
-  const status = refusal && { status: refusal.status };
-  return Object.assign(new Error(message, { cause }), {
+  const status = response && { status: response.status };
+  return Object.assign(addCause(new Error(message), cause), {
     name: 'WebSocketCloseError',
     code,
     reason,
@@ -52,20 +53,20 @@ function errorFor({ code, reason, uptime, cause, wasIdle, refusal }: Ending): Er
   });
 }
 
-function judge(ending: Ending, { statusCodes }: WebSocketPolicy): Report {
-  const { code, reason, uptime, cause, wasIdle, refusal } = ending;
+function classify(ended: ConnectionResult, { statusCodes }: WebSocketPolicy): AttemptResult {
+  const { code, reason, uptime, cause, wasIdle, response } = ended;
   if (code === NORMAL || code === NO_CODE) {
-    return { outcome: { result: { code, reason } }, verdict: 'success', isIdempotent: true };
+    return { outcome: { value: { code, reason } }, kind: 'success', isIdempotent: true };
   }
-  const facts = { outcome: { error: errorFor(ending) }, isIdempotent: true };
-  if (refusal) return { ...facts, ...judgeStatus(refusal.status, refusal.headers, statusCodes) };
-  // It has waited long enough already.
-  if (wasIdle) return { ...facts, verdict: 'transient', code: 'TimeoutError', delay: 0 };
+  const facts = { outcome: { error: errorFor(ended) }, isIdempotent: true };
+  if (response) return { ...facts, ...classifyStatus(response.status, response.headers, statusCodes) };
+  // The silence was a wait already, so no backoff follows it.
+  if (wasIdle) return { ...facts, kind: 'transient', code: 'TimeoutError', delay: 0 };
   const isTransient =
     uptime === undefined
       ? code !== BAD_CERTIFICATE && !hasPermanentCause(cause)
       : TRANSIENT_CODES.includes(code);
-  return { ...facts, verdict: isTransient ? 'transient' : 'permanent', code: String(code) };
+  return { ...facts, kind: isTransient ? 'transient' : 'permanent', code: String(code) };
 }
 
 /**
@@ -81,21 +82,21 @@ export async function reconnectWebSocket(
   assertFunction('open', open);
   const policy = readOptions(socketDefaults, options, rules);
 
-  async function connect(call: Call): Promise<Report> {
+  async function connect(call: Call): Promise<AttemptResult> {
     const scope = call.scope.child();
     try {
       const opening = open({ attempt: call.attempts, signal: scope.signal });
-      const ending = await new Connection(scope, policy).watch(opening);
-      if (ending.uptime !== undefined && ending.uptime >= policy.minUptime) restartCount(call);
-      return judge(ending, policy);
+      const ended = await new Connection(scope, policy).watch(opening);
+      if (ended.uptime !== undefined && ended.uptime >= policy.minUptime) restartCount(call);
+      return classify(ended, policy);
     } catch (error) {
       call.scope.throwIfCancelled();
-      return judgeThrown(error, policy.statusCodes);
+      return classifyThrown(error, policy.statusCodes);
     } finally {
       scope.close();
     }
   }
 
-  // A success is judged to be a close.
+  // The only success of an attempt is a normal close.
   return (await runAttempts(policy, connect)) as WebSocketClose;
 }

@@ -1,134 +1,137 @@
-import { Alarm } from '../../core/alarm.js';
+// `createBudget`. It wraps each iteration of the loop: it records how the attempt ended in a token bucket (`bucket.ts`),
+// and makes a retry that finds no token wait (`held-retry.ts`).
+import { isSuccess, type AttemptResult, type Target } from '../../core/attempt-result.js';
 import type { Call } from '../../core/call.js';
 import { stopAt, type Decision } from '../../core/decide.js';
-import type { Turn, TurnWrapper } from '../../core/loop.js';
+import type { Iteration, IterationWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
-import type { Budget } from '../../core/public-types.js';
-import { isGoodAnswer, type Report, type Target } from '../../core/report.js';
-import { SECOND, type Stop } from '../../core/time.js';
+import { SECOND, Timer, type Dispose } from '../../core/time.js';
+import type { Budget } from '../../core/types.js';
 import type { HttpCall } from '../../http/call.js';
-import { bufferAndClose, cutBodyInMemory } from '../buffer-body.js';
-import { isExempt } from '../exempt.js';
-import { originOf, routeOf } from '../places.js';
-import type { BudgetOptions } from '../public-types.js';
-import { TIMER_SLACK } from '../queue.js';
-import { RecentMap } from '../recent.js';
-import { Bucket, type Answer } from './bucket.js';
-import { waitInQueue, type Held } from './queueing.js';
+import { LruMap } from '../shared/lru.js';
+import { isExempt } from '../shared/middleware.js';
+import { TIMER_SLACK } from '../shared/queue.js';
+import { bufferAndClose, truncateBodyInMemory } from '../shared/response-body.js';
+import { originOf, routeOf } from '../shared/url-keys.js';
+import { Bucket } from './bucket.js';
+import { waitInQueue, type HeldRetry } from './held-retry.js';
 
-/** Where an attempt went. A function or a database has no origin, so all its attempts share the empty one. */
-const placeOf = (target: Target | undefined) => ({
-  origin: target ? originOf(target) : '',
-  route: target ? routeOf(target) : '',
-});
-
-type Place = ReturnType<typeof placeOf>;
-
-/** An attempt is silent when it has had no answer for this long, nor for twice as long as failures take. */
-const SHORTEST_SILENCE = SECOND - TIMER_SLACK;
-
-/** Where a call's next attempt is likely to go. Only an HTTP call can tell. */
-function nextTargetOf(call: Call & Partial<Pick<HttpCall, 'target'>>): Target | undefined {
-  return call.lastReport?.target ?? call.target?.();
+/** The options of `createBudget`. */
+export interface BudgetOptions {
+  /**
+   * The tokens that each origin starts with, and the most that it can hold. A retry costs one.
+   * @default 100
+   */
+  capacity?: number | undefined;
+  /**
+   * The tokens that a first attempt adds: about the share of calls that get a retry during an outage.
+   * @default 0.1
+   */
+  ratio?: number | undefined;
+  /**
+   * How long a retry queues before its call gives up, in milliseconds. A call whose own retries would have
+   * lasted longer queues for that long.
+   * @default 5000
+   */
+  maxWait?: number | undefined;
 }
+
+/** A bucket for each origin, and each route, that has failed lately. One that has no bucket is healthy. */
+type Buckets = LruMap<string, Bucket>;
+
+/** An attempt is slow when it has had no answer for this long, nor for twice as long as failures take. */
+const MIN_SLOW_TIME = SECOND - TIMER_SLACK;
+
+/** The keys of an attempt's buckets: its origin, and its route. A function or a database has no URL, so all its attempts share one. */
+const keysOf = (target: Target | undefined): string[] =>
+  target ? [originOf(target), routeOf(target)] : [''];
 
 /** Any answer that isn't a transient failure shows that the server is up. `shouldRetry` can make one transient. */
-function showsFailure({ report, delay, stopReason }: Decision): boolean {
-  const wasFoundTransient =
-    delay !== undefined || (stopReason !== undefined && stopReason !== 'not-retryable');
-  return (wasFoundTransient || report.verdict === 'transient') && !isGoodAnswer(report) && !report.isFinal;
+function showsFailure({ result, delay, stopReason }: Decision): boolean {
+  if (isSuccess(result) || result.wasRecovered || result.remedy === 'new-credentials') return false;
+  const passedFirstQuestion = delay !== undefined || (stopReason ?? 'not-retryable') !== 'not-retryable';
+  return passedFirstQuestion || result.kind === 'transient';
 }
 
-/** A poll, a replay or a move to another base costs none. Nor does a retry that a rate limit has given its own delay. */
-const costsToken = (report: Report): boolean =>
-  !isGoodAnswer(report) && !report.repeatAtOnce && !report.isUnsent && report.delay === undefined;
+/** A poll and an attempt with a remedy aren't retries. A retry that waits for a cool-down is held back already. */
+const costsToken = (result: AttemptResult): boolean =>
+  !isSuccess(result) && !result.remedy && !result.isUnsent && result.coolDown === undefined;
 
-/** A bucket for each origin, and each route, that has failed lately. One without a bucket is healthy. */
-class RetryBudget implements TurnWrapper {
-  private readonly buckets = new RecentMap<string, Bucket>();
+/** One call's use of a budget. */
+class BudgetedCall {
+  private held: HeldRetry | undefined;
 
-  constructor(readonly settings: Budget['settings']) {}
+  constructor(
+    private readonly call: Call & Partial<Pick<HttpCall, 'target'>>,
+    private readonly buckets: Buckets,
+    private readonly settings: Budget['settings'],
+  ) {}
 
-  /** Whether nothing has failed lately, so that a success has nothing to record. */
-  get isIdle(): boolean {
-    return this.buckets.size === 0;
+  async iterate(iteration: Iteration): Promise<Decision> {
+    const { call, held } = this;
+    this.held = undefined;
+    const permission = held && (await waitInQueue(call, held));
+    if (held && permission === 'give-up') return stopAt(held.result, 'budget');
+
+    const previous = call.lastResult;
+    const sentAt = call.scope.clock.now();
+    const decision = await iteration().finally(this.watchForSlowAttempt(sentAt));
+    const duration = call.scope.clock.now() - sentAt;
+    this.record(decision, previous, duration);
+
+    const { result, delay } = decision;
+    if (delay === undefined || !costsToken(result)) return decision;
+    const bucket = this.bucketFor(result.target);
+    if (bucket.admit()) return decision;
+    if (permission === 'probe') return stopAt(result, 'budget');
+
+    // The call may have to end with this response after a long wait, and must not hold a socket meanwhile.
+    truncateBodyInMemory(result);
+    this.held = { bucket, duration, result: await bufferAndClose(result, call) };
+    return { ...decision, result: this.held.result };
   }
 
-  wrap(turn: Turn, call: Call): Turn {
-    if (isExempt(call)) return turn;
-    let held: Held | undefined;
-    return async () => {
-      const retried = call.lastReport;
-      const wait = held && (await waitInQueue(call, held));
-      if (held && wait === 'give-up') return stopAt(held.report, 'budget');
-      held = undefined;
+  private record(decision: Decision, previous: AttemptResult | undefined, duration: number): void {
+    const { buckets } = this;
+    const { isUnsent, stopReason, target } = decision.result;
+    const hasFailed = showsFailure(decision);
+    // An attempt that was never sent, or that its caller aborted, shows nothing about the server.
+    if (isUnsent || stopReason || (!hasFailed && buckets.size === 0)) return;
 
-      const startedAt = call.scope.clock.now();
-      const silence = this.watchForSilence(call);
-      const decision = await turn().finally(silence.stop);
-      const { report, delay } = decision;
-      const attemptTime = call.scope.clock.now() - startedAt;
-      // An attempt that was never sent, or that its caller aborted, shows nothing about the server.
-      if (!report.isUnsent && report.stopReason === undefined) {
-        const failed = showsFailure(decision);
-        if (failed) silence.revoke();
-        this.recordAnswer(report, retried, { failed, isFirstAttempt: call.attempts === 1, age: attemptTime });
-      }
-      if (delay === undefined || !costsToken(report)) return decision;
-      const bucket = this.bucketFor(placeOf(report.target));
-      if (bucket.admit()) return decision;
-      if (wait === 'last-chance') return stopAt(report, 'budget');
-
-      cutBodyInMemory(report);
-      held = { bucket, attemptTime, report: await bufferAndClose(report, call) };
-      return { ...decision, report: held.report };
-    };
+    // A hook may send each retry to a backup. If that succeeds, the first server's retries were worth making.
+    const retriedKeys = previous && !hasFailed ? keysOf(previous.target) : [];
+    for (const key of new Set([...keysOf(target), ...retriedKeys])) {
+      const bucket = hasFailed ? this.open(key) : buckets.get(key);
+      bucket?.record({ hasFailed, duration, isFirstAttempt: this.call.attempts === 1 });
+      if (bucket?.isIdle) buckets.delete(key);
+    }
   }
 
-  /** `retried` is the report on the attempt before it. */
-  private recordAnswer(report: Report, retried: Report | undefined, answer: Answer): void {
-    if (this.isIdle && !answer.failed) return;
-    const place = placeOf(report.target);
-    this.record(place, answer);
-    // A hook or an interceptor may send each retry to a backup. Then the first server's retries are worth making.
-    const before = retried && placeOf(retried.target);
-    if (!answer.failed && before && before.route !== place.route) this.record(before, answer);
-  }
-
-  private record({ origin, route }: Place, answer: Answer): void {
-    for (const key of new Set([route, origin])) this.recordIn(key, answer);
-  }
-
-  /** Silence is not failure, since errors often come at once where successes take seconds. */
-  private watchForSilence(call: Call): { stop: Stop; revoke: () => void } {
-    let revocations: (() => void)[] = [];
-    const { scope, attempts, lastReport } = call;
-    const startedAt = scope.clock.now();
-    // Otherwise it is still in a queue, or a slow hook has its answer.
-    const isUnanswered = () => call.attempts > attempts && call.lastReport === lastReport;
-    const alarm = new Alarm(scope.clock, () => {
-      const { origin, route } = placeOf(nextTargetOf(call));
-      const buckets = [...new Set([route, origin])].flatMap((key) => this.buckets.get(key) ?? []);
-      const age = scope.clock.now() - startedAt;
-      const timeLeft = 2 * (buckets[0]?.failureTime ?? 0) - age;
-      if (timeLeft > 0) alarm.set(timeLeft);
-      else if (isUnanswered()) revocations = buckets.map((bucket) => bucket.recordSilence(age));
+  /** Tells the buckets if the attempt that is about to start turns out slow. It returns the way to stop watching. */
+  private watchForSlowAttempt(sentAt: number): Dispose {
+    const { call } = this;
+    const { scope, attempts, lastResult } = call;
+    const timer = new Timer(scope.clock, () => {
+      const keys = keysOf(lastResult?.target ?? call.target?.());
+      const buckets = keys.flatMap((key) => this.buckets.get(key) ?? []);
+      const age = scope.clock.now() - sentAt;
+      // The last is the route's, if it has one.
+      const timeLeft = 2 * (buckets[buckets.length - 1]?.usualFailureTime ?? 0) - age;
+      // Otherwise the attempt is still in a rate limit's queue, or a slow hook has its response.
+      const isUnanswered = call.attempts > attempts && call.lastResult === lastResult;
+      if (timeLeft > 0) timer.set(timeLeft);
+      else if (isUnanswered) for (const bucket of buckets) bucket.recordSlowAttempt(age);
     });
-    alarm.set(SHORTEST_SILENCE);
-    return { stop: () => alarm.set(Infinity), revoke: () => revocations.forEach((revoke) => revoke()) };
+    timer.set(MIN_SLOW_TIME);
+    return () => timer.set(Infinity);
   }
 
-  /** The bucket that a retry draws on: its origin's, unless its route alone is down. */
-  private bucketFor({ origin, route }: Place): Bucket {
+  /** The bucket that a retry takes its token from: its origin's, unless its route alone is down. */
+  private bucketFor(target: Target | undefined): Bucket {
+    const [origin = '', route = origin] = keysOf(target);
     const originBucket = this.open(origin);
     const routeBucket = this.buckets.get(route);
     return routeBucket?.isDown && !originBucket.isDown ? routeBucket : originBucket;
-  }
-
-  private recordIn(key: string, answer: Answer): void {
-    const bucket = answer.failed ? this.open(key) : this.buckets.get(key);
-    bucket?.record(answer);
-    if (bucket?.isAtRest) this.buckets.delete(key);
   }
 
   private open(key: string): Bucket {
@@ -144,7 +147,18 @@ const amount: Rule = { accepts: (value) => isBetween(value, 0), expected: 'a fin
  */
 export function createBudget(options?: BudgetOptions): Budget {
   const defaults = { capacity: 100, ratio: 0.1, maxWait: 5000 };
-  return new RetryBudget({
+  const settings = {
     ...readOptions(defaults, options, { capacity: amount, ratio: amount, maxWait: amount }),
-  });
+  };
+  // The state is in this closure, where a store that freezes or proxies the budget can't reach it.
+  const buckets: Buckets = new LruMap();
+  const budget: IterationWrapper = {
+    settings,
+    wrap(iteration, call) {
+      if (isExempt(call)) return iteration;
+      const budgeted = new BudgetedCall(call, buckets, settings);
+      return () => budgeted.iterate(iteration);
+    },
+  };
+  return budget;
 }

@@ -1,18 +1,34 @@
+import { errorOrValue, type Target } from '../../core/attempt-result.js';
 import { addCause } from '../../core/errors.js';
 import { callback, count, duration, readOptions } from '../../core/options.js';
-import { valueOf } from '../../core/outcome.js';
-import type { Target } from '../../core/report.js';
 import { Clock, SECOND } from '../../core/time.js';
-import type { HttpCall, HttpReport, Outgoing, Plan, Send } from '../../http/call.js';
-import type { AddOn } from '../../http/public-types.js';
-import { isExempt } from '../exempt.js';
-import { healthIn, healthLayer, type Health } from '../health.js';
-import { addOn, STAGES, withCheck } from '../layers.js';
-import { notify } from '../notify.js';
-import { originOf } from '../places.js';
-import type { CircuitBreakerOptions } from '../public-types.js';
-import { RecentMap } from '../recent.js';
-import { Circuit, type Settings, type Ticket } from './circuit.js';
+import type { HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
+import type { AddOn } from '../../http/types.js';
+import { healthIn, healthMiddleware, type Health } from '../shared/health.js';
+import { LruMap } from '../shared/lru.js';
+import { addOn, isExempt, notify, ORDER, withCheck } from '../shared/middleware.js';
+import { originOf } from '../shared/url-keys.js';
+import { Circuit, type CallRecord, type Settings } from './circuit.js';
+
+/** The options of `circuitBreaker`. */
+export interface CircuitBreakerOptions {
+  /**
+   * How many calls in a row must fail before the circuit opens. Each counts once, however often it is retried.
+   * @default 5
+   */
+  failures?: number | undefined;
+  /**
+   * How long ago the first of them must have been sent, in milliseconds.
+   * @default 2000
+   */
+  after?: number | undefined;
+  /**
+   * Hears when a circuit opens or closes. What it throws is ignored.
+   * @default none
+   * @example onChange: ({ origin, open }) => gauge.set({ origin }, Number(open))
+   */
+  onChange?: ((change: { readonly origin: string; readonly open: boolean }) => unknown) | undefined;
+}
 
 const rules = {
   failures: count,
@@ -21,67 +37,67 @@ const rules = {
 };
 
 /** The circuits of one breaker, as one call meets them. */
-class GuardedCall {
-  private readonly tickets = new Map<Circuit, Ticket>();
+class BreakerCall {
+  private readonly records = new Map<Circuit, CallRecord>();
   private lastFailure: unknown;
   /** The circuit of the current attempt, once that has been let through to be sent. */
   private passed: Circuit | undefined;
   /** The open circuit that has chosen the current attempt as its probe. */
   private probed: Circuit | undefined;
-  private refusal: HttpReport | undefined;
+  private rejection: HttpResult | undefined;
 
   constructor(
     private readonly call: HttpCall,
     private readonly circuitOf: (target: Target) => Circuit,
   ) {}
 
-  async send(plan: Plan, next: Send): Promise<HttpReport> {
+  async send(plan: RequestPlan, next: Send): Promise<HttpResult> {
     this.passed = this.probed = undefined;
-    const refusal = this.check(plan.target);
-    if (refusal) return refusal;
+    const rejection = this.check(plan.target);
+    if (rejection) return rejection;
 
     // An interceptor may yet set the host, and a queue may take long, so it is checked again just before sending.
-    const report = await next(withCheck(plan, (outgoing) => this.letThrough(outgoing)));
+    const result = await next(withCheck(plan, (outgoing) => this.letThrough(outgoing)));
     // The response interceptors have seen that error, and may have mapped it.
-    if (this.refusal) return { ...this.refusal, delivered: report.delivered };
+    if (this.rejection) return { ...this.rejection, delivered: result.delivered };
 
-    if (healthIn(report, this.call) !== 'failing') return report;
-    this.lastFailure = valueOf(report.outcome);
-    return this.circuitOf(report.target).isOpen ? { ...report, stopReason: 'circuit-open' } : report;
+    if (healthIn(result, this.call) !== 'failing') return result;
+    this.lastFailure = errorOrValue(result.outcome);
+    return this.circuitOf(result.target).isOpen ? { ...result, stopReason: 'circuit-open' } : result;
   }
 
   record(health: Health): void {
     const circuit = this.passed;
-    const ticket = circuit && this.tickets.get(circuit);
-    if (!ticket) return;
+    const callRecord = circuit && this.records.get(circuit);
+    if (!callRecord) return;
     circuit.noteUse();
     if (health === 'up') circuit.close();
-    if (health === 'failing') circuit.recordFailure(ticket);
+    if (health === 'failing') circuit.recordFailure(callRecord);
   }
 
-  private letThrough({ target }: Outgoing): undefined {
-    const refusal = this.check(target);
-    if (refusal) throw refusal.outcome.error;
+  private letThrough({ target }: OutgoingRequest): undefined {
+    const rejection = this.check(target);
+    if (rejection) throw rejection.outcome.error;
     const circuit = this.circuitOf(target);
-    if (!this.tickets.has(circuit)) this.tickets.set(circuit, circuit.issueTicket());
+    if (!this.records.has(circuit)) this.records.set(circuit, circuit.newRecord());
     this.passed = circuit;
   }
 
-  /** The report on an attempt that is refused, or nothing if it may go. */
-  private check(target: Target): HttpReport | undefined {
+  /** The result of an attempt that an open circuit rejects, or nothing if it may go. */
+  private check(target: Target): HttpResult | undefined {
     const circuit = this.circuitOf(target);
-    circuit.noteArrival();
+    circuit.closeIfIdle();
     if (circuit.isOpen && circuit !== this.probed && circuit.takeProbe()) this.probed = circuit;
-    this.refusal = circuit.isOpen && circuit !== this.probed ? this.refuse(target) : undefined;
-    return this.refusal;
+    this.rejection = circuit.isOpen && circuit !== this.probed ? this.reject(target) : undefined;
+    return this.rejection;
   }
 
-  private refuse(target: Target): HttpReport {
+  private reject(target: Target): HttpResult {
     const code = 'ERR_CIRCUIT_OPEN';
     const error = this.call.createError(code, 'The circuit is open, because the server keeps failing');
     addCause(error, this.lastFailure);
     const unsent = { isUnsent: true, wasNotApplied: true, target };
-    return { ...unsent, outcome: { error }, verdict: 'transient', stopReason: 'circuit-open', code };
+    return { ...unsent, outcome: { error }, kind: 'transient', stopReason: 'circuit-open', code };
   }
 }
 
@@ -97,7 +113,7 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
     rules,
   );
   const clock = new Clock();
-  const circuits = new RecentMap<string, Circuit>();
+  const circuits = new LruMap<string, Circuit>();
 
   function circuitOf(target: Target): Circuit {
     const origin = originOf(target);
@@ -107,10 +123,10 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
 
   return addOn('circuitBreaker', (call) => {
     if (isExempt(call)) return [];
-    const guarded = new GuardedCall(call, circuitOf);
+    const breakerCall = new BreakerCall(call, circuitOf);
     return [
-      { stage: STAGES.circuit, send: (plan, next) => guarded.send(plan, next) },
-      healthLayer(call, (health) => guarded.record(health)),
+      { order: ORDER.circuit, send: (plan, next) => breakerCall.send(plan, next) },
+      healthMiddleware(call, (health) => breakerCall.record(health)),
     ];
   });
 }

@@ -2,17 +2,17 @@ import { SECOND, type Clock } from '../../core/time.js';
 
 const PROBE_INTERVAL = SECOND;
 /** After this long with no attempt, what we knew of the server is stale. */
-const QUIET_SPELL = 5 * SECOND;
+const IDLE_TIMEOUT = 5 * SECOND;
 
 export interface Settings {
   readonly failures: number;
   readonly after: number;
 }
 
-/** One call's dealings with one circuit. */
-export interface Ticket {
-  /** The circuit's count of fresh starts when the call was first sent. */
-  readonly start: number;
+/** What a circuit needs to remember of one call, so as to count it only once. */
+export interface CallRecord {
+  /** The circuit's `generation` when the call was first sent. */
+  readonly generation: number;
   readonly sentAt: number;
   isCounted: boolean;
 }
@@ -20,8 +20,8 @@ export interface Ticket {
 /** The circuit of one origin. It counts calls and not attempts, so that a few broken URLs can't open it by retrying. */
 export class Circuit {
   isOpen = false;
-  /** How often the count has gone back to zero. A call from before the last time is old news, however late it fails. */
-  private starts = 0;
+  /** How often the failure count has been reset. A call from before the last reset isn't counted, however late it fails. */
+  private generation = 0;
   private failedCalls = 0;
   private firstFailureSentAt = Infinity;
   private lastProbeAt = 0;
@@ -33,9 +33,9 @@ export class Circuit {
     private readonly onChange: (open: boolean) => void,
   ) {}
 
-  /** Notes that an attempt is about to be sent or refused. */
-  noteArrival(): void {
-    const isStale = this.clock.now() - this.lastUsedAt >= QUIET_SPELL;
+  /** Call it when an attempt is about to be sent or rejected. */
+  closeIfIdle(): void {
+    const isStale = this.clock.now() - this.lastUsedAt >= IDLE_TIMEOUT;
     this.noteUse();
     if (isStale) this.close();
   }
@@ -51,15 +51,15 @@ export class Circuit {
     return true;
   }
 
-  issueTicket(): Ticket {
-    return { start: this.starts, sentAt: this.clock.now(), isCounted: false };
+  newRecord(): CallRecord {
+    return { generation: this.generation, sentAt: this.clock.now(), isCounted: false };
   }
 
-  recordFailure(ticket: Ticket): void {
-    if (ticket.start !== this.starts || this.isOpen) return;
-    if (!ticket.isCounted) this.failedCalls += 1;
-    ticket.isCounted = true;
-    this.firstFailureSentAt = Math.min(this.firstFailureSentAt, ticket.sentAt);
+  recordFailure(record: CallRecord): void {
+    if (record.generation !== this.generation || this.isOpen) return;
+    if (!record.isCounted) this.failedCalls += 1;
+    record.isCounted = true;
+    this.firstFailureSentAt = Math.min(this.firstFailureSentAt, record.sentAt);
     const { failures, after } = this.settings;
     if (this.failedCalls < failures || this.clock.now() - this.firstFailureSentAt < after) return;
     this.isOpen = true;
@@ -70,7 +70,7 @@ export class Circuit {
   close(): void {
     const wasOpen = this.isOpen;
     this.isOpen = false;
-    this.starts += 1;
+    this.generation += 1;
     this.failedCalls = 0;
     this.firstFailureSentAt = Infinity;
     if (wasOpen) this.onChange(false);

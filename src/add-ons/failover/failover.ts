@@ -1,20 +1,46 @@
+// `failover`. `endpoint.ts` keeps each base URL's health for all calls, and `selector.ts` chooses among them for one call.
+import { isAbsolute } from '../../axios/config.js';
+import type { Config } from '../../axios/types.js';
+import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import { badValue } from '../../core/options.js';
 import { Clock } from '../../core/time.js';
-import type { HttpCall, HttpReport, Plan, Send } from '../../http/call.js';
-import { addOn, STAGES, type Layer } from '../layers.js';
+import type { HttpCall, HttpResult, RequestPlan, Send, UserRequest } from '../../http/call.js';
 import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
-import type { AddOn } from '../../http/public-types.js';
-import { healthLayer, type Health } from '../health.js';
-import type { MirroringAddOn } from '../mirrors.js';
-import { backoffBefore, retriesLeft } from '../schedule.js';
-import { Base } from './base.js';
-import { Itinerary } from './itinerary.js';
-import { movedPlan } from './move.js';
+import type { AddOn } from '../../http/types.js';
+import { healthMiddleware, type Health } from '../shared/health.js';
+import { addOn, ORDER, withEdit, type Middleware, type MiddlewareAddOn } from '../shared/middleware.js';
+import { axiosInstanceOf } from '../shared/transport.js';
+import { Endpoint } from './endpoint.js';
+import { EndpointSelector } from './selector.js';
+
+/** Points a config at `url`, which lies under `baseUrl`. A relative `url` of its own stays as it is, where it can. */
+function moveConfig(config: Config, baseUrl: string, url: string): void {
+  const path = typeof config.url === 'string' && !isAbsolute(config) ? config.url.replace(/^\/+/, '') : '';
+  if (path && url.endsWith(`/${path}`) && url.length - path.length > baseUrl.length) {
+    config.baseURL = url.slice(0, -path.length - 1);
+  } else {
+    config.baseURL = baseUrl;
+    // axios would put a slash before a bare query, and would take what follows two slashes for a host.
+    const rest = url.slice(baseUrl.length);
+    config.url = rest.startsWith('?') || rest.startsWith('//') ? url : rest;
+  }
+}
+
+/** The same attempt, to `rest` under another base URL. */
+function movedPlan(plan: RequestPlan, call: HttpCall, baseUrl: string, rest: string): RequestPlan {
+  const url = baseUrl + rest;
+  const move = (request: UserRequest) => {
+    // The request of a call through axios is a config.
+    if (axiosInstanceOf(call)) moveConfig(request as Config, baseUrl, url);
+    else request.url = url;
+  };
+  return withEdit({ ...plan, target: { method: plan.target.method, url } }, move);
+}
 
 const isRead = (method: string) => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
 
-/** Whether a request could be sent to another base, however this attempt ends. */
-function canMoveOn(call: HttpCall): boolean {
+/** Whether a request could be sent to another endpoint, however this attempt ends. */
+function canFailOver(call: HttpCall): boolean {
   const { policy } = call;
   const { method } = call.target();
   const isSafe =
@@ -22,103 +48,112 @@ function canMoveOn(call: HttpCall): boolean {
   return isSafe && call.hasReplayableBody();
 }
 
-/** Another host may not know the write's idempotency key, so only the user's word lets it move. */
-const mayHaveWritten = ({ target, wasNotApplied, declaredIdempotent }: HttpReport) =>
+/** Another host may not know the write's idempotency key, so only `idempotent: true` lets it move. */
+const mayHaveWritten = ({ target, wasNotApplied, declaredIdempotent }: HttpResult) =>
   !isRead(target.method) && !wasNotApplied && declaredIdempotent !== true;
 
-/** The base that a URL is under, and what follows it. Of two bases that fit, the longer one counts. */
-function locate(bases: readonly Base[], url: string): { base: Base; rest: string } | undefined {
-  const matches = bases.flatMap((base) => {
-    const rest = base.restOf(url);
-    return rest === undefined ? [] : [{ base, rest }];
+/** The endpoint that a URL is under, and the rest of the URL. Of two that fit, the longer one counts. */
+function locate(
+  endpoints: readonly Endpoint[],
+  url: string,
+): { endpoint: Endpoint; rest: string } | undefined {
+  const matches = endpoints.flatMap((endpoint) => {
+    const rest = endpoint.restOf(url);
+    return rest === undefined ? [] : [{ endpoint, rest }];
   });
   return matches.sort((one, other) => one.rest.length - other.rest.length)[0];
 }
 
-/** Whether an attempt says nothing against its base: it is a poll, a refused token, or an error of the application's. */
-function staysOnBase({ verdict, status = 0, repeatAtOnce, isUnsent, stopReason }: HttpReport): boolean {
+/** Whether an attempt says nothing against its endpoint: it is a poll, an expired token, or an error of the application's. */
+function staysOnEndpoint({ kind, status = 0, remedy, isUnsent, stopReason }: HttpResult): boolean {
   if (isUnsent) return stopReason !== 'circuit-open';
-  return repeatAtOnce === true || (verdict === 'success' && status < 400);
+  return remedy === 'new-credentials' || (kind === 'success' && status < 400);
 }
 
-/** Takes the attempts of one call round the bases. */
-class Tour {
-  private readonly itinerary: Itinerary;
+/** Sends each attempt of one call to the endpoint that its selector chooses, and tells the loop how to go on. */
+class FailoverState {
+  private readonly selector: EndpointSelector;
   /** The count of retries when the current round began. */
   private round = 0;
-  private isUnderBase = false;
+  private isListed = false;
 
   constructor(
-    private readonly bases: readonly Base[],
+    private readonly endpoints: readonly Endpoint[],
     private readonly call: HttpCall,
   ) {
-    this.itinerary = new Itinerary(bases, call, () => canMoveOn(call));
+    this.selector = new EndpointSelector(endpoints, call, () => canFailOver(call));
   }
 
-  async send(plan: Plan, next: Send): Promise<HttpReport> {
-    const { itinerary, bases, call } = this;
-    const place = locate(bases, plan.target.url);
-    this.isUnderBase = place !== undefined;
-    if (!place) return next(plan);
+  async send(plan: RequestPlan, next: Send): Promise<HttpResult> {
+    const { selector, endpoints, call } = this;
+    const match = locate(endpoints, plan.target.url);
+    this.isListed = match !== undefined;
+    if (!match) return next(plan);
 
-    if (this.round !== call.retriesUsed) itinerary.beginRound();
+    if (this.round !== call.retriesUsed) selector.beginRound();
     this.round = call.retriesUsed;
-    // A call that resumes a download begins with the report of the cut, and goes on where that was.
-    if (!itinerary.current && call.lastReport?.target) {
-      itinerary.current = locate(bases, call.lastReport.target.url)?.base;
-      itinerary.staysOnce = true;
+    // A call that resumes a download begins with the result of the interrupted attempt, and goes on where that was.
+    if (!selector.current && call.lastResult?.target) {
+      selector.current = locate(endpoints, call.lastResult.target.url)?.endpoint;
+      selector.staysForNextAttempt = true;
     }
 
     for (;;) {
-      const base = itinerary.peek() ?? itinerary.current ?? place.base;
-      itinerary.moveTo(base);
-      const report = await next(movedPlan(plan, call, base.url, place.rest));
-      if (report.stopReason === 'circuit-open') base.markCircuitOpen();
-      itinerary.isPinned ||= mayHaveWritten(report);
-      itinerary.staysOnce = staysOnBase(report);
-      if (itinerary.isPinned || itinerary.staysOnce) return report;
-      itinerary.noteWait(report.serverWait);
-      // What a circuit breaker has refused was no attempt, so the loop needn't hear of it.
-      if (!report.isUnsent || !itinerary.peek()) return this.planNextAttempt(report, base);
+      const endpoint = selector.peek() ?? selector.current ?? match.endpoint;
+      selector.moveTo(endpoint);
+      const result = await next(movedPlan(plan, call, endpoint.url, match.rest));
+      if (result.stopReason === 'circuit-open') endpoint.markCircuitOpen();
+      selector.isPinned ||= mayHaveWritten(result);
+      selector.staysForNextAttempt = staysOnEndpoint(result);
+      if (selector.isPinned || selector.staysForNextAttempt) return result;
+      selector.noteRetryAfter(result.retryAfter);
+      // An open circuit sent nothing, so we go to the next endpoint without telling the loop.
+      if (!result.isUnsent || !selector.peek()) return this.planNextAttempt(result, endpoint);
     }
   }
 
   record(health: Health): void {
-    if (this.isUnderBase) this.itinerary.current?.record(health);
+    if (this.isListed) this.selector.current?.record(health);
   }
 
   /** Tells the loop how to go on, if it finds the failure transient: at once if the round isn't over. */
-  private planNextAttempt(report: HttpReport, base: Base): HttpReport {
-    const { itinerary, bases, call } = this;
-    const { stopReason, isRateLimited, delay } = report;
-    if (isRateLimited && delay !== undefined) base.markPaused(delay);
-    if (bases.every(({ hasOpenCircuit }) => hasOpenCircuit)) return report;
+  private planNextAttempt(result: HttpResult, endpoint: Endpoint): HttpResult {
+    const { selector, endpoints, call } = this;
+    const { stopReason, isRateLimited, coolDown } = result;
+    if (coolDown !== undefined) endpoint.markCoolDown(coolDown);
+    if (endpoints.every(({ hasOpenCircuit }) => hasOpenCircuit)) return result;
 
-    const isSpent = retriesLeft(call) === 0 || stopReason === 'retries-exhausted';
-    // The preferred base's 429 is waited out while it can be, since a backup is for outages and not for extra quota.
-    if (isRateLimited && itinerary.hasOpenedRound && !isSpent && this.canWaitOut(report, base)) return report;
+    const isOutOfRetries = retriesLeft(call) === 0 || stopReason === 'retries-exhausted';
+    // A backup is for outages and not for extra quota. So we wait out the preferred endpoint's 429 while we can.
+    if (isRateLimited && selector.isFirstOfRound && !isOutOfRetries && this.canWaitOut(result, endpoint))
+      return result;
 
-    // A circuit or a rate limit may have ended the call, or set its delay. That holds for one base only.
-    const isAboutBase = stopReason === 'circuit-open' || stopReason === 'retries-exhausted';
-    const onward = { ...report, stopReason: isAboutBase ? undefined : stopReason, delay: undefined };
-    if (itinerary.peek()) return { ...onward, repeatAtOnce: true };
-    return isSpent ? report : { ...onward, serverWait: itinerary.waitForRound() };
+    // A circuit or a rate limit may have ended the call, or set its delay. That holds for one endpoint only.
+    const isAboutEndpoint = stopReason === 'circuit-open' || stopReason === 'retries-exhausted';
+    const onward = {
+      ...result,
+      stopReason: isAboutEndpoint ? undefined : stopReason,
+      delay: undefined,
+      coolDown: undefined,
+    };
+    if (selector.peek()) return { ...onward, remedy: 'other-endpoint' };
+    return isOutOfRetries ? result : { ...onward, retryAfter: selector.waitForRound() };
   }
 
-  private canWaitOut(report: HttpReport, base: Base): boolean {
+  private canWaitOut(result: HttpResult, endpoint: Endpoint): boolean {
     const { call } = this;
-    if (this.itinerary.isTooBusy(base)) return false;
+    if (this.selector.asksTooLongAWait(endpoint)) return false;
     if (call.scope.remaining === Infinity) return true;
-    const longestBackoff = backoffBefore(call.retriesUsed + 1, call, report, 1);
-    return (report.delay ?? longestBackoff) < call.scope.remaining;
+    const longestBackoff = backoffBefore(call.retriesUsed + 1, call, result, 1);
+    return (result.delay ?? longestBackoff) < call.scope.remaining;
   }
 }
 
-function layersFor(bases: readonly Base[], call: HttpCall): Layer[] {
-  const tour = new Tour(bases, call);
+function middlewareFor(endpoints: readonly Endpoint[], call: HttpCall): Middleware[] {
+  const state = new FailoverState(endpoints, call);
   return [
-    { stage: STAGES.host, send: (plan, next) => tour.send(plan, next) },
-    healthLayer(call, (health) => tour.record(health)),
+    { order: ORDER.failover, send: (plan, next) => state.send(plan, next) },
+    healthMiddleware(call, (health) => state.record(health)),
   ];
 }
 
@@ -130,11 +165,11 @@ export function failover(baseURLs: readonly (string | URL)[]): AddOn {
   if (!Array.isArray(baseURLs) || baseURLs.length === 0)
     throw badValue('baseURLs', 'an array of URLs', baseURLs);
   const clock = new Clock();
-  const bases = baseURLs.map((url) => new Base(url, clock));
+  const endpoints = baseURLs.map((url) => new Endpoint(url, clock));
 
-  const mirroring: MirroringAddOn = {
-    ...addOn('failover', (call) => layersFor(bases, call)),
-    mirrors: bases.map(({ origin }) => origin),
+  const mirroring: MiddlewareAddOn = {
+    ...addOn('failover', (call) => middlewareFor(endpoints, call)),
+    mirrors: endpoints.map(({ origin }) => origin),
   };
   return mirroring;
 }

@@ -1,10 +1,10 @@
-import { addCause, fieldOf } from '../../core/errors.js';
-import type { HttpCall, HttpReport, Plan, Send } from '../../http/call.js';
+import { addCause } from '../../core/errors.js';
+import { getProperty } from '../../core/values.js';
+import type { HttpCall, HttpResult, RequestPlan, Send } from '../../http/call.js';
 import { UNAUTHORIZED } from '../../http/idempotency.js';
-import { bufferAndClose } from '../buffer-body.js';
-import { STAGES, withCheck, type Layer } from '../layers.js';
-import { withProtectedBody } from '../response-body.js';
-import { redirectOf } from '../transport.js';
+import { ORDER, withCheck, type Middleware } from '../shared/middleware.js';
+import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';
+import { redirectOf } from '../shared/transport.js';
 import type { CallCredentials } from './call-credentials.js';
 import type { Settings } from './identity.js';
 import type { Reading } from './next-step.js';
@@ -12,7 +12,7 @@ import type { Origins } from './origins.js';
 import type { Refresh } from './refreshes.js';
 
 /** The most that is kept of a refusal's streamed body, while its call waits for a refresh. */
-const MOST_KEPT = 1024 * 1024;
+const MAX_BUFFERED = 1024 * 1024;
 
 /** What `refreshAuth` does to the attempts of one call. */
 export class AuthLayers {
@@ -27,17 +27,17 @@ export class AuthLayers {
     private readonly settings: Settings,
     private readonly origins: Origins,
     private readonly credentials: CallCredentials,
-    private readonly withToken: (plan: Plan, token: string | undefined) => Plan,
+    private readonly withToken: (plan: RequestPlan, token: string | undefined) => RequestPlan,
   ) {}
 
-  get layers(): Layer[] {
+  get middlewares(): Middleware[] {
     return [
-      { stage: STAGES.account, send: (plan, next) => this.begin(plan, next) },
-      { stage: STAGES.credentials, send: (plan, next) => this.send(plan, next) },
+      { order: ORDER.account, send: (plan, next) => this.begin(plan, next) },
+      { order: ORDER.credentials, send: (plan, next) => this.send(plan, next) },
     ];
   }
 
-  private async begin(plan: Plan, next: Send): Promise<HttpReport> {
+  private async begin(plan: RequestPlan, next: Send): Promise<HttpResult> {
     if (this.hasBegun || !this.origins.mayInclude(plan.target.url)) return next(plan);
     this.hasBegun = true;
     this.firstReading = await this.credentials.readFirst();
@@ -48,7 +48,7 @@ export class AuthLayers {
     return await sending;
   }
 
-  private async send(plan: Plan, next: Send): Promise<HttpReport> {
+  private async send(plan: RequestPlan, next: Send): Promise<HttpResult> {
     const { credentials, replay } = this;
     this.replay = undefined;
     if (!this.origins.mayInclude(plan.target.url)) return next(this.withToken(plan, undefined));
@@ -56,32 +56,32 @@ export class AuthLayers {
     const sent = await credentials.forAttempt(this.firstReading);
     const authorised = this.withToken(plan, sent.token);
     const checkAccount = () => credentials.checkAccount();
-    let report = await next(this.settings.account ? withCheck(authorised, checkAccount) : authorised);
-    if (!this.isFromOurServer(report)) return report;
+    let result = await next(this.settings.account ? withCheck(authorised, checkAccount) : authorised);
+    if (!this.isFromOurServer(result)) return result;
 
     try {
-      if (this.settings.expired) report = withProtectedBody(report);
-      if (!(await this.isExpired(report))) {
-        if (report.verdict !== 'transient') credentials.noteAccepted(sent);
-        return report;
+      if (this.settings.expired) result = withProtectedBody(result);
+      if (!(await this.isExpired(result))) {
+        if (result.kind !== 'transient') credentials.noteAccepted(sent);
+        return result;
       }
-      if (!replay) return await this.answerRefusal(sent, report);
+      if (!replay) return await this.answerRefusal(sent, result);
       if (replay.awaited) replay.awaited.wasReplayRefused = true;
-      return { ...report, stopReason: 'not-retryable' };
+      return { ...result, stopReason: 'not-retryable' };
     } catch (error) {
-      report.release?.();
+      result.release?.();
       throw error;
     }
   }
 
   /** Whether there is an answer, from an allowed origin, that no interceptor has already recovered from. */
-  private isFromOurServer(report: HttpReport): boolean {
-    const { status, target, isFinal } = report;
-    if (status === undefined || isFinal) return false;
-    return this.origins.includes(target.url) && this.origins.includes(redirectOf(report) ?? target.url);
+  private isFromOurServer(result: HttpResult): boolean {
+    const { status, target, wasRecovered } = result;
+    if (status === undefined || wasRecovered) return false;
+    return this.origins.includes(target.url) && this.origins.includes(redirectOf(result) ?? target.url);
   }
 
-  private async isExpired({ status, response, rawResponse }: HttpReport): Promise<boolean> {
+  private async isExpired({ status, response, rawResponse }: HttpResult): Promise<boolean> {
     const { expired } = this.settings;
     return expired
       ? Boolean(await this.call.scope.race(expired(rawResponse ?? response)))
@@ -89,25 +89,25 @@ export class AuthLayers {
   }
 
   /** Asks for a replay if the credentials can be renewed. Otherwise the refusal stands. */
-  private async answerRefusal(sent: Reading, refusal: HttpReport): Promise<HttpReport> {
+  private async answerRefusal(sent: Reading, refusal: HttpResult): Promise<HttpResult> {
     // If the deadline comes meanwhile, this is its cause.
-    this.call.lastReport = refusal;
+    this.call.lastResult = refusal;
     // The refresh may need the very socket that this response holds.
-    const report = withProtectedBody(await bufferAndClose(refusal, this.call, MOST_KEPT));
+    const result = withProtectedBody(await bufferAndClose(refusal, this.call, MAX_BUFFERED));
     const { renewed, awaited, cause } = await this.credentials.renew(
       sent,
-      report.rawResponse ?? report.response,
+      result.rawResponse ?? result.response,
     );
     if (!renewed) {
-      addCause(report.outcome.error, cause);
+      addCause(result.outcome.error, cause);
       // An interceptor may have put an error of its own in that one's place, perhaps with that one as its cause.
-      if (!fieldOf(report.delivered?.error, 'cause')) addCause(report.delivered?.error, cause);
-      return report;
+      if (!getProperty(result.delivered?.error, 'cause')) addCause(result.delivered?.error, cause);
+      return result;
     }
     this.replay = { awaited };
     // `expired` says that the server did nothing else, so its answer is evidence wherever a 401 is.
-    const wasNotApplied = report.wasNotApplied === true || report.isOwnAnswer?.();
+    const wasNotApplied = result.wasNotApplied === true || result.wasNotRedirected?.();
     // The verdict is final, so that `shouldRetry` isn't asked about it.
-    return { ...report, verdict: 'transient', isFinal: true, repeatAtOnce: true, wasNotApplied };
+    return { ...result, kind: 'transient', isFinal: true, remedy: 'new-credentials', wasNotApplied };
   }
 }

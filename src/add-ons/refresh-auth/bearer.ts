@@ -1,18 +1,18 @@
 // Putting a token on an attempt, so that only the allowed origins see it.
-import type { HttpCall, Outgoing, Plan, UserRequest } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, RequestPlan, UserRequest } from '../../http/call.js';
 import { readHeader, writeHeader } from '../../http/headers.js';
-import { withCheck, withEdit } from '../layers.js';
-import { RecentMap } from '../recent.js';
+import { LruMap } from '../shared/lru.js';
+import { withCheck, withEdit } from '../shared/middleware.js';
 import type { Origins } from './origins.js';
 import { guardRedirects } from './redirects.js';
 
 /** The tokens that one add-on sends. */
 export class Bearer {
   /** The config of an earlier call may be sent again, somewhere else, with the token that it had then. */
-  private readonly recentTokens = new RecentMap<string, true>();
+  private readonly recentTokens = new LruMap<string, true>();
 
   /** Without a token, a request to an allowed origin goes with no `Authorization` header. */
-  addTo(plan: Plan, token: string | undefined, origins: Origins, call: HttpCall): Plan {
+  addTo(plan: RequestPlan, token: string | undefined, origins: Origins, call: HttpCall): RequestPlan {
     if (token) this.recentTokens.use(token, () => true);
 
     function setHeader(request: UserRequest): void {
@@ -28,7 +28,7 @@ export class Bearer {
       return (sent === token || this.recentTokens.get(sent) === true) && !origins.includes(url);
     };
 
-    function guard(outgoing: Outgoing): undefined {
+    function guard(outgoing: OutgoingRequest): undefined {
       const { target, request } = outgoing;
       if (leaks(target.url, readHeader(request.headers, 'authorization'))) {
         writeHeader(request.headers, 'Authorization', undefined);

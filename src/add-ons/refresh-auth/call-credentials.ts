@@ -1,7 +1,7 @@
 import { addCause } from '../../core/errors.js';
 import type { HttpCall } from '../../http/call.js';
-import { pageOrigin } from '../places.js';
-import { areOthers, readAccount, readIdentity, type Settings } from './identity.js';
+import { pageOrigin } from '../shared/url-keys.js';
+import { accountsDiffer, readAccount, readIdentity, type Settings } from './identity.js';
 import { maySend, nextStep, type Owner, type Reading } from './next-step.js';
 import type { Refresh, Refreshes } from './refreshes.js';
 
@@ -95,7 +95,7 @@ export class CallCredentials {
 
   /** Whether something is missing that a refresh under way may have cleared, and will put back. */
   private mayBeCleared({ token, account, isSignedOut }: Reading): boolean {
-    if (areOthers(this.owner.account, account)) return false;
+    if (accountsDiffer(this.owner.account, account)) return false;
     return isSignedOut || (this.settings.token !== undefined && token === undefined);
   }
 
@@ -105,7 +105,7 @@ export class CallCredentials {
     const at = this.refreshes.now();
     const identity = await readIdentity(this.settings, this.call.scope);
     owner.account ??= identity.account;
-    if (!areOthers(owner.account, identity.account)) owner.token = identity.token ?? owner.token;
+    if (!accountsDiffer(owner.account, identity.account)) owner.token = identity.token ?? owner.token;
     return { at, ...identity };
   }
 

@@ -1,9 +1,11 @@
 // Who is signed in, according to the user's `token` and `account`.
+import { unwrap } from '../../core/attempt-result.js';
+import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
+import { namedError } from '../../core/errors.js';
 import { badValue } from '../../core/options.js';
-import { namedError, type Scope } from '../../core/scope.js';
-import { isPromiseLike, shapeOf, unlessThrown } from '../../core/values.js';
+import { asRecord, isPromiseLike, tryOrUndefined } from '../../core/values.js';
 import { isHeaderText } from '../../http/headers.js';
-import type { RefreshAuthOptions } from './public-types.js';
+import type { RefreshAuthOptions } from './options.js';
 
 export type Settings = RefreshAuthOptions<unknown> & { readonly timeout: number };
 
@@ -16,21 +18,15 @@ export interface Identity {
 }
 
 /** Asks one of the two functions, which has `timeout` to answer. */
-async function ask(name: 'token' | 'account', settings: Settings, parent: Scope): Promise<unknown> {
+async function ask(name: 'token' | 'account', settings: Settings, parent: CancelScope): Promise<unknown> {
   const answer = settings[name]?.();
   if (!isPromiseLike(answer)) return answer;
-  const scope = parent.child(settings.timeout);
-  try {
-    return await scope.race(answer);
-  } catch (error) {
-    if (!scope.cancellation || parent.cancellation) throw error;
-    throw namedError('TimeoutError', `${name}() gave no answer within ${settings.timeout} ms`);
-  } finally {
-    scope.close();
-  }
+  const createError = () =>
+    namedError('TimeoutError', `${name}() gave no answer within ${settings.timeout} ms`);
+  return unwrap(await settleWithin(parent, settings.timeout, () => answer, createError));
 }
 
-async function readToken(settings: Settings, scope: Scope): Promise<string | undefined> {
+async function readToken(settings: Settings, scope: CancelScope): Promise<string | undefined> {
   const given = (await ask('token', settings, scope)) ?? '';
   // A token from a file or a form often has a line break at its end.
   const token = typeof given === 'string' ? given.trim() : given;
@@ -39,7 +35,7 @@ async function readToken(settings: Settings, scope: Scope): Promise<string | und
   throw badValue('token()', 'a string of printable ASCII, or undefined', token);
 }
 
-export async function readAccount(settings: Settings, scope: Scope): Promise<string | undefined> {
+export async function readAccount(settings: Settings, scope: CancelScope): Promise<string | undefined> {
   const account = (await ask('account', settings, scope)) ?? '';
   if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
   throw badValue('account()', 'a string, a number or undefined', account);
@@ -48,14 +44,14 @@ export async function readAccount(settings: Settings, scope: Scope): Promise<str
 /** The issuer and the subject of a JWT. It isn't verified, since it only tells our own user's tokens apart. */
 function accountInJwt(token = ''): string | undefined {
   const [, payload = ''] = token.split('.');
-  const base64 = payload.replaceAll('-', '+').replaceAll('_', '/');
-  const claims = base64 && unlessThrown((): unknown => JSON.parse(atob(base64)));
-  const { iss, sub } = shapeOf<'iss' | 'sub'>(claims);
+  const base64 = payload.replace(/-/g, '+').replace(/_/g, '/');
+  const claims = base64 && tryOrUndefined((): unknown => JSON.parse(atob(base64)));
+  const { iss, sub } = asRecord<'iss' | 'sub'>(claims);
   return typeof sub === 'string' || typeof sub === 'number' ? JSON.stringify([iss, String(sub)]) : undefined;
 }
 
 /** The account is read last. If another signs in between the two, its token can't pass for that of the first. */
-export async function readIdentity(settings: Settings, scope: Scope): Promise<Identity> {
+export async function readIdentity(settings: Settings, scope: CancelScope): Promise<Identity> {
   const token = await readToken(settings, scope);
   if (!settings.account) return { token, account: accountInJwt(token), isSignedOut: false };
   const account = await readAccount(settings, scope);
@@ -63,5 +59,5 @@ export async function readIdentity(settings: Settings, scope: Scope): Promise<Id
 }
 
 /** Whether two accounts are known to differ. */
-export const areOthers = (one: string | undefined, other: string | undefined): boolean =>
+export const accountsDiffer = (one: string | undefined, other: string | undefined): boolean =>
   one !== undefined && other !== undefined && one !== other;

@@ -1,6 +1,6 @@
 // What a call does when its credentials have been refused, or have gone.
 import { SECOND } from '../../core/time.js';
-import { areOthers, type Identity } from './identity.js';
+import { accountsDiffer, type Identity } from './identity.js';
 import type { Moment, Refresh } from './refreshes.js';
 
 /** After a refresh that succeeded. Without it, a 401 that no token can mend would cause a stream of refreshes. */
@@ -40,7 +40,7 @@ export const isSignedOut = (owner: Readonly<Owner>, current: Identity): boolean 
 
 /** Whether a call may go with these credentials: they are its own, and it hasn't lost its token. */
 export const maySend = (owner: Readonly<Owner>, current: Identity): boolean =>
-  !areOthers(owner.account, current.account) &&
+  !accountsDiffer(owner.account, current.account) &&
   !isSignedOut(owner, current) &&
   (current.token !== undefined || owner.token === undefined);
 
@@ -48,7 +48,7 @@ const isCoolingDown = ({ wasAccepted, wasReplayRefused }: Readonly<Refresh>, age
   age < COOL_DOWN && (!wasAccepted || wasReplayRefused);
 
 export function nextStep({ owner, refused, current, refresh, hasRefreshed }: Situation): Step {
-  if (areOthers(owner.account, current.account)) return 'stop';
+  if (accountsDiffer(owner.account, current.account)) return 'stop';
   if (refresh && !refresh.endedAt) return 'wait';
   // One that ended while we were reading may have left newer credentials. That wait is over at once.
   if (refresh?.endedAt && refresh.endedAt.order > current.at.order) return 'wait';

@@ -1,8 +1,8 @@
 import type { Rule } from '../../core/options.js';
 import type { HttpCall } from '../../http/call.js';
-import { mirrorsOf } from '../mirrors.js';
-import { absoluteOriginOf, pageOrigin, splitUrl } from '../places.js';
-import { axiosInstanceOf } from '../transport.js';
+import { addOnsOf } from '../shared/middleware.js';
+import { axiosInstanceOf } from '../shared/transport.js';
+import { absoluteOriginOf, pageOrigin, splitUrl } from '../shared/url-keys.js';
 import type { Settings } from './identity.js';
 
 export const originsRule: Rule = {
@@ -31,7 +31,10 @@ function listOrigins({ origins, token }: Settings, call: HttpCall): string[] | u
     throw new TypeError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page');
   }
   const allowed = listed ?? [own];
-  return [...allowed, ...mirrorsOf(allowed, call)];
+  const mirrorsOfAllowed = addOnsOf(call.policy).flatMap(({ mirrors = [] }) =>
+    mirrors.some((mirror) => allowed.includes(mirror)) ? mirrors : [],
+  );
+  return [...allowed, ...mirrorsOfAllowed];
 }
 
 export function originsFor(settings: Settings, call: HttpCall): Origins {

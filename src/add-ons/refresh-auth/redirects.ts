@@ -1,9 +1,9 @@
 // fetch drops `Authorization` on a redirect to another origin. Two transports keep it, if that is a subdomain.
-import type { Config } from '../../axios/public-types.js';
-import { isFunction, shapeOf } from '../../core/values.js';
-import type { HttpCall, Outgoing } from '../../http/call.js';
+import type { Config } from '../../axios/types.js';
+import { asRecord, isFunction } from '../../core/values.js';
+import type { HttpCall, OutgoingRequest } from '../../http/call.js';
 import { readHeader, writeHeader } from '../../http/headers.js';
-import { axiosInstanceOf, fetchInitOf } from '../transport.js';
+import { axiosInstanceOf, fetchInitOf } from '../shared/transport.js';
 
 interface Guard {
   /** Whether a request to this URL, with this `Authorization` header, would give a token away. */
@@ -26,7 +26,7 @@ type BuiltinLoader = (name: string) => { globalAgent: Agent };
 
 /** Node's way to its modules that needs no import, which a page's bundler would refuse. */
 const builtinLoader = () =>
-  shapeOf<'getBuiltinModule'>(shapeOf<'process'>(globalThis).process).getBuiltinModule as
+  asRecord<'getBuiltinModule'>(asRecord<'process'>(globalThis).process).getBuiltinModule as
     BuiltinLoader | undefined;
 
 function beforeRedirectFor(config: Config, guard: Guard) {
@@ -55,9 +55,9 @@ function agentFor(given: unknown, guard: Guard) {
   };
 }
 
-export function guardRedirects({ request, overrides }: Outgoing, call: HttpCall, guard: Guard): void {
+export function guardRedirects({ request, overrides }: OutgoingRequest, call: HttpCall, guard: Guard): void {
   // The request of an axios call is its config.
   if (axiosInstanceOf(call)) overrides.beforeRedirect = beforeRedirectFor(request as Config, guard);
   else if ('process' in globalThis)
-    overrides.agent = agentFor(shapeOf<'agent'>(fetchInitOf(call)).agent, guard);
+    overrides.agent = agentFor(asRecord<'agent'>(fetchInitOf(call)).agent, guard);
 }

@@ -1,20 +1,20 @@
 import type { AxiosResponse } from 'axios';
-import type { Config } from '../../axios/public-types.js';
+import { watchFetch } from '../../axios/fetch-adapter.js';
+import type { Config } from '../../axios/types.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
-import type { RetryState } from '../../core/public-types.js';
 import { SECOND } from '../../core/time.js';
-import type { HttpCall, Outgoing, Plan } from '../../http/call.js';
-import type { AddOn } from '../../http/public-types.js';
-import { watchFetch } from '../../node/fetch-watch.js';
-import { addOn, withCheck, type Layer } from '../layers.js';
-import { axiosInstanceOf } from '../transport.js';
+import type { RetryState } from '../../core/types.js';
+import type { HttpCall, OutgoingRequest, RequestPlan } from '../../http/call.js';
+import type { AddOn } from '../../http/types.js';
+import { addOn, withCheck, type Middleware } from '../shared/middleware.js';
+import { axiosInstanceOf } from '../shared/transport.js';
 import { AuthLayers } from './auth-layers.js';
 import { Bearer } from './bearer.js';
 import { CallCredentials } from './call-credentials.js';
 import type { Settings } from './identity.js';
 import type { Owner } from './next-step.js';
+import type { RefreshAuthOptions } from './options.js';
 import { originsFor, originsRule } from './origins.js';
-import type { RefreshAuthOptions } from './public-types.js';
 import { Refreshes } from './refreshes.js';
 
 const rules = {
@@ -29,7 +29,7 @@ const rules = {
 };
 
 /** axios's fetch adapter shows where a refusal came from only through a fetch of ours. */
-function watchAdapter({ request, overrides }: Outgoing): undefined {
+function watchAdapter({ request, overrides }: OutgoingRequest): undefined {
   // It is used only for an axios call, whose request is its config.
   Object.assign(overrides, watchFetch(request as Config));
 }
@@ -49,18 +49,18 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   /** By the call's state, which the calls that resume a download share with the one that began it. */
   const owners = new WeakMap<RetryState, Owner>();
 
-  function layersFor(call: HttpCall): Layer[] {
+  function middlewareFor(call: HttpCall): Middleware[] {
     if (refreshes.ownsSignal(call.signal)) return [];
     const owner = owners.get(call.state) ?? { account: undefined, token: undefined };
     owners.set(call.state, owner);
     const origins = originsFor(settings, call);
-    const withToken = (plan: Plan, token: string | undefined) => {
+    const withToken = (plan: RequestPlan, token: string | undefined) => {
       const watched = axiosInstanceOf(call) ? withCheck(plan, watchAdapter) : plan;
       return settings.token ? bearer.addTo(watched, token, origins, call) : watched;
     };
     const credentials = new CallCredentials(call, owner, settings, refreshes);
-    return new AuthLayers(call, settings, origins, credentials, withToken).layers;
+    return new AuthLayers(call, settings, origins, credentials, withToken).middlewares;
   }
 
-  return addOn('refreshAuth', layersFor);
+  return addOn('refreshAuth', middlewareFor);
 }

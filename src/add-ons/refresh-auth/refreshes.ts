@@ -1,10 +1,9 @@
 // The refreshes of one add-on, for all its users: those under way, and those that ended lately.
-import { hasFailed, settle } from '../../core/outcome.js';
-import { Scope } from '../../core/scope.js';
+import { hasFailed, settle } from '../../core/attempt-result.js';
+import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
 import { Clock, SECOND } from '../../core/time.js';
-import { markExempt } from '../exempt.js';
-import { notify } from '../notify.js';
-import { areOthers, readIdentity, type Identity, type Settings } from './identity.js';
+import { markExempt, notify } from '../shared/middleware.js';
+import { accountsDiffer, readIdentity, type Identity, type Settings } from './identity.js';
 
 /** How long after its end a refresh is remembered, for the sake of answers that come late. */
 const MEMORY = 60 * SECOND;
@@ -63,7 +62,7 @@ export class Refreshes {
 
   /** The refreshes under way, but for those that are known to be for another account. */
   runningFor(account: string | undefined): Refresh[] {
-    return [...this.running].filter(({ old }) => !areOthers(old.account, account));
+    return [...this.running].filter(({ old }) => !accountsDiffer(old.account, account));
   }
 
   /** Whether a request with this signal is part of a refresh. */
@@ -90,16 +89,17 @@ export class Refreshes {
    * Waits for a refresh to end. In a Cloudflare Worker, its promises and its timer die with the request that started
    * it. So each call keeps time for itself, and forgets a refresh that has not ended when it should have.
    */
-  async waitFor(refresh: Refresh, call: Scope): Promise<void> {
-    const waiting = call.child(Math.max(0, refresh.timesOutAt - this.clock.now()) + TIMER_GRACE);
-    await settle(() => waiting.race(refresh.done));
-    waiting.close();
-    call.throwIfCancelled();
+  async waitFor(refresh: Refresh, call: CancelScope): Promise<void> {
+    await settleWithin(
+      call,
+      Math.max(0, refresh.timesOutAt - this.clock.now()) + TIMER_GRACE,
+      () => refresh.done,
+    );
     if (!refresh.endedAt) this.forget(keyOf(refresh.old), refresh);
   }
 
   private async run(refresh: Refresh, response: unknown): Promise<void> {
-    const scope = new Scope(this.clock).child(this.settings.timeout);
+    const scope = new CancelScope(this.clock).child(this.settings.timeout);
     const outcome = await settle(async () => {
       await scope.race(this.callRefresh(refresh.old, response, scope));
       // If `token()` fails, each call finds that out for itself.
@@ -115,7 +115,7 @@ export class Refreshes {
     if (hasFailed(outcome)) void this.reportFailure(refresh, response);
   }
 
-  private callRefresh(old: Credentials, response: unknown, scope: Scope): unknown {
+  private callRefresh(old: Credentials, response: unknown, scope: CancelScope): unknown {
     const { settings } = this;
     const signal = markExempt(scope.signal);
     this.signals.add(signal);
@@ -125,7 +125,7 @@ export class Refreshes {
       // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
       const { token, account, isSignedOut } = await readIdentity(settings, scope);
       const hasOtherToken = token !== undefined && token !== old.token;
-      if (hasOtherToken || areOthers(account, old.account) || (isSignedOut && old.account)) return;
+      if (hasOtherToken || accountsDiffer(account, old.account) || (isSignedOut && old.account)) return;
       scope.throwIfCancelled();
       // At the timeout the lock is given back, even if the refresh hangs on.
       await scope.race(settings.refresh({ signal, response }));
@@ -136,7 +136,7 @@ export class Refreshes {
   private async reportFailure({ old, error }: Refresh, response: unknown): Promise<void> {
     const { settings } = this;
     if (!settings.onFailure) return;
-    const current = await readIdentity(settings, new Scope()).catch(() => undefined);
+    const current = await readIdentity(settings, new CancelScope()).catch(() => undefined);
     // That includes a visitor whose refresh had no account, and who has signed in since.
     const isOtherSignedIn = current?.account !== undefined && current.account !== old.account;
     if (!isOtherSignedIn) notify(settings.onFailure, { error, response });

@@ -8,7 +8,7 @@ function mix(lane: number, word: number, factor: number, shift: number): number 
 }
 
 /**
- * A hash that takes its input in pieces, however they are cut. The platform's own can't, and a plain-http page lacks
+ * A hash that takes its input in pieces, however they are split. The platform's own can't, and a plain-http page lacks
  * it. Each word goes into two 32-bit lanes. It guards against a file that has changed, not a server that means harm.
  */
 export class RunningHash {

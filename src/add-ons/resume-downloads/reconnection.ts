@@ -1,19 +1,25 @@
-import { followUp } from '../../core/call.js';
+import { hasFailed } from '../../core/attempt-result.js';
+import type { CancelScope } from '../../core/cancel-scope.js';
 import { codeOf } from '../../core/errors.js';
-import { hasFailed } from '../../core/outcome.js';
-import type { Scope } from '../../core/scope.js';
-import { isFunction, shapeOf } from '../../core/values.js';
-import type { HttpCall, HttpPolicy, HttpReport, Outgoing, Plan, Send, UserRequest } from '../../http/call.js';
-import { isAxiosCancel, isTooLarge } from '../../http/failures.js';
+import { asRecord, isFunction } from '../../core/values.js';
+import type {
+  HttpCall,
+  HttpPolicy,
+  HttpResult,
+  OutgoingRequest,
+  RequestPlan,
+  Send,
+  UserRequest,
+} from '../../http/call.js';
 import { writeHeader } from '../../http/headers.js';
+import { isAxiosCancel, isTooLarge } from '../../http/network-errors.js';
 import type { Chunk } from '../../http/streams.js';
-import { addOn, STAGES, withCheck, withEdit, type Layer } from '../layers.js';
-import { originOf } from '../places.js';
-import { CHANGED, downloadIn, endedEarly, hasChanged, type Download } from './download.js';
-import { headOf } from './head.js';
-import type { Tap } from './meter.js';
-import { Part } from './part.js';
-import type { Joint } from './progress.js';
+import { addOn, ORDER, withCheck, withEdit, type Middleware } from '../shared/middleware.js';
+import { originOf } from '../shared/url-keys.js';
+import type { ProgressListener } from './download-events.js';
+import { CHANGED, downloadIn, endedEarly, hasChanged, Part, type Download } from './part.js';
+import { readResponseInfo } from './response-info.js';
+import type { Overlap } from './resume-state.js';
 
 const RANGE_NOT_SATISFIABLE = 416;
 
@@ -23,46 +29,46 @@ export interface Continuation {
   readonly chunk: Chunk | undefined;
 }
 
-/** Any failure to read a body is a cut, but for these. Its message says little, and differs in every runtime. */
-export const isCut = (error: unknown): boolean =>
+/** Runtimes word a broken body in too many ways to list, so any failure to read one is an interruption, but for these. */
+export const isInterruption = (error: unknown): boolean =>
   !isAxiosCancel(error) && !isTooLarge(error) && codeOf(error) !== CHANGED;
 
 /**
- * Gets a download going again after one cut. It is a call of its own, which ends at the first new byte. That is
- * how new bytes restore the retries.
+ * Gets a download going again after one interruption. It runs a call of its own, which ends at the first new byte.
+ * So each interruption has all the retries.
  */
 export class Reconnection {
   private continuation: Continuation | undefined;
-  private lastAnswer: HttpReport | undefined;
+  private lastResult: HttpResult | undefined;
 
   constructor(private readonly download: Download) {}
 
-  /** `cut` is the part that failed, and `error` what it failed with. */
-  async run(cut: Part, error: unknown, scope: Scope): Promise<Continuation> {
-    const layersFor = (call: HttpCall): Layer[] => [
+  /** `interrupted` is the part that failed, and `error` what it failed with. */
+  async run(interrupted: Part, error: unknown, scope: CancelScope): Promise<Continuation> {
+    const middlewareFor = (call: HttpCall): Middleware[] => [
       {
-        stage: STAGES.download,
-        // On its first turn the loop has no report yet. It is given the cut as one, with no request sent.
+        order: ORDER.download,
+        // The interruption stands for this call's first attempt, so that a backoff and `onRetry` follow it.
         send: async (plan, next) =>
-          call.lastReport ? next(plan) : { ...this.failureOf(cut.report, error), isUnsent: true },
+          call.lastResult ? next(plan) : { ...this.failureOf(interrupted.result, error), isUnsent: true },
       },
       {
-        stage: STAGES.part,
-        send: async (plan, next) => (this.lastAnswer = await this.attempt(plan, next, call)),
+        order: ORDER.resume,
+        send: async (plan, next) => (this.lastResult = await this.attempt(plan, next, call)),
       },
     ];
     const { call } = this.download;
-    const outcome = await followUp(call, this.policyWith(layersFor), scope).run();
+    const outcome = await call.fork(this.policyWith(middlewareFor), scope).run();
     if (this.continuation) return this.continuation;
 
-    this.lastAnswer?.release?.();
+    this.lastResult?.release?.();
     if (hasFailed(outcome)) throw outcome.error;
-    const message = `The download was cut, and resuming it got status ${this.lastAnswer?.status}`;
+    const message = `The download was interrupted, and resuming it got status ${this.lastResult?.status}`;
     throw call.createError('ERR_DOWNLOAD_CUT', message);
   }
 
-  /** A delivered stream outlives the deadline. Endless retries do need one, so each cut gets it afresh. */
-  private policyWith(layersFor: (call: HttpCall) => Layer[]): HttpPolicy {
+  /** A delivered stream outlives the deadline. Endless retries do need one, so each interruption gets it afresh. */
+  private policyWith(middlewareFor: (call: HttpCall) => Middleware[]): HttpPolicy {
     const { call, stallTimeout } = this.download;
     const { policy } = call;
     const others = policy.use.filter(({ name }) => name !== 'resumeDownloads');
@@ -71,90 +77,96 @@ export class Reconnection {
       deadline: policy.retries === Infinity ? policy.deadline : Infinity,
       timeout: Math.min(policy.timeout ?? Infinity, stallTimeout),
       shouldRetryResult: undefined,
-      use: [...others, addOn('resumeDownloads', layersFor)],
+      use: [...others, addOn('resumeDownloads', middlewareFor)],
     };
   }
 
-  private async attempt(plan: Plan, next: Send, call: HttpCall): Promise<HttpReport> {
+  private async attempt(plan: RequestPlan, next: Send, call: HttpCall): Promise<HttpResult> {
     const { download } = this;
     const addHeaders = ({ headers }: UserRequest) => {
-      for (const [name, value] of Object.entries(download.progress.headers()))
+      for (const [name, value] of Object.entries(download.resumeState.headers()))
         writeHeader(headers, name, value);
     };
-    const tap = download.meter.tap();
-    const report = await next(withCheck(withCheck(withEdit(plan, addHeaders), acceptPartial), tap.check));
-    const { status, verdict, outcome } = report;
+    const listener = download.events.createListener();
+    const result = await next(
+      withCheck(withCheck(withEdit(plan, addHeaders), acceptPartial), listener.check),
+    );
+    const { status, kind, outcome } = result;
 
     // Our range starts within what the file once had, so the file has shrunk.
-    if (status === RANGE_NOT_SATISFIABLE) return this.failureOf(report, hasChanged(download));
+    if (status === RANGE_NOT_SATISFIABLE) return this.failureOf(result, hasChanged(download));
     // axios takes the signal that ended a silent attempt for a cancel.
-    if (verdict === 'transient' && isAxiosCancel(outcome.error)) {
+    if (kind === 'transient' && isAxiosCancel(outcome.error)) {
       const error = call.createError('ETIMEDOUT', `timeout of ${call.policy.timeout}ms exceeded`);
-      return { ...report, outcome: { error }, delivered: undefined };
+      return { ...result, outcome: { error }, delivered: undefined };
     }
-    if (verdict !== 'success') return report;
-    if (status === 200 || status === 206) return await this.continueWith(report, tap, call.scope);
+    if (kind !== 'success') return result;
+    if (status === 200 || status === 206) return await this.continueWith(result, listener, call.scope);
     // `validateStatus` has accepted it, but it has none of our bytes.
-    return { ...report, verdict: call.policy.statusCodes.includes(status ?? 0) ? 'transient' : 'permanent' };
+    return { ...result, kind: call.policy.statusCodes.includes(status ?? 0) ? 'transient' : 'permanent' };
   }
 
-  private async continueWith(report: HttpReport, tap: Tap, scope: Scope): Promise<HttpReport> {
+  private async continueWith(
+    result: HttpResult,
+    listener: ProgressListener,
+    scope: CancelScope,
+  ): Promise<HttpResult> {
     const { download } = this;
-    const body = downloadIn(report);
-    const joint = body && download.progress.join(headOf(report));
-    if (!joint) return this.failureOf(report, hasChanged(download));
+    const body = downloadIn(result);
+    const overlap = body && download.resumeState.join(readResponseInfo(result));
+    if (!overlap) return this.failureOf(result, hasChanged(download));
 
     const part = new Part(
       download,
-      report,
+      result,
       body,
-      (joint.end ?? download.progress.length ?? Infinity) - joint.start,
+      (overlap.end ?? download.resumeState.length ?? Infinity) - overlap.start,
     );
     const stopListening = scope.onCancel(({ error }) => part.close(error));
     try {
-      this.continuation = { part, chunk: await this.skipOverlap(part, joint) };
-      tap.open(joint.start);
-      return { ...report, verdict: 'success', stopReason: undefined };
+      this.continuation = { part, chunk: await this.skipOverlap(part, overlap) };
+      listener.open(overlap.start);
+      return { ...result, kind: 'success', stopReason: undefined };
     } catch (error) {
       part.close();
       scope.throwIfCancelled();
-      return this.failureOf(report, error);
+      return this.failureOf(result, error);
     } finally {
       stopListening();
     }
   }
 
   /** Reads past what has been delivered, checks that it is the same, and returns the first new bytes. */
-  private async skipOverlap(part: Part, joint: Joint): Promise<Chunk | undefined> {
+  private async skipOverlap(part: Part, overlap: Overlap): Promise<Chunk | undefined> {
     const { download } = this;
-    const { progress } = download;
+    const { resumeState } = download;
     let rest: Chunk | undefined;
-    for (let left = progress.delivered - joint.start; left > 0;) {
+    for (let left = resumeState.delivered - overlap.start; left > 0;) {
       const chunk = await part.read();
       if (!chunk) throw hasChanged(download);
-      joint.see(chunk.subarray(0, left));
+      overlap.add(chunk.subarray(0, left));
       if (chunk.length > left) rest = chunk.subarray(left);
       left -= chunk.length;
     }
-    if (!joint.matches()) throw hasChanged(download);
+    if (!overlap.matches()) throw hasChanged(download);
     const chunk = rest ?? (await part.read());
-    if (!chunk && !progress.mayEndAfter(part.report.status)) throw endedEarly(download);
+    if (!chunk && !resumeState.mayEndAfter(part.result.status)) throw endedEarly(download);
     return chunk;
   }
 
-  /** The report on an attempt that got its headers, and then failed. */
-  private failureOf({ target, isIdempotent, release }: HttpReport, error: unknown): HttpReport {
+  /** The result of an attempt that got its headers, and then failed. */
+  private failureOf({ target, isIdempotent, release }: HttpResult, error: unknown): HttpResult {
     const failure = { outcome: { error }, code: codeOf(error), target, isIdempotent, release };
     // A mirror may have another copy of the file, while the first server still has ours.
     const isFromMirror = failure.code === CHANGED && originOf(target) !== this.download.origin;
-    if (isCut(error) || isFromMirror) return { ...failure, verdict: 'transient' };
-    return { ...failure, verdict: 'permanent', stopReason: 'not-retryable' };
+    if (isInterruption(error) || isFromMirror) return { ...failure, kind: 'transient' };
+    return { ...failure, kind: 'permanent', stopReason: 'not-retryable' };
   }
 }
 
 /** A `validateStatus` that accepts only a 200 didn't expect us to ask for a range. */
-function acceptPartial({ request, overrides }: Outgoing): undefined {
-  const { validateStatus } = shapeOf<'validateStatus'>(request);
+function acceptPartial({ request, overrides }: OutgoingRequest): undefined {
+  const { validateStatus } = asRecord<'validateStatus'>(request);
   if (isFunction(validateStatus)) {
     overrides.validateStatus = (status: number) => status === 206 || validateStatus(status);
   }

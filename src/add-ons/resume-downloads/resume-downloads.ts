@@ -1,23 +1,30 @@
 import { readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import { shapeOf } from '../../core/values.js';
-import type { HttpCall, HttpReport, Outgoing, Plan, Send } from '../../http/call.js';
-import type { AddOn } from '../../http/public-types.js';
+import { asRecord } from '../../core/values.js';
+import type { HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
 import { muteErrors } from '../../http/streams.js';
-import { addOn, STAGES, withCheck } from '../layers.js';
-import { absoluteOriginOf, originOf, pageOrigin } from '../places.js';
-import type { ResumeDownloadsOptions } from '../public-types.js';
-import { withStream } from '../response-body.js';
-import { streamLike } from '../stream-source.js';
-import { downloadIn } from './download.js';
-import { headOf } from './head.js';
-import { Meter } from './meter.js';
-import { Part } from './part.js';
-import { progressOf } from './progress.js';
+import type { AddOn } from '../../http/types.js';
+import { addOn, ORDER, withCheck } from '../shared/middleware.js';
+import { withStream } from '../shared/response-body.js';
+import { createStreamLike } from '../shared/streams.js';
+import { absoluteOriginOf, originOf, pageOrigin } from '../shared/url-keys.js';
+import { DownloadEvents } from './download-events.js';
+import { downloadIn, Part } from './part.js';
+import { readResponseInfo } from './response-info.js';
+import { resumeStateOf } from './resume-state.js';
 import { Transfer } from './transfer.js';
 
+/** The options of `resumeDownloads`. */
+export interface ResumeDownloadsOptions {
+  /**
+   * How long the server may be silent while the reader is waiting, in milliseconds.
+   * @default 30_000
+   */
+  stallTimeout?: number | undefined;
+}
+
 /**
- * Makes a streamed GET go on in the same stream when its connection is cut or falls silent. The reader gets the
+ * Makes a streamed GET go on in the same stream when its connection breaks or falls silent. The reader gets the
  * bytes of one version of the resource, or an error.
  * @example
  * attachRetry(api, { use: [resumeDownloads()] });
@@ -26,33 +33,35 @@ import { Transfer } from './transfer.js';
 export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
   const { stallTimeout } = readOptions({ stallTimeout: 30 * SECOND }, options, { stallTimeout: timeLimit });
 
-  async function send(call: HttpCall, plan: Plan, next: Send): Promise<HttpReport> {
-    const meter = new Meter();
-    const tap = meter.tap();
+  async function send(call: HttpCall, plan: RequestPlan, next: Send): Promise<HttpResult> {
+    const events = new DownloadEvents();
+    const listener = events.createListener();
     // The events of a body that axios reads by itself come before we see the response.
-    const tapStream = (outgoing: Outgoing) =>
-      shapeOf<'responseType'>(outgoing.request).responseType === 'stream' ? tap.check(outgoing) : undefined;
-    const report = await next(withCheck(plan, tapStream));
-    const { status, target, verdict } = report;
-    if (verdict !== 'transient') tap.open(0);
+    const listenIfStream = (outgoing: OutgoingRequest) =>
+      asRecord<'responseType'>(outgoing.request).responseType === 'stream'
+        ? listener.check(outgoing)
+        : undefined;
+    const result = await next(withCheck(plan, listenIfStream));
+    const { status, target, kind } = result;
+    if (kind !== 'transient') listener.open(0);
     const isDownload =
-      verdict === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
-    const body = isDownload ? downloadIn(report) : undefined;
-    if (!body) return report;
+      kind === 'success' && (status === 200 || status === 206) && /^get$/i.test(target.method);
+    const body = isDownload ? downloadIn(result) : undefined;
+    if (!body) return result;
 
-    const head = headOf(report);
+    const info = readResponseInfo(result);
     const isCrossOrigin =
-      pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(head.redirectedTo ?? target.url);
-    const progress = progressOf(head, isCrossOrigin);
-    if (!progress) return report;
-    // A cut before the first read is found by that read.
+      pageOrigin() !== '' && pageOrigin() !== absoluteOriginOf(info.redirectedTo ?? target.url);
+    const resumeState = resumeStateOf(info, isCrossOrigin);
+    if (!resumeState) return result;
+    // If the body fails before it is first read, that read finds out.
     muteErrors(body);
-    const download = { call, origin: originOf(target), progress, meter, stallTimeout };
-    const transfer = new Transfer(download, new Part(download, report, body, progress.length ?? Infinity));
-    return withStream(report, call, streamLike(body, transfer));
+    const download = { call, origin: originOf(target), resumeState, events, stallTimeout };
+    const transfer = new Transfer(download, new Part(download, result, body, resumeState.length ?? Infinity));
+    return withStream(result, call, createStreamLike(body, transfer));
   }
 
   return addOn('resumeDownloads', (call) => [
-    { stage: STAGES.download, send: (plan, next) => send(call, plan, next) },
+    { order: ORDER.download, send: (plan, next) => send(call, plan, next) },
   ]);
 }

@@ -1,17 +1,16 @@
-import { Scope } from '../../core/scope.js';
-import { shapeOf } from '../../core/values.js';
+import { CancelScope } from '../../core/cancel-scope.js';
+import { Clock } from '../../core/time.js';
+import { asRecord } from '../../core/values.js';
 import type { Chunk } from '../../http/streams.js';
-import type { Source } from '../stream-source.js';
-import { captureContext } from './context.js';
-import { endedEarly, type Download } from './download.js';
-import type { Part } from './part.js';
-import { isCut, Reconnection } from './reconnection.js';
+import type { Source } from '../shared/streams.js';
+import { endedEarly, type Download, type Part } from './part.js';
+import { isInterruption, Reconnection } from './reconnection.js';
 
 /** The bytes of one download, from as many responses as it takes. It does nothing until it is read. */
 export class Transfer implements Source {
   onFailure: ((error: unknown) => void) | undefined;
   /** It is cancelled when the caller aborts, or closes the stream. */
-  private readonly scope = new Scope();
+  private readonly scope = new CancelScope();
   /** The reader may be another user's code, whose async context would give a resumed request that user's token. */
   private readonly inContextOfCall = captureContext();
   private hasStarted = false;
@@ -28,7 +27,7 @@ export class Transfer implements Source {
     let chunk: Chunk | undefined;
     try {
       chunk = await this.part.read();
-      if (!chunk && !this.download.progress.mayEndAfter(this.part.report.status))
+      if (!chunk && !this.download.resumeState.mayEndAfter(this.part.result.status))
         throw endedEarly(this.download);
     } catch (error) {
       chunk = await this.inContextOfCall(() => this.resume(error));
@@ -58,16 +57,13 @@ export class Transfer implements Source {
   }
 
   private count(chunk: Chunk): void {
-    const { maxContentLength } = shapeOf<'maxContentLength'>(this.download.call.eventConfig?.());
-    const mostBytes = Number(maxContentLength) >= 0 ? Number(maxContentLength) : Infinity;
-    this.download.progress.add(chunk);
-    if (this.download.progress.delivered <= mostBytes) return;
+    const { maxContentLength } = asRecord<'maxContentLength'>(this.download.call.eventConfig?.());
+    const maxBytes = Number(maxContentLength) >= 0 ? Number(maxContentLength) : Infinity;
+    this.download.resumeState.add(chunk);
+    if (this.download.resumeState.delivered <= maxBytes) return;
     this.finish();
     this.part.close();
-    throw this.download.call.createError(
-      'ERR_BAD_RESPONSE',
-      `maxContentLength size of ${mostBytes} exceeded`,
-    );
+    throw this.download.call.createError('ERR_BAD_RESPONSE', `maxContentLength size of ${maxBytes} exceeded`);
   }
 
   private finish(): void {
@@ -75,17 +71,17 @@ export class Transfer implements Source {
     this.scope.close();
   }
 
-  /** The first new bytes after a cut. */
+  /** The first new bytes after an interruption. */
   private async resume(error: unknown): Promise<Chunk | undefined> {
     const { download, scope } = this;
-    const { progress } = download;
+    const { resumeState } = download;
     this.part.close();
     if (scope.cancellation) throw error;
-    if (progress.delivered === progress.length && isCut(error)) return undefined;
-    progress.noteCut?.();
+    if (resumeState.delivered === resumeState.length && isInterruption(error)) return undefined;
+    resumeState.noteInterruption?.();
 
-    const reconnecting = new Scope();
-    reconnecting.onClose(scope.onCancel((cancellation) => reconnecting.cancel(cancellation)));
+    // It has a clock of its own, since a call's deadline and `elapsed` count from when its clock was made.
+    const reconnecting = scope.child(Infinity, new Clock());
     try {
       const { part, chunk } = await new Reconnection(download).run(this.part, error, reconnecting);
       this.part = part;
@@ -97,4 +93,22 @@ export class Transfer implements Source {
       throw failure;
     }
   }
+}
+
+type RunInContext = <Result>(work: () => Promise<Result>) => Promise<Result>;
+
+/**
+ * Gives a way to run work, one piece at a time, in the async context of this very call. It needs no Node module,
+ * since a promise's callback runs in the context in which it was added, whoever resolves the promise.
+ */
+function captureContext(): RunInContext {
+  let submit: (job: () => void) => void;
+  function awaitJob(): void {
+    void new Promise<() => void>((resolve) => (submit = resolve)).then((job) => {
+      awaitJob();
+      job();
+    });
+  }
+  awaitJob();
+  return (work) => new Promise((resolve) => submit(() => resolve(work())));
 }

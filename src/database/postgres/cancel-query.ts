@@ -1,5 +1,5 @@
 import { after, SECOND } from '../../core/time.js';
-import { ignore } from '../../core/values.js';
+import { noop } from '../../core/values.js';
 
 /** The parts that we use of a `pg` connection. */
 interface Connection {
@@ -21,7 +21,7 @@ export interface PgInternals {
   secretKey: number;
 }
 
-const LONGEST_CANCEL = SECOND;
+const CANCEL_TIMEOUT = SECOND;
 
 /**
  * Sends the protocol's cancel request for the statement that a client is running. The server doesn't notice a
@@ -40,7 +40,7 @@ export function cancelQuery(client: object, done: () => void): void {
 
   const canceller = new connection.constructor();
   let finish = () => {
-    finish = ignore;
+    finish = noop;
     stopTimer();
     canceller.stream.destroy();
     done();
@@ -48,7 +48,7 @@ export function cancelQuery(client: object, done: () => void): void {
   const onEnd = () => {
     finish();
   };
-  const stopTimer = after(LONGEST_CANCEL, onEnd);
+  const stopTimer = after(CANCEL_TIMEOUT, onEnd);
   // The server closes the connection when it has dealt with the request.
   canceller.on('end', onEnd);
   canceller.on('error', onEnd);

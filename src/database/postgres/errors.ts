@@ -1,4 +1,5 @@
-import { fieldOf, readCauses, readError, type ErrorFacts } from '../../core/errors.js';
+import { readCauses, readError, type ErrorInfo } from '../../core/errors.js';
+import { getProperty } from '../../core/values.js';
 import { hasNetworkCode } from '../../node/errors.js';
 
 /** A serialization failure, a deadlock, and a lock that wasn't available. The transaction was rolled back. */
@@ -12,21 +13,28 @@ const READ_ONLY_CODE = '25006';
 
 /** node-postgres gives these no code. */
 const LOST_MESSAGES = [
-  ...['Connection terminated', 'Client has encountered a connection error'],
-  ...['Query read timeout', 'timeout expired', 'timeout exceeded when'],
+  'Connection terminated',
+  'Client has encountered a connection error',
+  'Query read timeout',
+  'timeout expired',
+  'timeout exceeded when',
 ];
 
 /** PgBouncer has one code for everything, a wrong password included. These are its messages that may pass. */
 const POOLER_CODE = '08P01';
 const POOLER_MESSAGES = [
-  ...['no more connections allowed', 'query_wait_timeout', 'client_login_timeout'],
-  ...['server conn crashed', 'server login has been failing', 'pgbouncer cannot connect'],
+  'no more connections allowed',
+  'query_wait_timeout',
+  'client_login_timeout',
+  'server conn crashed',
+  'server login has been failing',
+  'pgbouncer cannot connect',
 ];
 
-const isLost = (cause: ErrorFacts) =>
+const isLost = (cause: ErrorInfo) =>
   hasNetworkCode(cause) ||
   // A server that is down leaves no Unix socket.
-  fieldOf(cause.source, 'syscall') === 'connect' ||
+  getProperty(cause.source, 'syscall') === 'connect' ||
   LOST_CODES.includes(cause.code) ||
   LOST_MESSAGES.some((start) => cause.message.startsWith(start)) ||
   (cause.code === POOLER_CODE && POOLER_MESSAGES.some((start) => cause.message.startsWith(start)));
@@ -45,9 +53,9 @@ export const isTransient = (error: unknown): boolean =>
   readCauses(error).some(({ code }) => CONFLICT_CODES.includes(code) || NO_CONNECTION_CODES.includes(code));
 
 /** Whether an answer to COMMIT proves a rollback: a conflict, or a deferred constraint or trigger. A pooler's error may not. */
-export function refusedCommit(error: unknown): boolean {
+export function isCommitRejected(error: unknown): boolean {
   const { code } = readError(error);
   const isServersOwn =
-    fieldOf(error, 'severity') === 'ERROR' && !code.startsWith('08') && !isConnectionLost(error);
+    getProperty(error, 'severity') === 'ERROR' && !code.startsWith('08') && !isConnectionLost(error);
   return isConflict(error) || /^23...$/.test(code) || isServersOwn;
 }

@@ -1,16 +1,20 @@
+import { hasFailed, settle, type AttemptResult, type Outcome } from '../../core/attempt-result.js';
 import type { Call } from '../../core/call.js';
-import { codeOf } from '../../core/errors.js';
+import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
+import { addCause, codeOf } from '../../core/errors.js';
 import { sharedListener } from '../../core/listen.js';
 import { assertFunction, badValue, type Rule } from '../../core/options.js';
-import { hasFailed, settle, type Outcome } from '../../core/outcome.js';
-import type { Report } from '../../core/report.js';
-import { Scope } from '../../core/scope.js';
 import { SECOND } from '../../core/time.js';
-import { isFunction, shapeOf } from '../../core/values.js';
+import { asRecord, isFunction } from '../../core/values.js';
 import { runAttempts } from '../../function/run.js';
-import type { AttemptContext } from '../../function/public-types.js';
-import { readDatabaseOptions, type DatabasePolicy } from '../options.js';
-import type { PostgresClient, PostgresOptions, PostgresPool } from '../public-types.js';
+import type { AttemptContext } from '../../function/types.js';
+import {
+  readDatabaseOptions,
+  type DatabasePolicy,
+  type PostgresClient,
+  type PostgresOptions,
+  type PostgresPool,
+} from '../options.js';
 import { isReadOnly } from './errors.js';
 import { Transaction } from './transaction.js';
 
@@ -18,7 +22,7 @@ import { Transaction } from './transaction.js';
 type Uninferred<Type> = [Type][Type extends unknown ? 0 : never];
 
 /** How long an abort or the deadline waits for the answer to a COMMIT, which can't be taken back. */
-const COMMIT_GRACE = SECOND;
+const COMMIT_TIMEOUT = SECOND;
 
 const isolation: Rule = {
   accepts: (value) =>
@@ -32,27 +36,27 @@ const onPoolError = sharedListener<PostgresPool<PostgresClient>>((pool, listener
   return () => pool.removeListener?.('error', listener);
 });
 
-/** Runs a transaction until it ends, times out or is cancelled, and judges it. */
+/** Runs a transaction until it ends, times out or is cancelled, and classifies it. */
 async function attempt<Client extends PostgresClient>(
   transaction: Transaction<Client>,
-  scope: Scope,
+  scope: CancelScope,
   { idempotent = false }: DatabasePolicy,
-): Promise<Report> {
+): Promise<AttemptResult> {
   const running = transaction.run();
   const outcome = await settle(() => scope.race(running));
   scope.close();
   const { cancellation } = scope;
   const isCallOver = cancellation !== undefined && cancellation.reason !== 'timeout';
   const lateCommit = isCallOver && transaction.mayHaveCommitted && (await awaitCommit(running));
-  if (lateCommit) return { outcome: lateCommit, verdict: 'success', isFinal: true };
+  if (lateCommit) return { outcome: lateCommit, kind: 'success', isFinal: true };
   if (cancellation) transaction.abandon();
   if (isCallOver) throw cancellation.error;
 
   const safety = { isIdempotent: idempotent, wasNotApplied: !transaction.mayHaveCommitted };
-  if (!hasFailed(outcome)) return { outcome, verdict: 'success', ...safety };
+  if (!hasFailed(outcome)) return { outcome, kind: 'success', ...safety };
   return {
     outcome,
-    verdict: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
+    kind: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
     ...safety,
     stopReason: transaction.misuse && 'not-retryable',
     code: codeOf(outcome.error),
@@ -61,17 +65,13 @@ async function attempt<Client extends PostgresClient>(
 
 const unknownOutcome = (cause: unknown): Error =>
   Object.assign(
-    new Error('COMMIT got no answer, so the transaction may or may not have been applied', { cause }),
-    {
-      code: 'ERR_COMMIT_UNKNOWN',
-    },
+    addCause(new Error('COMMIT got no answer, so the transaction may or may not have been applied'), cause),
+    { code: 'ERR_COMMIT_UNKNOWN' },
   );
 
-/** The outcome of a transaction, if it commits within the grace. */
+/** The outcome of a transaction, if it commits within `COMMIT_TIMEOUT`. */
 async function awaitCommit(running: Promise<unknown>): Promise<Outcome | undefined> {
-  const grace = new Scope().child(COMMIT_GRACE);
-  const outcome = await settle(() => grace.race(running));
-  grace.close();
+  const outcome = await settleWithin(new CancelScope(), COMMIT_TIMEOUT, () => running);
   return hasFailed(outcome) ? undefined : outcome;
 }
 
@@ -86,7 +86,7 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   work: (client: Uninferred<Client>, context: AttemptContext) => Result | PromiseLike<Result>,
   options?: PostgresOptions<Result>,
 ): Promise<Result> {
-  if (!isFunction(shapeOf<'connect'>(pool).connect)) throw badValue('pool', 'a connection pool', pool);
+  if (!isFunction(asRecord<'connect'>(pool).connect)) throw badValue('pool', 'a connection pool', pool);
   assertFunction('work', work);
   const policy = readDatabaseOptions(options, { isolation });
   const begin = policy.isolation ? `BEGIN ISOLATION LEVEL ${policy.isolation.trim().toUpperCase()}` : 'BEGIN';
@@ -94,16 +94,16 @@ export async function retryPostgres<Client extends PostgresClient, Result>(
   /** Some attempt's COMMIT got no answer, and no later one has succeeded. */
   let isOutcomeUnknown = false;
 
-  async function send(call: Call): Promise<Report> {
+  async function send(call: Call): Promise<AttemptResult> {
     const scope = call.scope.child(policy.timeout);
     const context = { attempt: call.attempts, signal: scope.signal };
-    const plan = { pool, begin, suspectsStandby, work: (client: Client) => work(client, context) };
-    const transaction = new Transaction(plan, scope, call.scope);
-    const report = await attempt(transaction, scope, policy).finally(() => {
+    const options = { pool, begin, suspectsStandby, work: (client: Client) => work(client, context) };
+    const transaction = new Transaction(options, scope, call.scope);
+    const result = await attempt(transaction, scope, policy).finally(() => {
       isOutcomeUnknown = !transaction.hasCommitted && (isOutcomeUnknown || transaction.mayHaveCommitted);
     });
-    suspectsStandby ||= isReadOnly(report.outcome.error);
-    return report;
+    suspectsStandby ||= isReadOnly(result.outcome.error);
+    return result;
   }
 
   // A restart breaks the pool's idle clients too, and an `error` event that nobody hears ends the process.

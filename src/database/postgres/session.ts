@@ -1,6 +1,6 @@
 import { readCauses, readError } from '../../core/errors.js';
-import { ignore, isFunction, isPromiseLike, shapeOf, textOf } from '../../core/values.js';
-import type { PostgresClient } from '../public-types.js';
+import { asRecord, asString, isFunction, isPromiseLike, noop } from '../../core/values.js';
+import type { PostgresClient } from '../options.js';
 import { cancelQuery, type PgInternals } from './cancel-query.js';
 import { isConflict } from './errors.js';
 import { endsTransaction } from './statements.js';
@@ -54,7 +54,7 @@ export class Session<Client extends PostgresClient> {
     return new Proxy(this.client, {
       get(client, name): unknown {
         if (name === 'query') return query;
-        return name === 'release' ? ignore : Reflect.get(client, name);
+        return name === 'release' ? noop : Reflect.get(client, name);
       },
     });
   }
@@ -91,13 +91,13 @@ export class Session<Client extends PostgresClient> {
 
   private queryForCallback(parameters: unknown[]): unknown {
     const [query] = parameters;
-    if (endsTransaction(textOf(query) || textOf(shapeOf<'text'>(query).text))) {
+    if (endsTransaction(asString(query) || asString(asRecord<'text'>(query).text))) {
       this.misuse ??= new Error(
         'The callback of retryPostgres must not end the transaction; use a savepoint',
       );
       this.takesQueries = false;
     }
-    const callback = parameters.at(-1);
+    const callback = parameters[parameters.length - 1];
     if (!this.takesQueries) {
       const error = this.misuse ?? new Error('The transaction has ended');
       return isFunction(callback) ? callback(error) : Promise.reject(error);

@@ -1,12 +1,12 @@
+import { hasFailed, settle } from '../../core/attempt-result.js';
+import type { CancelScope } from '../../core/cancel-scope.js';
 import { badValue } from '../../core/options.js';
-import { hasFailed, settle } from '../../core/outcome.js';
-import type { Scope } from '../../core/scope.js';
-import { isFunction, shapeOf } from '../../core/values.js';
-import type { PostgresClient, PostgresPool } from '../public-types.js';
-import { isConnectionLost, isReadOnly, isTransient, refusedCommit } from './errors.js';
+import { asRecord, isFunction } from '../../core/values.js';
+import type { PostgresClient, PostgresPool } from '../options.js';
+import { isCommitRejected, isConnectionLost, isReadOnly, isTransient } from './errors.js';
 import { Session } from './session.js';
 
-export interface Plan<Client extends PostgresClient> {
+export interface TransactionOptions<Client extends PostgresClient> {
   readonly pool: PostgresPool<Client>;
   readonly begin: string;
   readonly work: (client: Client) => unknown;
@@ -22,9 +22,9 @@ export class Transaction<Client extends PostgresClient> {
   private session: Session<Client> | undefined;
 
   constructor(
-    private readonly plan: Plan<Client>,
-    private readonly scope: Scope,
-    private readonly callScope: Scope,
+    private readonly options: TransactionOptions<Client>,
+    private readonly scope: CancelScope,
+    private readonly callScope: CancelScope,
   ) {}
 
   get misuse(): Error | undefined {
@@ -34,7 +34,7 @@ export class Transaction<Client extends PostgresClient> {
   async run(): Promise<unknown> {
     const session = await this.begin();
     try {
-      const result = await this.plan.work(session.forCallback());
+      const value = await this.options.work(session.forCallback());
       session.refuseQueries();
       this.throwIfCancelled();
       const fault = session.misuse ?? session.broken;
@@ -43,7 +43,7 @@ export class Transaction<Client extends PostgresClient> {
       this.hasCommitted = true;
       if (session.broken) session.destroy();
       else session.release();
-      return result;
+      return value;
     } catch (error) {
       await this.rollBack(session, error);
       throw session.misuse ?? error;
@@ -65,7 +65,7 @@ export class Transaction<Client extends PostgresClient> {
 
   /** Takes clients until one works. After a restart or a failover, all the idle ones may be useless. */
   private async begin(): Promise<Session<Client>> {
-    const { pool, begin, suspectsStandby } = this.plan;
+    const { pool, begin, suspectsStandby } = this.options;
     for (let idle = pool.idleCount ?? 0; ; idle -= 1) {
       const session = await this.connect();
       const mayBeStale = idle > 0;
@@ -82,11 +82,11 @@ export class Transaction<Client extends PostgresClient> {
   }
 
   private async connect(): Promise<Session<Client>> {
-    const { pool } = this.plan;
+    const { pool } = this.options;
     this.session = undefined;
     this.throwIfCancelled();
     const client = await pool.connect();
-    if (!isFunction(shapeOf<'release'>(client).release)) {
+    if (!isFunction(asRecord<'release'>(client).release)) {
       throw badValue('pool', 'a connection pool, not a client', pool);
     }
     if (this.scope.cancellation) {
@@ -100,8 +100,8 @@ export class Transaction<Client extends PostgresClient> {
     this.mayHaveCommitted = true;
     const outcome = await settle(() => session.query('COMMIT'));
     // The server answers a COMMIT after a failed statement with a quiet rollback.
-    const wasRolledBack = shapeOf<'command'>(outcome.result).command === 'ROLLBACK';
-    if (wasRolledBack || refusedCommit(outcome.error)) this.mayHaveCommitted = false;
+    const wasRolledBack = asRecord<'command'>(outcome.value).command === 'ROLLBACK';
+    if (wasRolledBack || isCommitRejected(outcome.error)) this.mayHaveCommitted = false;
     if (wasRolledBack)
       throw new Error('The transaction was rolled back: a statement failed, and the callback went on');
     if (hasFailed(outcome)) throw outcome.error;
@@ -123,6 +123,6 @@ export class Transaction<Client extends PostgresClient> {
 }
 
 async function isOnStandby(session: Session<PostgresClient>): Promise<boolean> {
-  const { rows } = shapeOf<'rows'>(await session.query('SHOW transaction_read_only'));
-  return shapeOf<'transaction_read_only'>(shapeOf<0>(rows)[0]).transaction_read_only === 'on';
+  const { rows } = asRecord<'rows'>(await session.query('SHOW transaction_read_only'));
+  return asRecord<'transaction_read_only'>(asRecord<0>(rows)[0]).transaction_read_only === 'on';
 }

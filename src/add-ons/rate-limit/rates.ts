@@ -1,0 +1,91 @@
+// The three algorithms that say when the next attempt may start. Times are on the add-on's clock.
+import { SECOND } from '../../core/time.js';
+
+/** The generic cell rate algorithm. It spaces attempts evenly, and after an idle time lets `burst` start together. */
+export class Gcra {
+  /** When the last attempt would have started with no burst. */
+  private lastDueAt = -Infinity;
+
+  constructor(
+    public perSecond: number,
+    private readonly burst = 1,
+  ) {}
+
+  get nextStartAt(): number {
+    return this.lastDueAt + (2 - this.burst) * (SECOND / this.perSecond);
+  }
+
+  recordStart(at: number): void {
+    this.lastDueAt = Math.max(at, this.lastDueAt + SECOND / this.perSecond);
+  }
+}
+
+/** A sliding-window log: the times of the events of the last `span`, the oldest first. */
+export class WindowLog {
+  private times: number[] = [];
+  /** How many at the front have expired. They are removed in batches, which keeps the time linear. */
+  private expired = 0;
+
+  constructor(
+    private readonly span: number,
+    private readonly limit = 1,
+  ) {}
+
+  /** When one more event would leave no more than `limit` in any span. */
+  get nextStartAt(): number {
+    const oldestThatCounts = this.times[this.times.length - Math.max(1, Math.floor(this.limit))];
+    return (oldestThatCounts ?? -Infinity) + this.span;
+  }
+
+  add(at: number): void {
+    this.times.push(at);
+    this.expire(at);
+  }
+
+  countAt(now: number): number {
+    this.expire(now);
+    return this.times.length - this.expired;
+  }
+
+  private expire(now: number): void {
+    while ((this.times[this.expired] ?? now) < now - this.span) this.expired += 1;
+    if (this.expired > this.times.length / 2) {
+      this.times = this.times.slice(this.expired);
+      this.expired = 0;
+    }
+  }
+}
+
+/** A 429 sets the rate to this share of the last second's successes, but no lower than `MIN_RATE` a second. */
+const DECREASE = 0.9;
+const MIN_RATE = 4;
+/** What a success adds to the rate: much while we are looking for the limit, and little just after finding it. */
+const FAST_INCREASE = 1;
+const SLOW_INCREASE = 0.02;
+
+/**
+ * A rate that is learnt from 429s, by additive increase and multiplicative decrease, as in TCP. It starts out infinite.
+ * Attempts are spaced evenly at that rate.
+ */
+export class Aimd extends Gcra {
+  private readonly successes = new WindowLog(SECOND);
+  /** The last 429 came while calls were queueing, so the rate before it shows the server's limit and not our demand. */
+  private hasFoundLimit = false;
+
+  constructor() {
+    super(Infinity);
+  }
+
+  decrease(now: number, hasQueue: boolean): void {
+    const lastSecond = this.successes.countAt(now);
+    this.hasFoundLimit = hasQueue && lastSecond > MIN_RATE;
+    this.perSecond = Math.max(MIN_RATE, DECREASE * lastSecond);
+  }
+
+  increase(now: number, coolDown: 'running' | 'recent' | 'expired'): void {
+    this.successes.add(now);
+    // A success that arrives during a cool-down was sent before it, so it belongs to the count that set the rate.
+    if (coolDown === 'running') this.perSecond += DECREASE;
+    else this.perSecond += this.hasFoundLimit && coolDown === 'recent' ? SLOW_INCREASE : FAST_INCREASE;
+  }
+}

@@ -1,0 +1,84 @@
+// How add-ons combine. Each gives middleware, which wraps the sending of a call's attempts.
+import { settle } from '../../core/attempt-result.js';
+import { asRecord } from '../../core/values.js';
+import type { HttpCall, HttpPolicy, HttpResult, RequestPlan, Send, SendWrapper } from '../../http/call.js';
+import type { AddOn } from '../../http/types.js';
+
+/** The place of each middleware. One with a lower number wraps one with a higher, whatever the order of `use`. */
+export const ORDER = {
+  account: 0,
+  download: 1,
+  failover: 2,
+  resume: 3,
+  circuit: 4,
+  rateLimitQueue: 5,
+  credentials: 6,
+  rateLimitCount: 7,
+  telemetry: 8,
+  health: 9,
+};
+
+/** It may pass on another plan, and return another result. Only the loop may repeat an attempt that was sent. */
+export interface Middleware {
+  readonly order: number;
+  readonly send: (plan: RequestPlan, next: Send) => Promise<HttpResult>;
+}
+
+export interface MiddlewareAddOn extends SendWrapper {
+  /** It is called once for each call, so the middleware may keep that call's state. */
+  readonly middlewareFor: (call: HttpCall) => Middleware[];
+  /** Origins that it moves requests between. They serve one API, so they may all see the same credentials. */
+  readonly mirrors?: readonly string[];
+}
+
+/** The add-ons in some options. Only `addOn` makes any, so they all have middleware. */
+export const addOnsOf = (policy: HttpPolicy) => policy.use as readonly MiddlewareAddOn[];
+
+function applyAddOns(send: Send, call: HttpCall): Send {
+  const all = addOnsOf(call.policy).flatMap(({ middlewareFor }) => middlewareFor(call));
+  all.sort((one, other) => one.order - other.order);
+  return all.reduceRight<Send>((next, middleware) => (plan) => middleware.send(plan, next), send);
+}
+
+export const addOn = (
+  name: AddOn['name'],
+  middlewareFor: MiddlewareAddOn['middlewareFor'],
+): MiddlewareAddOn => ({
+  name,
+  middlewareFor,
+  applyAddOns,
+});
+
+/** The same plan, with one more edit after those that it has. */
+export const withEdit = (plan: RequestPlan, edit: NonNullable<RequestPlan['edit']>): RequestPlan => ({
+  ...plan,
+  edit(request) {
+    plan.edit?.(request);
+    edit(request);
+  },
+});
+
+/** The same plan, with one more check after those that it has. */
+export const withCheck = (plan: RequestPlan, check: NonNullable<RequestPlan['check']>): RequestPlan => ({
+  ...plan,
+  check(outgoing) {
+    const wait = plan.check?.(outgoing);
+    return wait ? wait.then(() => check(outgoing)) : check(outgoing);
+  },
+});
+
+/**
+ * The calls that fill a rate limit, a circuit or a budget may all be waiting for a token refresh. So the refresh's own
+ * request is exempt from those, by a mark on its signal. The symbol is registered, so that the ESM and CJS builds share it.
+ */
+const EXEMPT = Symbol.for('axios-attach-retry.exempt');
+
+export const markExempt = (signal: AbortSignal): AbortSignal => Object.assign(signal, { [EXEMPT]: true });
+
+export const isExempt = (call: object): boolean =>
+  asRecord<typeof EXEMPT>(asRecord<'signal'>(call).signal)[EXEMPT] === true;
+
+/** Tells a listener of the user's, without waiting for it. What it throws is ignored, since it belongs to no call. */
+export function notify<Event>(listener: ((event: Event) => unknown) | undefined, event: Event): void {
+  void settle(() => listener?.(event));
+}

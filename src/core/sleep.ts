@@ -1,0 +1,33 @@
+// The waits of a call. Outside a browser there is no `online` event, and they are plain timers.
+import type { Call } from './call.js';
+import type { CancelScope } from './cancel-scope.js';
+import { onOnline } from './listen.js';
+import type { Dispose } from './time.js';
+
+/** With `endsWhenOnline`, the browser's coming back online ends the wait early. */
+export async function sleep(scope: CancelScope, time: number, endsWhenOnline = false): Promise<void> {
+  const cleanUps: Dispose[] = [];
+  const woken = new Promise<void>((wake) => {
+    cleanUps.push(scope.clock.after(time, wake));
+    if (endsWhenOnline) cleanUps.push(onOnline(globalThis, wake));
+  });
+  try {
+    await scope.race(woken);
+  } finally {
+    for (const cleanUp of cleanUps) cleanUp();
+  }
+}
+
+/** Node 20 has no `navigator`, whatever the DOM's typings say. */
+const isOffline = () => (globalThis as Partial<typeof globalThis>).navigator?.onLine === false;
+
+/** Pauses until the browser is online, or the call has used up its `waitForOnline`. It returns nothing if it needn't. */
+export function pauseWhileOffline(call: Call): Promise<void> | undefined {
+  const { scope, policy } = call;
+  const allowance = policy.waitForOnline - call.timeOffline;
+  if (allowance <= 0 || !isOffline()) return undefined;
+  const pausedAt = scope.clock.now();
+  return sleep(scope, allowance, true).then(() => {
+    call.timeOffline += scope.clock.now() - pausedAt;
+  });
+}

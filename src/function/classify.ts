@@ -1,0 +1,65 @@
+// Classifies what came out of code that we know nothing about.
+import type { AttemptResult } from '../core/attempt-result.js';
+import { codeOf, readCauses, readError } from '../core/errors.js';
+import { isBetween } from '../core/options.js';
+import { getProperty } from '../core/values.js';
+import { isAxiosCancel, isNextJsControlFlow, isProgrammingError } from '../http/network-errors.js';
+import { classifyStatus } from '../http/status.js';
+import { isBeingRead, isStream, release, type Stream } from '../http/streams.js';
+
+/** Firefox's `TypeError`s for a truncated body. We can't see where an error came from, so we go by its message. */
+const BODY_TRUNCATED = /^(Error in (input|body) stream|Content-Length header of network response)/;
+
+const AWS_THROTTLING = /Throttl|ThroughputExceeded|RequestLimitExceeded|TooManyRequests|SlowDown/;
+
+/** The stream that a value is, or has as a response's body. */
+export function streamIn(value: unknown): Stream | undefined {
+  return [value, getProperty(value, 'body'), getProperty(value, 'data')].find(isStream);
+}
+
+/** `AbortError`, axios's cancel error, or an SDK's own, such as OpenAI's `APIUserAbortError`, whose name is "Error". */
+function isAbort(error: unknown): boolean {
+  const names = [readError(error).name, readError(getProperty(error, 'constructor')).name];
+  return (
+    isAxiosCancel(error) || names.some((name) => /(Abort|RequestAborted|Cancell?ed|Cancel)Error$/.test(name))
+  );
+}
+
+function statusOf(holder: unknown): number | undefined {
+  const candidates = ['status', 'statusCode', 'httpStatusCode'].map((name) => getProperty(holder, name));
+  // A lower number is an exit code, or the good status of a truncated body.
+  return candidates.find((value) => isBetween(value, 300, 599));
+}
+
+export function classifyThrown(error: unknown, statusCodes: readonly number[]): AttemptResult {
+  // The names that start with `$` are the AWS SDK's.
+  const response = getProperty(error, 'response') ?? getProperty(error, '$response');
+  const metadata = getProperty(error, '$metadata');
+  const status = statusOf(response) ?? statusOf(error) ?? statusOf(metadata);
+  const facts: Omit<AttemptResult, 'kind'> = {
+    outcome: { error },
+    isIdempotent: true,
+    response,
+    release(options) {
+      const stream = streamIn(response);
+      if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) release(stream);
+    },
+  };
+  if (readCauses(error).some(isNextJsControlFlow)) return { ...facts, kind: 'permanent', isFinal: true };
+  if (isAbort(error) || (isProgrammingError(error) && !BODY_TRUNCATED.test(readError(error).message)))
+    return { ...facts, kind: 'permanent', code: codeOf(error) };
+  if (!status) return { ...facts, kind: 'transient', code: codeOf(error) };
+
+  const classification = classifyStatus(
+    status,
+    getProperty(response, 'headers') ?? getProperty(error, 'headers'),
+    statusCodes,
+  );
+  // AWS throttles with a 400, which only the error's name tells from a bad request.
+  const isThrottled = metadata !== undefined && AWS_THROTTLING.test(readError(error).name);
+  return {
+    ...facts,
+    ...classification,
+    ...(isThrottled && statusCodes.includes(429) && { kind: 'transient' }),
+  };
+}

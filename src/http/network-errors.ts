@@ -1,0 +1,66 @@
+// Whether a failure that has no status may pass by itself.
+import { readCauses, readError, type ErrorInfo } from '../core/errors.js';
+import { asString, getProperty } from '../core/values.js';
+import { isNodeNetworkError, isPermanentNodeError } from '../node/index.js';
+
+/** axios's codes for a network failure and for a timeout. */
+const NETWORK_CODES = ['ERR_NETWORK', 'ECONNABORTED', 'ETIMEDOUT'];
+
+/** How the messages of a browser's fetch begin for a network failure, where it gives no code. */
+const NETWORK_MESSAGES = [
+  // Chromium, Firefox and React Native
+  'failed to fetch',
+  'network error',
+  'networkerror',
+  'network request',
+  // Safari
+  'load failed',
+  'the network connection',
+  'the internet connection',
+];
+
+/** axios's codes for a bad URL, option or body. */
+const PERMANENT_CODE = /^ERR_(INVALID_|BAD_OPTION|BAD_REQUEST|NOT_SUPPORT|FORM_DATA)/;
+
+/** Older axios reports a truncated body as a `maxContentLength` of -1, so the digit matters. */
+const TOO_LARGE = /maxContentLength size of \d/;
+
+export const isTooLarge = (error: unknown): boolean => TOO_LARGE.test(readError(error).message);
+
+export const isNetworkFailure = (error: unknown): boolean =>
+  readCauses(error).some(
+    (cause) =>
+      NETWORK_CODES.includes(cause.code) ||
+      NETWORK_MESSAGES.some((start) => cause.message.toLowerCase().startsWith(start)) ||
+      isNodeNetworkError(cause),
+  );
+
+/** It is what `axios.isCancel` asks, but is safe with an error whose getters throw. */
+export const isAxiosCancel = (error: unknown): boolean => Boolean(getProperty(error, '__CANCEL__'));
+
+/** Goes by name, since `instanceof` fails across realms. */
+export function isProgrammingError(error: unknown): boolean {
+  const { name } = readError(error);
+  if (name === 'TypeError') return !isNetworkFailure(error);
+  return ['ReferenceError', 'SyntaxError', 'RangeError'].includes(name);
+}
+
+export const hasPermanentCause = (error: unknown): boolean =>
+  readCauses(error).some(
+    (cause) =>
+      PERMANENT_CODE.test(cause.code) ||
+      TOO_LARGE.test(cause.message) ||
+      isPermanentNodeError(cause) ||
+      isNextJsControlFlow(cause),
+  );
+
+/** Whether a transport's failure could pass by itself. One that we can't identify could. */
+export const isTransientTransport = (error: unknown): boolean =>
+  !isProgrammingError(error) && !hasPermanentCause(error);
+
+/**
+ * Whether an error is how Next.js carries out `notFound()` or `redirect()`, or finds out during a build that a page is
+ * dynamic. Those have a `digest` in capitals, where that of a real error is a hash.
+ */
+export const isNextJsControlFlow = ({ source }: ErrorInfo): boolean =>
+  /^[A-Z]+_[A-Z]/.test(asString(getProperty(source, 'digest')));
