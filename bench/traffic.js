@@ -25,34 +25,40 @@ export const workers = (count, each) => (call) =>
 // status, a response or 'hang'.
 
 export const outage =
-  (from, to, refusal = 503) =>
+  (from, to, failure = 503) =>
   () =>
   (_, time) =>
-    time >= from && time < to ? refusal : 200;
+    time >= from && time < to ? failure : 200;
 
 export const flakyServer = (share) => () => () => (Math.random() < share ? 503 : 200);
 
 /** Each call fails its first attempts, as when they have to warm a cache. */
 export const coldCache =
-  (failures, refusal = 503) =>
+  (failures, failure = 503) =>
   () =>
   ({ retryState }) =>
-    retryState.attempts > failures ? 200 : refusal;
+    retryState.attempts > failures ? 200 : failure;
 
-export const fixedWindow = (limit, refusal) => () => {
-  let [end, used] = [0, 0];
+export const fixedWindow = (limit, failure) => () => {
+  let end = 0;
+  let used = 0;
   return (_, time) => {
-    if (time >= end) [end, used] = [time + 1000, 0];
+    if (time >= end) {
+      end = time + 1000;
+      used = 0;
+    }
     used += 1;
-    return used <= limit ? 200 : refusal;
+    return used <= limit ? 200 : failure;
   };
 };
 
-export const tokenBucket = (rate, size, refusal) => () => {
-  let [tokens, last] = [size, 0];
+export const tokenBucket = (rate, size, failure) => () => {
+  let tokens = size;
+  let last = 0;
   return (_, time) => {
-    [tokens, last] = [Math.min(size, tokens + ((time - last) * rate) / 1000), time];
-    if (tokens < 1) return refusal;
+    tokens = Math.min(size, tokens + ((time - last) * rate) / 1000);
+    last = time;
+    if (tokens < 1) return failure;
     tokens -= 1;
     return 200;
   };
@@ -73,19 +79,31 @@ export async function runTraffic(connect, scenario) {
     timeout,
   } = scenario;
   const { spread = () => 0.8 + 0.4 * Math.random() } = scenario;
-  const [decide, start, requests, calls] = [server(), performance.now(), [], []];
+  const decide = server();
+  const start = performance.now();
+  const calls = [];
+  const requests = [];
+  /** The requests whose answers the client has had, in the order in which those came. */
+  const answered = [];
   const now = () => performance.now() - start;
 
   const api = connect(async (config) => {
     const step = hangShare > 0 && Math.random() < hangShare ? 'hang' : decide(config, now());
-    requests.push({ at: now(), ok: step === 200, baseURL: config.baseURL });
+    const request = { at: now(), ok: step === 200, baseURL: config.baseURL, url: config.url };
+    requests.push(request);
     await sleep(step === 'hang' ? timeout : Math.round((step === 200 ? successLatency : latency) * spread()));
+    if (!config.signal?.aborted) answered.push(request);
     return step === 'hang' ? 'ECONNABORTED' : step;
   });
   await traffic(async () => {
     const record = { at: now(), url: url(calls.length) };
     calls.push(record);
-    record.ok = await api.get(record.url).then(Boolean, () => false);
+    const error = await api.get(record.url).then(
+      () => undefined,
+      (thrown) => thrown,
+    );
+    record.ok = !error;
+    record.stopReason = error?.config?.retryState?.stopReason;
     record.took = now() - record.at;
   });
 
@@ -95,5 +113,5 @@ export async function runTraffic(connect, scenario) {
     failedRequests: requests.filter(({ ok }) => !ok).length,
     seconds: now() / 1000,
   };
-  return { ...figures, calls, requests };
+  return { ...figures, calls, requests, answered };
 }

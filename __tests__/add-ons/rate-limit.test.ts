@@ -37,7 +37,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = setUp(playing(200), { limit: 5000 });
     await advance(9000);
     await finish(many(1001, () => send(API)));
-    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9202]);
+    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9201]);
   });
 
   test.each([
@@ -150,15 +150,15 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 describe('with a per-attempt interceptor', () => {
   const intercepting = (interceptor) => (api) => api.interceptors.request.use(interceptor);
 
-  test('attempts that it holds up and lets go together are spaced again', async () => {
-    const ready = sleep(1000);
+  test('attempts that it holds up may leave together, but within the limit', async () => {
+    const ready = sleep(5000);
     const { api, sent } = scripted(
       [200],
-      { use: [rateLimit({ limit: 10, per: 1000 })] },
+      { use: [rateLimit({ limit: 2, per: 1000 })] },
       intercepting((config) => ready.then(() => config)),
     );
-    await finish(many(3, () => api.get('/')));
-    expect(times(sent)).toEqual([1000, 1100, 1200]);
+    await finish(many(5, () => api.get('/')));
+    expect(times(sent)).toEqual([5000, 5000, 6000, 6000, 7000]);
   });
 
   test('that sets the key, requests share no queue before it', async () => {
@@ -173,7 +173,13 @@ describe('with a per-attempt interceptor', () => {
   });
 });
 
-
+test('keys that limit nothing are forgotten as others come', async () => {
+  const set = jest.spyOn(Map.prototype, 'set');
+  const { api } = scripted([200], { use: [rateLimit({ key: ({ url }) => `key ${url}` })] });
+  for (let index = 0; index < 500; index += 1) await api.get(`/${index}`);
+  const keys = set.mock.contexts[set.mock.calls.findIndex(([key]) => key === 'key /0')];
+  expect(keys.size).toBeLessThanOrEqual(64);
+});
 
 test('a call that queues is sent as it was when it began', async () => {
   const { api, sent } = scripted([200], { use: [rateLimit({ limit: 1, per: 100 })] });

@@ -14,7 +14,7 @@ const namesIn = (text) => [...text.matchAll(/`(\w+)/g)].map(([, name]) => name);
 
 test('the API page names every export, and nothing else', () => {
   const exported = [...read('src/index.ts').matchAll(/{([^}]+)}/g)].flatMap(([, names]) =>
-    names.match(/\w+/g),
+    names.match(/\b(?!type )\w+/g),
   );
   expect(namesIn(firstCells('docs/api.md')).sort()).toEqual(exported.sort());
 });

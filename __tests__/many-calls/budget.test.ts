@@ -199,12 +199,15 @@ test('only the servers that failed last are remembered', async () => {
 });
 
 test('an origin that has recovered is forgotten', async () => {
-  const { api, budget, server } = setUp({}, { onRetry: () => (server.isUp = true) });
+  const set = jest.spyOn(Map.prototype, 'set');
+  const { api, server } = setUp({}, { onRetry: () => (server.isUp = true) });
   await finish(api.get('/a'));
-  expect(budget.isIdle).toBe(false);
-  await advance(2001);
+  const buckets = set.mock.contexts[set.mock.calls.findIndex(([key]) => key === 'https://api.test')];
+  expect(buckets.has('https://api.test')).toBe(true);
+  // By then its token is back.
+  await advance(1000);
   await api.get('/a');
-  expect(budget.isIdle).toBe(true);
+  expect(buckets.size).toBe(0);
 });
 
 test('a queued call obeys abort and its deadline, and strands nobody', async () => {

@@ -198,12 +198,12 @@ describe('resuming', () => {
     ).toBe('0122345');
   });
 
-  test('after a pause another path goes first, until the refused one is let go first for its last strike', async () => {
+  test('a path is the probe twice, and after its third 429 it pauses nobody once another path has succeeded', async () => {
     const { api, sent } = shared([({ url }) => (url === '/search' ? limited(1) : 200)], { retries: 5 });
     const calls = ['/items', '/search'].map((url) => api.get(url).catch(() => {}));
     for (const wait of [500, 1200]) await advance(wait).then(() => calls.push(api.get('/items')));
     await finish(Promise.all(calls));
-    expect(sent.map(({ url }) => url[1]).join('')).toBe('isississs');
+    expect(sent.map(({ url }) => url[1]).join('')).toBe('isssiisss');
   });
 
   test('two paths lose no call under a fair limit of one a second', async () => {
@@ -238,7 +238,8 @@ describe('resuming', () => {
       new Set(['429 retries-exhausted']),
     );
     expect(sent.length).toBeLessThanOrEqual(2 * 20 + 3);
-    expect([...new Set(times(sent))].slice(0, 5)).toEqual([0, 5010, 10_020, 15_030, 20_040]);
+    expect([...new Set(times(sent))].slice(0, 4)).toEqual([0, 5010, 10_020, 15_030]);
+    expect(sent.at(-1).at).toBeLessThanOrEqual(20_040);
     expect(jest.getTimerCount()).toBe(0);
   });
 

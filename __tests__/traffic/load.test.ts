@@ -221,8 +221,8 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       });
     });
 
-    test.each([429, limited(1)])('400 calls find the pace of a smooth limit of 40/s: %j', async (refusal) => {
-      const scenario = { server: tokenBucket(40, 4, refusal), traffic: burst(400), latency: 2 };
+    test.each([429, limited(1)])('400 calls find the pace of a smooth limit of 40/s: %j', async (failure) => {
+      const scenario = { server: tokenBucket(40, 4, failure), traffic: burst(400), latency: 2 };
       const { saved, seconds } = await simulate({ ...scenario, options: PATIENT });
       expect(saved).toBe(1);
       expect(seconds).toBeLessThanOrEqual(16);

@@ -235,7 +235,9 @@ export class Throttle {
     const { inARow } = this.coolDown;
     const { retryAfter = 0 } = result;
     if (retryAfter > 0 && inARow === 0) return retryAfter;
-    const retriesGone = attempt.call.retriesUsed + this.lostRetriesOf(attempt);
-    return Math.max(retryAfter, backoffBefore(Math.min(inARow, retriesGone) + 1, attempt.call, result));
+    const { call } = attempt;
+    // After a call's last attempt, the one that has to wait is a new call.
+    const retriesGone = retriesLeft(call) > 0 ? call.retriesUsed + this.lostRetriesOf(attempt) : 0;
+    return Math.max(retryAfter, backoffBefore(Math.min(inARow, retriesGone) + 1, call, result));
   }
 }
