@@ -75,7 +75,8 @@ class BudgetedCall {
 
     const previous = call.lastResult;
     const sentAt = call.scope.clock.now();
-    const decision = await iteration().finally(this.watchForSlowAttempt(sentAt));
+    const stopWatching = this.watchForSlowAttempt(sentAt);
+    const decision = await iteration().finally(stopWatching);
     const duration = call.scope.clock.now() - sentAt;
     this.record(decision, previous, duration);
 
