@@ -3,10 +3,12 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import axios from 'axios';
 import { retry } from 'axios-attach-retry';
-import * as cockatiel from 'cockatiel';
 import pRetry from 'p-retry';
+import { importTool } from '../tools/index.mjs';
 import { addToken, createClient, makeRows, plugins } from './clients.mjs';
 import { cpuTime, interleave } from './measure.mjs';
+
+const cockatiel = await importTool('cockatiel');
 
 async function compare(title, calls, { count, together = 1, rounds = 61, warmUp = 5 }) {
   const results = await interleave(calls, (call) => cpuTime(call, count, together), { rounds, warmUp });

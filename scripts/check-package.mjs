@@ -15,15 +15,19 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import * as vite from 'vite';
-import webpack from 'webpack';
+import { importTool } from '../tools/index.mjs';
+
+const vite = await importTool('vite');
+const { default: webpack } = await importTool('webpack');
 
 const root = dirname(import.meta.dirname);
 const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json')));
 const scratch = mkdtempSync(join(tmpdir(), 'axios-attach-retry-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
-const tool = (name) => join(root, 'node_modules/.bin', name);
+const rootProgram = (name) => join(root, 'node_modules/.bin', name);
+const tool = (name) => join(root, 'tools/node_modules/.bin', name);
+
 function run(cwd, program, parameters, timeout = 600_000) {
   console.log(`> ${[program, ...parameters].join(' ').replaceAll(`${root}/`, '')}`.slice(0, 160));
   const env = { ...process.env, DENO_NO_UPDATE_CHECK: '1' };
@@ -48,7 +52,7 @@ function borrow(project, name, as = name) {
 }
 
 const compile = (project, ...parameters) =>
-  run(project, tool('tsc'), ['--noEmit', '--strict', '--module', 'nodenext', ...parameters]);
+  run(project, rootProgram('tsc'), ['--noEmit', '--strict', '--module', 'nodenext', ...parameters]);
 
 /** The smoke test pauses an origin for 50 s. A runtime that is still there after 30 s is holding a timer. */
 const smoke = (project, runtime, ...flags) => run(project, runtime, [...flags, 'smoke.mjs'], 30_000);
@@ -85,8 +89,8 @@ for (const [name, bundle] of Object.entries(bundlers)) {
   assert.doesNotMatch(readFileSync(script, 'utf8'), /UND_ERR_SOCKET/, 'The page has code for Node in it');
 }
 
-const testEnvironment = join(root, 'node_modules/jest-environment-jsdom');
-run(project, tool('jest'), ['--config', JSON.stringify({ testEnvironment, transform: {} })]);
+const testEnvironment = join(root, 'tools/node_modules/jest-environment-jsdom');
+run(project, rootProgram('jest'), ['--config', JSON.stringify({ testEnvironment, transform: {} })]);
 
 cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
 for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {
@@ -120,7 +124,6 @@ for (const name of [
   'msw',
   'openai',
   'p-limit',
-  'pg',
   'rate-limiter-flexible',
 ])
   borrow(project, name);

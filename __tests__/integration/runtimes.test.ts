@@ -1,6 +1,7 @@
 // One list of scenarios, on each real runtime. They run the built package.
 import { execFile } from 'node:child_process';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { openInChromium, openInFirefox, openInWebKit } from '../support/browsers';
@@ -14,7 +15,8 @@ import { freePort, reply, startServer } from '../support/server';
 jest.setTimeout(180_000);
 
 const FOLDER = `${__dirname}/runtimes`;
-const tool = (name) => `${__dirname}/../../node_modules/.bin/${name}`;
+const TOOLS = resolve(__dirname, '../../tools/node_modules');
+const tool = (name) => `${TOOLS}/.bin/${name}`;
 const env = {
   ...process.env,
   DENO_NO_UPDATE_CHECK: '1',
@@ -26,8 +28,13 @@ const run = async (program, parameters, options) =>
   (await promisify(execFile)(program, parameters, { env, ...options })).stdout;
 
 const bundle = (contents, settings) =>
-  buildSync({ stdin: { contents, resolveDir: FOLDER }, bundle: true, write: false, ...settings })
-    .outputFiles[0].text;
+  buildSync({
+    stdin: { contents, resolveDir: FOLDER },
+    nodePaths: [TOOLS],
+    bundle: true,
+    write: false,
+    ...settings,
+  }).outputFiles[0].text;
 
 test.each([
   ['Chromium', openInChromium, ['page.mjs']],
@@ -127,7 +134,17 @@ describe('in a production build of Next.js', () => {
   const cwd = `${FOLDER}/next-app`;
   let [buildLog, site, freshPort, stop] = [];
 
+  function removeGeneratedFiles() {
+    for (const name of ['.next', 'app/recipe.js', 'node_modules']) {
+      rmSync(`${cwd}/${name}`, { recursive: true, force: true });
+    }
+  }
+
   beforeAll(async () => {
+    // A run that was interrupted leaves its files behind.
+    removeGeneratedFiles();
+    // Next.js looks for itself and React from the application's folder.
+    symlinkSync(TOOLS, `${cwd}/node_modules`);
     const port = await freePort();
     [site, freshPort] = [`http://127.0.0.1:${port}`, await freePort()];
     const options = {
@@ -142,7 +159,7 @@ describe('in a production build of Next.js', () => {
 
   afterAll(async () => {
     await stop?.('SIGTERM');
-    for (const made of ['.next', 'app/recipe.js']) rmSync(`${cwd}/${made}`, { recursive: true, force: true });
+    removeGeneratedFiles();
   });
 
   const visit = (path, query) =>

@@ -1,8 +1,8 @@
 // What a breaker spares a server that hangs, and what it costs the callers. Each contender has its own server.
 import { createHash } from 'node:crypto';
 import { attachRetry, circuitBreaker } from 'axios-attach-retry';
-import * as cockatiel from 'cockatiel';
 import Opossum from 'opossum';
+import { importTool } from '../../tools/index.mjs';
 import {
   callSteadily,
   compareTogether,
@@ -12,6 +12,8 @@ import {
   startServer,
   sum,
 } from './harness.mjs';
+
+const cockatiel = await importTool('cockatiel');
 
 const TIMEOUT = 3000;
 const PER_SECOND = 100;

@@ -1,14 +1,15 @@
 // What a cut download costs and whether it ends right; then the speed and memory of resumeDownloads.
 import { fork } from 'node:child_process';
-import { createHash, randomBytes } from 'node:crypto';
-import { randomUUID } from 'node:crypto';
-import got from 'got';
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { Agent, RetryAgent, request } from 'undici';
 import { clients } from './download-clients.mjs';
 import { checkFile, MEGABYTE } from './generated-file.mjs';
 import { RunningHash } from '../../dist/esm/add-ons/resume-downloads/hash.js';
+import { importTool } from '../../tools/index.mjs';
 import { interleave } from '../measure.mjs';
 import { compareTogether, forkServer, nextMessage, printRow } from './harness.mjs';
+
+const { default: got } = await importTool('got');
 
 const server = await forkServer(new URL('download-server.mjs', import.meta.url));
 const megabytes = (bytes) => `${Math.round(bytes / MEGABYTE)} MB`;
