@@ -1,8 +1,10 @@
 import type { Config } from 'jest';
 
 export default {
-  // `npm run test:integration` gives a pattern of its own.
-  testMatch: ['**/__tests__/!(integration)/*.test.ts'],
+  // `npm run test:integration` and `npm run test:traffic` give patterns of their own.
+  testMatch: ['**/__tests__/*.test.ts', '**/__tests__/!(integration|traffic)/*.test.ts'],
+  // By default jest leaves one core free, which on two cores means a single worker.
+  maxWorkers: '100%',
   roots: ['<rootDir>/src', '<rootDir>/__tests__'],
   testTimeout: 30_000,
   setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],
