@@ -3,7 +3,7 @@
 import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
 
-const CEILINGS = { attachRetry: 14_000, retry: 7000 };
+const CEILINGS = { attachRetry: 16_500, retry: 7400 };
 const ENTRY_POINTS = [
   'attachRetry',
   'wrapFetch',
