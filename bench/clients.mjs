@@ -30,7 +30,10 @@ export function createClient(plugin, options, answer, before) {
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 export const addToken = (api) =>
-  api.interceptors.request.use((config) => (config.headers.set('authorization', 't'), config));
+  api.interceptors.request.use((config) => {
+    config.headers.set('authorization', 't');
+    return config;
+  });
 
 export const makeRows = (length) =>
   Array.from({ length }, (_, id) => ({ id, name: `row ${id}`, tags: ['a', 'b'], size: { w: 1, h: 2 } }));

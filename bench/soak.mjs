@@ -105,15 +105,10 @@ assert.ok(
   tally.reset && tally.stall && tally.truncate && tally.ranges && token,
   'Too few faults were injected',
 );
-assert.deepEqual(
-  [
-    tally.duplicates,
-    tally.damaged,
-    endings['wrong answer'],
-    getEventListeners(signal, 'abort').length,
-    timers,
-  ],
-  [0, 0, undefined, 0, []],
-);
+assert.equal(tally.duplicates, 0, 'A write was duplicated');
+assert.equal(tally.damaged, 0, 'A request body was damaged');
+assert.equal(endings['wrong answer'], undefined, 'A call got a wrong answer');
+assert.equal(getEventListeners(signal, 'abort').length, 0, 'An abort listener was left');
+assert.deepEqual(timers, [], 'A timer was left');
 // The first batches pay for compiled code.
 assert.ok(heaps.at(-1) - heaps[2] < MOST_GROWTH, 'The heap grew');

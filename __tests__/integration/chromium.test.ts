@@ -15,7 +15,10 @@ const PAGE_SOURCE = `
   import * as lib from 'axios-attach-retry';
   async function send(client, options, { url, method, body, signal }) {
     const ending = { delays: [] };
-    const onRetry = (event) => (ending.delays.push(event.delay), options.onRetry?.(event));
+    const onRetry = (event) => {
+      ending.delays.push(event.delay);
+      return options.onRetry?.(event);
+    };
     const policy = { delay: 1, jitter: 0, ...options, onRetry, onGiveUp: ({ reason }) => (ending.reason = reason) };
     const api = axios.create({ adapter: client });
     lib.attachRetry(api, policy);
@@ -62,10 +65,9 @@ describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
     expect(await send(client, {}, post)).toMatchObject({ reason: 'not-idempotent' });
     expect(await send(client, { idempotencyKey: true }, post)).toMatchObject({ status: 201 });
     const keys = requests().map(({ headers }) => headers['idempotency-key']);
-    expect([keys, await page.evaluate('isSecureContext')]).toEqual([
-      [undefined, expect.any(String), keys[1]],
-      false,
-    ]);
+    const isSecureContext = await page.evaluate('isSecureContext');
+    expect(keys).toEqual([undefined, expect.any(String), keys[1]]);
+    expect(isSecureContext).toBe(false);
   });
 
   test('a 429 behind a redirect to the same URL does not repeat a POST', async () => {
@@ -105,7 +107,9 @@ describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
     const call = send(client, { waitForOnline: 600_000, retries: 0 }, { url: '/', method: 'POST' });
     await page.waitForTimeout(300);
     await context.setOffline(false);
-    expect([await call, requests().length]).toEqual([{ status: 201, delays: [] }, 1]);
+    const outcome = await call;
+    expect(outcome).toEqual({ status: 201, delays: [] });
+    expect(requests()).toHaveLength(1);
   });
 
   test.each([
@@ -129,7 +133,8 @@ describe("the browser's WebSocket", () => {
   };
 
   test('rides out a refusal, a drop and a restart', async () => {
-    const [port, { page }] = [await freePort(), await open([])];
+    const port = await freePort();
+    const { page } = await open([]);
     const steps = [
       (socket) => socket.terminate(),
       () => server.stop(),
@@ -150,12 +155,13 @@ describe("the browser's WebSocket", () => {
 
   test('gives up on a server that accepts and closes at once', async () => {
     const onConnection = jest.fn((socket) => socket.close(1012));
-    const [{ port }, { page }] = [await serve(onConnection), await open([])];
+    const { port } = await serve(onConnection);
+    const { page } = await open([]);
     const connect = (url) =>
       window.lib.reconnectWebSocket(() => new WebSocket(url), { delay: 1 }).catch(({ code }) => code);
-    expect([await page.evaluate(connect, `ws://127.0.0.1:${port}`), onConnection.mock.calls.length]).toEqual([
-      1012, 4,
-    ]);
+    const closeCode = await page.evaluate(connect, `ws://127.0.0.1:${port}`);
+    expect(closeCode).toBe(1012);
+    expect(onConnection).toHaveBeenCalledTimes(4);
   });
 });
 
@@ -245,14 +251,18 @@ test("in a service worker, a navigation and a media element's range are retried 
     addEventListener('fetch', (event) => event.respondWith(send(event.request)));`;
   const seen = new Set();
   const { openTab, url, requests } = await startSite((response, request) => {
-    if (request.url === '/worker.js') reply(200, { 'content-type': 'text/javascript' }, worker)(response);
-    else if (!seen.has(request.url)) reply(503)((seen.add(request.url), response));
-    else
+    if (request.url === '/worker.js') {
+      reply(200, { 'content-type': 'text/javascript' }, worker)(response);
+    } else if (!seen.has(request.url)) {
+      seen.add(request.url);
+      reply(503)(response);
+    } else {
       reply(
         200,
         { 'content-type': 'text/html' },
         '<link rel="icon" href="data:,"><audio src="/sound" preload="auto">',
       )(response);
+    }
   });
   const tab = await openTab();
   await tab.evaluate(() =>
@@ -265,8 +275,8 @@ test("in a service worker, a navigation and a media element's range are retried 
   const sent = (path, header) =>
     requests.filter(({ url }) => url === path).map(({ headers }) => headers[header]);
   await until(() => sent('/sound').length >= 2);
-  expect([sent('/player', 'sec-fetch-mode'), sent('/sound', 'range').slice(0, 2)]).toEqual([
-    ['navigate', 'navigate'],
-    ['bytes=0-', 'bytes=0-'],
-  ]);
+  const modes = sent('/player', 'sec-fetch-mode');
+  const ranges = sent('/sound', 'range').slice(0, 2);
+  expect(modes).toEqual(['navigate', 'navigate']);
+  expect(ranges).toEqual(['bytes=0-', 'bytes=0-']);
 });

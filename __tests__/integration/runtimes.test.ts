@@ -75,7 +75,9 @@ describe.each([
         .then(() => startServer([201], first.port)));
     const first = await startServer([200, die]);
     expect(await run(program, [...flags, `${FOLDER}/order.mjs`, first.url])).toBe('not-idempotent\n');
-    expect([first.requests.length, (await restart).requests.length]).toEqual([2, 0]);
+    const restarted = await restart;
+    expect(first.requests).toHaveLength(2);
+    expect(restarted.requests).toHaveLength(0);
   });
 });
 
@@ -117,7 +119,10 @@ describe('in workerd', () => {
   test("the manual's recipe passes a request on, and retries it", async () => {
     const { url, requests } = await startServer([503, reply(200, {}, '"fine"')]);
     const ask = await startWorker(toJavaScript(exampleWith('docs/recipes.md', 'env.ORIGIN')), url);
-    expect([await ask({ id: 7 }), requests.map(({ url }) => url)]).toEqual(['fine', ['/?id=7', '/?id=7']]);
+    const body = await ask({ id: 7 });
+    const paths = requests.map(({ url }) => url);
+    expect(body).toBe('fine');
+    expect(paths).toEqual(['/?id=7', '/?id=7']);
   });
 
   test('after a request has ended during a refresh, the next 401 refreshes', async () => {
@@ -132,7 +137,7 @@ describe('in workerd', () => {
 
 describe('in a production build of Next.js', () => {
   const cwd = `${FOLDER}/next-app`;
-  let [buildLog, site, freshPort, stop] = [];
+  let buildLog, site, freshPort, stop;
 
   function removeGeneratedFiles() {
     for (const name of ['.next', 'app/recipe.js', 'node_modules']) {
@@ -146,7 +151,8 @@ describe('in a production build of Next.js', () => {
     // Next.js looks for itself and React from the application's folder.
     symlinkSync(TOOLS, `${cwd}/node_modules`);
     const port = await freePort();
-    [site, freshPort] = [`http://127.0.0.1:${port}`, await freePort()];
+    site = `http://127.0.0.1:${port}`;
+    freshPort = await freePort();
     const options = {
       cwd,
       env: { ...env, NODE_ENV: 'production', FRESH_URL: `http://127.0.0.1:${freshPort}` },
@@ -179,12 +185,17 @@ describe('in a production build of Next.js', () => {
     ['redirect', 307],
   ])('%s() inside a call is thrown at once', async (kind, status) => {
     const { url, requests } = await startServer([200]);
-    expect([(await visit('signal', { kind, url })).status, requests.length]).toEqual([status, 1]);
+    const response = await visit('signal', { kind, url });
+    expect(response.status).toBe(status);
+    expect(requests).toHaveLength(1);
   });
 
   test("a page that fetches with no-store isn't frozen by the build, whose bail-out isn't retried", async () => {
     await startServer([200, 404], freshPort);
-    expect([await shownBy(await visit('fresh')), await shownBy(await visit('fresh'))]).toEqual([200, 404]);
+    const firstStatus = await shownBy(await visit('fresh'));
+    const secondStatus = await shownBy(await visit('fresh'));
+    expect(firstStatus).toBe(200);
+    expect(secondStatus).toBe(404);
     expect(buildLog).not.toContain('retrying in');
   });
 });

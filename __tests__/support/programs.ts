@@ -30,11 +30,17 @@ export function scratchFolder() {
 export function startProgram(path, parameters, options) {
   const child = spawn(path, parameters, { stdio: 'ignore', ...options });
   const exit = once(child, 'exit');
-  return (signal) => (child.kill(signal), exit);
+  return (signal) => {
+    child.kill(signal);
+    return exit;
+  };
 }
 
 export const accepts = (port) =>
   new Promise((resolve) => {
-    const socket = net.connect(port, '127.0.0.1', () => resolve(!!socket.destroy()));
+    const socket = net.connect(port, '127.0.0.1', () => {
+      socket.destroy();
+      resolve(true);
+    });
     socket.on('error', () => resolve(false));
   });

@@ -7,9 +7,10 @@ import { createAuthRefresh } from 'axios-auth-refresh';
 import { callSteadily, compareTogether, countSaved, createApi, startServer, timeCall } from './harness.mjs';
 
 const addToken = (api, token) =>
-  api.interceptors.request.use(
-    (config) => (config.headers.set('authorization', `Bearer ${token()}`), config),
-  );
+  api.interceptors.request.use((config) => {
+    config.headers.set('authorization', `Bearer ${token()}`);
+    return config;
+  });
 
 /** What a careful team writes: one refresh at a time for each token, none for a token that is already replaced, and one replay. */
 function byHand(api, token, refresh) {
@@ -34,7 +35,10 @@ function byHand(api, token, refresh) {
 const contenders = {
   ours: (api, token, refresh) => attachRetry(api, { use: [refreshAuth({ token, refresh })] }),
   'an interceptor written by hand': byHand,
-  'axios-auth-refresh': (api, token, refresh) => (addToken(api, token), createAuthRefresh(api, refresh)),
+  'axios-auth-refresh': (api, token, refresh) => {
+    addToken(api, token);
+    createAuthRefresh(api, refresh);
+  },
 };
 
 /** An API whose refresh tokens work once each. It answers a call in 5 to 100 ms, and a refresh in 50 ms. */
