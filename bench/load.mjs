@@ -22,7 +22,7 @@ const contenders = {
 };
 
 /** What each plugin calls the number of retries, and the longest wait. */
-const PATIENT = {
+const MANY_RETRIES = {
   ours: { retries: 12, maxDelay: 3000 },
   'axios-retry': { retries: 12 },
   'retry-axios': { retry: 12, maxRetryDelay: 3000 },
@@ -32,7 +32,7 @@ const PATIENT = {
 async function measure([plugin, options], scenario) {
   const settings = {
     ...(typeof options === 'function' ? options() : options),
-    ...(scenario.isPatient && PATIENT[plugin]),
+    ...(scenario.hasManyRetries && MANY_RETRIES[plugin]),
   };
   const asResponse = (step) => (typeof step === 'number' ? { status: step } : step);
   const connect = (answer) => createClient(plugin, settings, (config) => answer(config).then(asResponse));
@@ -75,7 +75,7 @@ await compare('A limit of 100/s: 600 calls at once', {
 await compare('A smooth limit of 40/s: 400 calls at once, with 12 retries', {
   server: tokenBucket(40, 4, 429),
   traffic: burst(400),
-  isPatient: true,
+  hasManyRetries: true,
   inTurn: true,
 });
 await compare('An outage of 20 s: 2,000 calls from 50 workers', {

@@ -10,7 +10,10 @@ import * as library from 'axios-attach-retry';
 import { fileAt } from './servers/soak-file.mjs';
 
 const CALLS = Number(process.argv[2] ?? 100_000);
-const [BATCHES, WORKERS, LONGEST_BATCH, MOST_GROWTH] = [10, 50, 120_000, 1e6];
+const BATCHES = 10;
+const WORKERS = 50;
+const BATCH_TIMEOUT = 120_000;
+const MAX_HEAP_GROWTH = 1e6;
 
 const servers = fork(new URL('servers/soak.mjs', import.meta.url));
 const [[port, backupPort]] = await once(servers, 'message');
@@ -68,19 +71,19 @@ async function call(number, kind) {
   return outcome.data.url === url ? 'succeeded' : 'wrong answer';
 }
 
-const endings = {};
+const outcomes = {};
 let started = 0;
 async function work(until) {
   while (started < until) {
     started += 1;
-    const ending = await call(started, kinds[started % kinds.length]);
-    endings[ending] = (endings[ending] ?? 0) + 1;
+    const outcome = await call(started, kinds[started % kinds.length]);
+    outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
   }
 }
 
 const heaps = [];
 for (let batch = 1; batch <= BATCHES; batch += 1) {
-  const watchdog = setTimeout(() => assert.fail('A call has not settled'), LONGEST_BATCH);
+  const watchdog = setTimeout(() => assert.fail('A call has not settled'), BATCH_TIMEOUT);
   await Promise.all(Array.from({ length: WORKERS }, () => work((CALLS * batch) / BATCHES)));
   clearTimeout(watchdog);
   await sleep(100);
@@ -94,7 +97,7 @@ const [tally] = await once(servers, 'message');
 servers.disconnect();
 console.log(
   'Calls:',
-  endings,
+  outcomes,
   '\nServer:',
   tally,
   '\nHeap after each tenth, MB:',
@@ -107,8 +110,8 @@ assert.ok(
 );
 assert.equal(tally.duplicates, 0, 'A write was duplicated');
 assert.equal(tally.damaged, 0, 'A request body was damaged');
-assert.equal(endings['wrong answer'], undefined, 'A call got a wrong answer');
+assert.equal(outcomes['wrong answer'], undefined, 'A call got a wrong answer');
 assert.equal(getEventListeners(signal, 'abort').length, 0, 'An abort listener was left');
 assert.deepEqual(timers, [], 'A timer was left');
 // The first batches pay for compiled code.
-assert.ok(heaps.at(-1) - heaps[2] < MOST_GROWTH, 'The heap grew');
+assert.ok(heaps.at(-1) - heaps[2] < MAX_HEAP_GROWTH, 'The heap grew');

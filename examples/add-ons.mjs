@@ -8,7 +8,7 @@ export async function showTokenRefresh({ url }) {
   let token = 'expired';
   let refreshes = 0;
   async function refresh({ signal }) {
-    log('the token was refused, so a new one is fetched');
+    log('the token got a 401, so a new one is fetched');
     refreshes += 1;
     token = (await api.post('/token', {}, { signal })).data;
   }
@@ -31,7 +31,7 @@ export async function showFailover({ url }) {
 export async function showResumedDownload({ url }) {
   const api = createClient({ baseURL: url, proxy: false }, { use: [resumeDownloads()] });
 
-  const response = await show('A download that is cut twice, with resumeDownloads', () =>
+  const response = await show('A download that is interrupted twice, with resumeDownloads', () =>
     api.get('/catalogue', { responseType: 'stream' }),
   );
   if (!response) return false;
@@ -45,7 +45,7 @@ export async function showResumedDownload({ url }) {
   }
 }
 
-/** An ordinary loop over one stream: the reader never sees the cuts. */
+/** An ordinary loop over one stream: the reader never sees the interruptions. */
 async function readWithProgress({ data, headers }) {
   const total = Number(headers['content-length']);
   const chunks = [];

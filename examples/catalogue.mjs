@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const PIECE = 100_000;
-const BYTES_UNTIL_CUT = 2_000_000;
+const BYTES_UNTIL_INTERRUPTION = 2_000_000;
 
 export const catalogue = randomBytes(5_000_000);
 
@@ -17,7 +17,7 @@ export async function sendCatalogue({ headers }, response) {
     ...(start > 0 && { 'content-range': `bytes ${start}-${size - 1}/${size}` }),
   });
 
-  const end = Math.min(size, start + BYTES_UNTIL_CUT);
+  const end = Math.min(size, start + BYTES_UNTIL_INTERRUPTION);
   for (let position = start; position < end; position += PIECE) {
     response.write(catalogue.subarray(position, position + PIECE));
     await sleep(25);

@@ -3,7 +3,7 @@ import { showFailover, showResumedDownload, showTokenRefresh } from './add-ons.m
 import { startFlakyServer } from './flaky-server.mjs';
 import { createClient, log, show } from './timeline.mjs';
 
-async function tour() {
+async function showAllExamples() {
   const server = await startFlakyServer();
   const api = createClient({ baseURL: server.url, proxy: false });
   await show('A 503 that recovers', () => api.get('/report'));
@@ -26,7 +26,7 @@ async function tour() {
 
 const [url] = process.argv.slice(2);
 if (url === undefined) {
-  await tour();
+  await showAllExamples();
 } else if (!/^\s*https?:\/\//i.test(url) || !URL.canParse(url)) {
   console.error('Give a whole URL, such as: npm run demo -- http://localhost:3000/health');
   process.exitCode = 2;

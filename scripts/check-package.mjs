@@ -43,8 +43,8 @@ function install(name, source) {
   return project;
 }
 
-/** Borrows one of the checkout's packages. */
-function borrow(project, name, as = name) {
+/** Links one of the checkout's packages into a project. */
+function linkPackage(project, name, as = name) {
   const link = join(project, 'node_modules', as);
   rmSync(link, { recursive: true, force: true });
   mkdirSync(dirname(link), { recursive: true });
@@ -95,7 +95,7 @@ run(project, rootProgram('jest'), ['--config', JSON.stringify({ testEnvironment,
 cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
 for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {
   console.log(`Types with ${name}`);
-  borrow(project, name, 'axios');
+  linkPackage(project, name, 'axios');
   // With or without this package, the typings of axios 0.x fail from ESM, and those of 1.1 from CJS.
   compile(
     project,
@@ -126,7 +126,7 @@ for (const name of [
   'p-limit',
   'rate-limiter-flexible',
 ])
-  borrow(project, name);
+  linkPackage(project, name);
 compile(
   project,
   '--skipLibCheck',

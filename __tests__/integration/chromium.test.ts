@@ -14,19 +14,19 @@ const PAGE_SOURCE = `
   import axios from 'axios';
   import * as lib from 'axios-attach-retry';
   async function send(client, options, { url, method, body, signal }) {
-    const ending = { delays: [] };
+    const outcome = { delays: [] };
     const onRetry = (event) => {
-      ending.delays.push(event.delay);
+      outcome.delays.push(event.delay);
       return options.onRetry?.(event);
     };
-    const policy = { delay: 1, jitter: 0, ...options, onRetry, onGiveUp: ({ reason }) => (ending.reason = reason) };
+    const policy = { delay: 1, jitter: 0, ...options, onRetry, onGiveUp: ({ reason }) => (outcome.reason = reason) };
     const api = axios.create({ adapter: client });
     lib.attachRetry(api, policy);
     const call = client === 'wrapFetch'
       ? lib.wrapFetch(fetch, policy)(new Request(url, { method, body, signal }))
       : api.request({ url, method, data: body, signal });
     const { status } = await call.catch((error) => error);
-    return { status, ...ending };
+    return { status, ...outcome };
   }
   Object.assign(globalThis, { axios, lib, send });`;
 
@@ -132,7 +132,7 @@ describe("the browser's WebSocket", () => {
     return listen(server, port);
   };
 
-  test('rides out a refusal, a drop and a restart', async () => {
+  test('survives a refused connection, a drop and a restart', async () => {
     const port = await freePort();
     const { page } = await open([]);
     const steps = [
@@ -190,12 +190,12 @@ test.each([
   ['with', 1],
   ['without', 2],
 ])('two tabs %s a lock make %i refreshes between them', async (lock, refreshes) => {
-  const refused = [];
+  const unauthorized = [];
   const { openTab, requests } = await startSite((response, { url, headers }) => {
     if (url === '/token') setTimeout(() => response.end('fresh'), 300);
     else if (headers.authorization === 'Bearer fresh') response.end();
     // Both tabs get their 401 at the same moment.
-    else if (refused.push(response) === 2) refused.forEach(reply(401));
+    else if (unauthorized.push(response) === 2) unauthorized.forEach(reply(401));
   });
   const order = async (useLock) => {
     // Unlike localStorage, a cookie is the same in every tab as soon as it is set.
@@ -217,7 +217,7 @@ test.each([
 test.each([
   ['strong', '"v1"'],
   ['weak', 'W/"v1"'],
-])('a download with a %s ETag goes on after a cut and a stall', async (_, etag) => {
+])('a download with a %s ETag resumes after an interruption and a stall', async (_, etag) => {
   const file = randomBytes(2 ** 20).toString('hex');
   const site = await startSite((response, { headers }) => {
     const start = Number(/\d+/.exec(headers.range)?.[0] ?? 0);

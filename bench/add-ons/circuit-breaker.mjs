@@ -87,7 +87,7 @@ async function measureBrokenEndpoint(protect) {
   const calls = await callSteadily(call, { perSecond: PER_SECOND, count: 6 * PER_SECOND });
   server.stop();
   const healthy = calls.filter((outcome, index) => !goesToBroken(index));
-  return `${healthy.length - countSaved(healthy)} of ${healthy.length} healthy calls refused`;
+  return `${healthy.length - countSaved(healthy)} of ${healthy.length} healthy calls rejected by an open circuit`;
 }
 
 await compareTogether('100 calls/s into a hang of 10 s, timeout 3 s', contenders, measureHang);

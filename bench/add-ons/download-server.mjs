@@ -1,9 +1,9 @@
-// Serves generated files, with ranges and cuts, in a process of its own. A download's URL carries its plan:
-//   size      the file's length
-//   etag      'strong' or 'weak'
-//   cutAt     the positions in the file at which the first, second and later responses are cut
-//   cutEvery  how many bytes any one response may carry
-//   changes   whether the file is replaced after the first request
+// Serves generated files, with ranges and interruptions, in a process of its own. A download's URL carries its plan:
+//   size            the file's length
+//   etag            'strong' or 'weak'
+//   interruptAt     the positions in the file at which the first, second and later responses are interrupted
+//   interruptEvery  how many bytes any one response may carry
+//   changes         whether the file is replaced after the first request
 import { piecesOf } from './generated-file.mjs';
 import { startServer } from './harness.mjs';
 
@@ -16,7 +16,7 @@ function startOf({ range, 'if-range': ifRange }, strongEtag) {
 }
 
 async function serveFile(request, response, plan, tally) {
-  const { size, cutAt = [], cutEvery = Infinity, changes = false } = plan;
+  const { size, interruptAt = [], interruptEvery = Infinity, changes = false } = plan;
   const earlierRequests = tally.requests;
   tally.requests += 1;
   const version = changes && earlierRequests > 0 ? 1 : 0;
@@ -31,7 +31,7 @@ async function serveFile(request, response, plan, tally) {
     'content-length': size - start,
     ...(start > 0 && { 'content-range': `bytes ${start}-${size - 1}/${size}` }),
   });
-  const end = Math.min(size, cutAt[earlierRequests] ?? size, start + cutEvery);
+  const end = Math.min(size, interruptAt[earlierRequests] ?? size, start + interruptEvery);
   for (const piece of piecesOf(version, start, end)) {
     if (response.destroyed) return undefined;
     tally.bytes += piece.length;

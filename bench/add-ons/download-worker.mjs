@@ -3,5 +3,5 @@ import { clients } from './download-clients.mjs';
 import { checkFile } from './generated-file.mjs';
 
 const { client, url, size } = JSON.parse(process.argv[2]);
-const verdict = await checkFile(await clients[client].ours(url), size);
-process.send({ verdict, peakBytes: process.resourceUsage().maxRSS * 1024 }, () => process.exit());
+const outcome = await checkFile(await clients[client].ours(url), size);
+process.send({ outcome, peakBytes: process.resourceUsage().maxRSS * 1024 }, () => process.exit());

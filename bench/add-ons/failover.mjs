@@ -44,7 +44,7 @@ async function measure(optionsFor) {
   const later = hungAt.filter((time) => time > hungAt[0] + 2 * TIMEOUT);
   return [
     `saved ${countSaved(calls)} of ${calls.length}`,
-    `${hungAt.length} requests to the dead base (${later.length} after the first ${(2 * TIMEOUT) / 1000} s)`,
+    `${hungAt.length} requests to the hung endpoint (${later.length} after the first ${(2 * TIMEOUT) / 1000} s)`,
     `median call ${Math.round(median(calls.map(({ duration }) => duration)))} ms`,
     returnedAt ? `back after ${seconds(returnedAt - healedAt)}` : 'not back',
   ].join(', ');

@@ -1,4 +1,5 @@
-// One process of the fleet. It says when it is ready, makes its calls when told to, and reports how many succeeded.
+// One of the processes that share a limit. It says when it is ready, makes its calls when told to, and reports how
+// many succeeded.
 import { once } from 'node:events';
 import { attachRetry, rateLimit } from 'axios-attach-retry';
 import axiosRetry from 'axios-retry';

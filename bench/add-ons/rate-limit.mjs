@@ -11,7 +11,7 @@ const PER_SECOND = 100;
 
 /** A window of one second opens with the first request that comes after the last window's end. */
 async function startLimitedServer() {
-  const tally = { refusals: 0 };
+  const tally = { rateLimited: 0 };
   let window = { endsAt: 0, used: 0 };
   const server = await startServer((request, response) => {
     if (request.url === '/warm-up') return response.end();
@@ -19,7 +19,7 @@ async function startLimitedServer() {
     if (now >= window.endsAt) window = { endsAt: now + 1000, used: 0 };
     window.used += 1;
     if (window.used > PER_SECOND) {
-      tally.refusals += 1;
+      tally.rateLimited += 1;
       response.writeHead(429, { 'retry-after': '1' });
     }
     return response.end();
@@ -50,7 +50,7 @@ async function measure(contender, disturb) {
   const duration = performance.now() - start;
   for (const worker of workers) worker.disconnect();
   server.stop();
-  return `saved ${sum(saved)} of ${CALLS}, ${server.tally.refusals} refusals, ${seconds(duration)}`;
+  return `saved ${sum(saved)} of ${CALLS}, ${server.tally.rateLimited} responses were 429, ${seconds(duration)}`;
 }
 
 async function restartRedis() {

@@ -19,14 +19,14 @@ function byHand(api, token, refresh) {
   api.interceptors.response.use(null, async (error) => {
     const { config, response } = error;
     if (response?.status !== 401 || config.isReplay) throw error;
-    const refused = token();
-    if (config.headers.get('authorization') === `Bearer ${refused}`) {
-      if (!running.has(refused))
+    const rejectedToken = token();
+    if (config.headers.get('authorization') === `Bearer ${rejectedToken}`) {
+      if (!running.has(rejectedToken))
         running.set(
-          refused,
-          refresh().finally(() => running.delete(refused)),
+          rejectedToken,
+          refresh().finally(() => running.delete(rejectedToken)),
         );
-      await running.get(refused);
+      await running.get(rejectedToken);
     }
     return api({ ...config, isReplay: true });
   });
@@ -42,17 +42,18 @@ const contenders = {
 };
 
 /** An API whose refresh tokens work once each. It answers a call in 5 to 100 ms, and a refresh in 50 ms. */
-async function startAuthServer({ lifetime = Infinity, refusalOf = () => undefined }) {
+async function startAuthServer({ lifetime = Infinity, refreshErrorStatus = () => undefined }) {
   const tally = { requests: 0, refreshes: 0 };
   const generations = new Map();
   const issuedAt = new Map();
 
   async function refresh(request, response) {
-    const refusal = refusalOf((tally.refreshes += 1));
+    tally.refreshes += 1;
+    const errorStatus = refreshErrorStatus(tally.refreshes);
     const { user, generation } = await json(request);
     await sleep(50);
-    if (refusal || generation !== (generations.get(user) ?? 0))
-      return response.writeHead(refusal ?? 400).end();
+    if (errorStatus || generation !== (generations.get(user) ?? 0))
+      return response.writeHead(errorStatus ?? 400).end();
     generations.set(user, generation + 1);
     const token = `${user}-${generation + 1}`;
     issuedAt.set(`Bearer ${token}`, performance.now());
@@ -94,11 +95,11 @@ const scenarios = {
   'Twenty such users on one server: 5 calls each': { users: 20, load: burst(5) },
   'Tokens that live for 3 s: 200 calls over 10 s': { lifetime: 3000, load: steady },
   'An issuer that fails once: the same calls': {
-    refusalOf: (count) => (count === 1 ? 503 : undefined),
+    refreshErrorStatus: (count) => (count === 1 ? 503 : undefined),
     load: steady,
   },
-  'A dead session: the same calls': { refusalOf: () => 400, load: steady },
-  'A 401 that no token mends: the same calls': { lifetime: 0, load: steady },
+  'A dead session: the same calls': { refreshErrorStatus: () => 400, load: steady },
+  'A 401 that no token fixes: the same calls': { lifetime: 0, load: steady },
 };
 for (const [title, scenario] of Object.entries(scenarios)) {
   await compareTogether(title, contenders, (setUp) => measure(setUp, scenario));

@@ -1,4 +1,4 @@
-// What a cut download costs and whether it ends right; then the speed and memory of resumeDownloads.
+// What an interrupted download costs and whether it ends right; then the speed and memory of resumeDownloads.
 import { fork } from 'node:child_process';
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { Agent, RetryAgent, request } from 'undici';
@@ -39,7 +39,7 @@ const withUndici = (options) => async (url, size) => {
 const contenders = {
   'ours, axios': async (url, size) => checkFile(await clients.axios.ours(url), size),
   'ours, fetch': async (url, size) => checkFile(await clients.fetch.ours(url), size),
-  // By default got retries twice, which is too few for three cuts.
+  // By default got retries twice, which is too few for three interruptions.
   'got, 3 retries': (url, size) => checkGotStream(got.stream(url, { retry: { limit: 3 } }), size),
   undici: withUndici({}),
   'undici, 20 retries': withUndici({ maxRetries: 20, maxTimeout: 500 }),
@@ -47,19 +47,24 @@ const contenders = {
 
 async function summarizeDownload(download, plan) {
   const { url, tally } = planDownload(plan);
-  const verdict = await download(url, plan.size);
+  const outcome = await download(url, plan.size);
   const { bytes, requests } = await tally();
-  return `${megabytes(bytes)} sent in ${requests} requests, ${verdict}`;
+  return `${megabytes(bytes)} sent in ${requests} requests, ${outcome}`;
 }
 
-async function compareCuts() {
+async function compareInterruptions() {
   const size = 50 * MEGABYTE;
-  const cutAt = [size / 4, size / 2, (size * 3) / 4];
+  const interruptAt = [size / 4, size / 2, (size * 3) / 4];
   const plans = {
-    '50 MB cut three times, strong ETag': { size, cutAt, etag: 'strong' },
-    '50 MB cut three times, weak ETag': { size, cutAt, etag: 'weak' },
-    '50 MB that changes during a cut, weak ETag': { size, etag: 'weak', cutAt: [size / 2], changes: true },
-    '50 MB cut every 5 MB, strong ETag': { size, etag: 'strong', cutEvery: 5 * MEGABYTE },
+    '50 MB interrupted three times, strong ETag': { size, interruptAt, etag: 'strong' },
+    '50 MB interrupted three times, weak ETag': { size, interruptAt, etag: 'weak' },
+    '50 MB that changes during an interruption, weak ETag': {
+      size,
+      etag: 'weak',
+      interruptAt: [size / 2],
+      changes: true,
+    },
+    '50 MB interrupted every 5 MB, strong ETag': { size, etag: 'strong', interruptEvery: 5 * MEGABYTE },
   };
   // Most of the time goes on backoff, so the plans overlap. Each is printed as it ends.
   await Promise.all(
@@ -79,7 +84,7 @@ async function bytesPerSecond(open, plan) {
 }
 
 async function compareThroughput() {
-  console.log('Throughput of an uncut 100 MB, as a ratio to a plain stream');
+  console.log('Throughput of an uninterrupted 100 MB, as a ratio to a plain stream');
   // Under a weak ETag every byte is hashed, so a round takes longer and there are fewer.
   for (const [etag, rounds] of Object.entries({ strong: 21, weak: 5 })) {
     for (const [client, streams] of Object.entries(clients)) {
@@ -108,13 +113,13 @@ async function compareHashes() {
 }
 
 async function summarizeMemory(client, etag, size) {
-  // The cuts come early, because under a weak ETag everything before a cut is fetched again.
-  const { url } = planDownload({ size, etag, cutAt: [size / 20, size / 10, size / 5] });
+  // The interruptions come early, because under a weak ETag everything before an interruption is fetched again.
+  const { url } = planDownload({ size, etag, interruptAt: [size / 20, size / 10, size / 5] });
   const worker = fork(new URL('download-worker.mjs', import.meta.url), [
     JSON.stringify({ client, url, size }),
   ]);
-  const { verdict, peakBytes } = await nextMessage(worker);
-  return `${megabytes(peakBytes)}, ${verdict}`;
+  const { outcome, peakBytes } = await nextMessage(worker);
+  return `${megabytes(peakBytes)}, ${outcome}`;
 }
 
 async function compareMemory() {
@@ -128,11 +133,11 @@ async function compareMemory() {
       cases[`${client}, ${etag} ETag, ${megabytes(size)}`] = [client, etag, size];
     }
   }
-  const title = 'Peak resident memory of a process that makes one download, cut three times';
+  const title = 'Peak resident memory of a process that makes one download, interrupted three times';
   await compareTogether(title, cases, (settings) => summarizeMemory(...settings));
 }
 
-await compareCuts();
+await compareInterruptions();
 await compareThroughput();
 await compareHashes();
 await compareMemory();

@@ -1,4 +1,4 @@
-// The far side of the soak test, in a process of its own: a server that records writes, behind two faulty proxies.
+// The server side of the soak test, in a process of its own: a server that records writes, behind two faulty proxies.
 import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
@@ -50,7 +50,7 @@ const faults = {
   truncate: (client, answer) => client.end(answer.subarray(0, -50)),
 };
 
-// Every fault strikes the answer, when the write has been made: the case in which a careless retry duplicates it.
+// Every fault hits the response, when the write has been made: the case in which a careless retry duplicates it.
 function relay(client) {
   const upstream = net.connect({ port: server.address().port, host: '127.0.0.1', noDelay: true });
   for (const [socket, other] of [

@@ -106,7 +106,7 @@ const scenarios = [
     wanted: { wholeBodies: 1 },
   },
   {
-    name: 'a body that is cut is fetched again',
+    name: 'a truncated body is fetched again',
     clients: { ...axiosClients, retry: fetchInRetry },
     steps: 'cut,file',
     wanted: { length: 100_000, requests: 2 },
@@ -118,7 +118,7 @@ const scenarios = [
     wanted: { length: 100_000, requests: 2 },
   },
   {
-    name: 'a download goes on after a cut and a reset',
+    name: 'a download resumes after an interruption and a reset',
     clients: fetchClients,
     needsStreams: true,
     steps: 'cut,cutByReset,file',
