@@ -1,6 +1,7 @@
 // One list of scenarios, on each real runtime. They run the built package.
 import { execFile } from 'node:child_process';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { openInChromium, openInFirefox, openInWebKit } from '../support/browsers';
@@ -14,7 +15,8 @@ import { freePort, reply, startServer } from '../support/server';
 jest.setTimeout(180_000);
 
 const FOLDER = `${__dirname}/runtimes`;
-const tool = (name) => `${__dirname}/../../node_modules/.bin/${name}`;
+const TOOLS = resolve(__dirname, '../../tools/node_modules');
+const tool = (name) => `${TOOLS}/.bin/${name}`;
 const env = {
   ...process.env,
   DENO_NO_UPDATE_CHECK: '1',
@@ -26,8 +28,13 @@ const run = async (program, parameters, options) =>
   (await promisify(execFile)(program, parameters, { env, ...options })).stdout;
 
 const bundle = (contents, settings) =>
-  buildSync({ stdin: { contents, resolveDir: FOLDER }, bundle: true, write: false, ...settings })
-    .outputFiles[0].text;
+  buildSync({
+    stdin: { contents, resolveDir: FOLDER },
+    nodePaths: [TOOLS],
+    bundle: true,
+    write: false,
+    ...settings,
+  }).outputFiles[0].text;
 
 test.each([
   ['Chromium', openInChromium, ['page.mjs']],
@@ -68,7 +75,9 @@ describe.each([
         .then(() => startServer([201], first.port)));
     const first = await startServer([200, die]);
     expect(await run(program, [...flags, `${FOLDER}/order.mjs`, first.url])).toBe('not-idempotent\n');
-    expect([first.requests.length, (await restart).requests.length]).toEqual([2, 0]);
+    const restarted = await restart;
+    expect(first.requests).toHaveLength(2);
+    expect(restarted.requests).toHaveLength(0);
   });
 });
 
@@ -110,7 +119,10 @@ describe('in workerd', () => {
   test("the manual's recipe passes a request on, and retries it", async () => {
     const { url, requests } = await startServer([503, reply(200, {}, '"fine"')]);
     const ask = await startWorker(toJavaScript(exampleWith('docs/recipes.md', 'env.ORIGIN')), url);
-    expect([await ask({ id: 7 }), requests.map(({ url }) => url)]).toEqual(['fine', ['/?id=7', '/?id=7']]);
+    const body = await ask({ id: 7 });
+    const paths = requests.map(({ url }) => url);
+    expect(body).toBe('fine');
+    expect(paths).toEqual(['/?id=7', '/?id=7']);
   });
 
   test('after a request has ended during a refresh, the next 401 refreshes', async () => {
@@ -125,11 +137,22 @@ describe('in workerd', () => {
 
 describe('in a production build of Next.js', () => {
   const cwd = `${FOLDER}/next-app`;
-  let [buildLog, site, freshPort, stop] = [];
+  let buildLog, site, freshPort, stop;
+
+  function removeGeneratedFiles() {
+    for (const name of ['.next', 'app/recipe.js', 'node_modules']) {
+      rmSync(`${cwd}/${name}`, { recursive: true, force: true });
+    }
+  }
 
   beforeAll(async () => {
+    // A run that was interrupted leaves its files behind.
+    removeGeneratedFiles();
+    // Next.js looks for itself and React from the application's folder.
+    symlinkSync(TOOLS, `${cwd}/node_modules`);
     const port = await freePort();
-    [site, freshPort] = [`http://127.0.0.1:${port}`, await freePort()];
+    site = `http://127.0.0.1:${port}`;
+    freshPort = await freePort();
     const options = {
       cwd,
       env: { ...env, NODE_ENV: 'production', FRESH_URL: `http://127.0.0.1:${freshPort}` },
@@ -142,7 +165,7 @@ describe('in a production build of Next.js', () => {
 
   afterAll(async () => {
     await stop?.('SIGTERM');
-    for (const made of ['.next', 'app/recipe.js']) rmSync(`${cwd}/${made}`, { recursive: true, force: true });
+    removeGeneratedFiles();
   });
 
   const visit = (path, query) =>
@@ -162,12 +185,17 @@ describe('in a production build of Next.js', () => {
     ['redirect', 307],
   ])('%s() inside a call is thrown at once', async (kind, status) => {
     const { url, requests } = await startServer([200]);
-    expect([(await visit('signal', { kind, url })).status, requests.length]).toEqual([status, 1]);
+    const response = await visit('signal', { kind, url });
+    expect(response.status).toBe(status);
+    expect(requests).toHaveLength(1);
   });
 
   test("a page that fetches with no-store isn't frozen by the build, whose bail-out isn't retried", async () => {
     await startServer([200, 404], freshPort);
-    expect([await shownBy(await visit('fresh')), await shownBy(await visit('fresh'))]).toEqual([200, 404]);
+    const firstStatus = await shownBy(await visit('fresh'));
+    const secondStatus = await shownBy(await visit('fresh'));
+    expect(firstStatus).toBe(200);
+    expect(secondStatus).toBe(404);
     expect(buildLog).not.toContain('retrying in');
   });
 });

@@ -1,8 +1,8 @@
 // What a breaker spares a server that hangs, and what it costs the callers. Each contender has its own server.
 import { createHash } from 'node:crypto';
 import { attachRetry, circuitBreaker } from 'axios-attach-retry';
-import * as cockatiel from 'cockatiel';
 import Opossum from 'opossum';
+import { importTool } from '../../tools/index.mjs';
 import {
   callSteadily,
   compareTogether,
@@ -12,6 +12,8 @@ import {
   startServer,
   sum,
 } from './harness.mjs';
+
+const cockatiel = await importTool('cockatiel');
 
 const TIMEOUT = 3000;
 const PER_SECOND = 100;
@@ -85,7 +87,7 @@ async function measureBrokenEndpoint(protect) {
   const calls = await callSteadily(call, { perSecond: PER_SECOND, count: 6 * PER_SECOND });
   server.stop();
   const healthy = calls.filter((outcome, index) => !goesToBroken(index));
-  return `${healthy.length - countSaved(healthy)} of ${healthy.length} healthy calls refused`;
+  return `${healthy.length - countSaved(healthy)} of ${healthy.length} healthy calls rejected by an open circuit`;
 }
 
 await compareTogether('100 calls/s into a hang of 10 s, timeout 3 s', contenders, measureHang);
