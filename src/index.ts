@@ -8,7 +8,7 @@ export type { RefreshAuthOptions } from './add-ons/refresh-auth/options.js';
 export { refreshAuth } from './add-ons/refresh-auth/refresh-auth.js';
 export { resumeDownloads, type ResumeDownloadsOptions } from './add-ons/resume-downloads/resume-downloads.js';
 export { attachRetry } from './axios/attach-retry.js';
-export { perAttempt, perCall } from './axios/markers.js';
+export { perAttempt, perCall } from './axios/user-interceptors.js';
 export type {
   Attachment,
   AttachRetryOptions,

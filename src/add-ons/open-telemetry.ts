@@ -119,7 +119,7 @@ function sendTraced(
   const { method } = plan.target;
   const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
   // Unlike the call's own count, this goes on through a download that is resumed.
-  const resendCount = call.state.attempts;
+  const resendCount = call.record.attempts;
   const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
   // axios keeps a method in lower case, and sends it in capitals.
   const sentMethod = axiosInstanceOf(call) ? method.toUpperCase() : method;
@@ -157,7 +157,7 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
       counter?.add(1, { ...serverAttributes(call.lastResult?.target ?? call.target()), reason });
     };
     call.scope.onClose(() => {
-      if (call.hasGivenUp) count(giveUps, String(call.state.stopReason));
+      if (call.hasGivenUp) count(giveUps, String(call.record.state.stopReason));
     });
     const send = (plan: RequestPlan, next: Send) => {
       const retried = call.lastResult;

@@ -1,7 +1,7 @@
-import type { AxiosError } from 'axios';
+import type { AxiosError, AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
-import { intercept } from './chain.js';
-import { createPair } from './pair.js';
+import { install } from './internals/install.js';
+import { RetryInterceptors } from './retry-interceptors.js';
 import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
 
 /** The options of the other axios plugins, and what to use in their place. */
@@ -39,8 +39,7 @@ export function attachRetry(
  */
 export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment;
 export function attachRetry(api: unknown, options?: unknown): Attachment {
-  const policyFor = readClientOptions(options, FOREIGN_OPTIONS);
-  return {
-    detach: intercept(api, (instance, interceptors) => createPair(instance, policyFor, interceptors)),
-  };
+  // `install` refuses anything that isn't an instance.
+  const client = { instance: api as AxiosInstance, policyFor: readClientOptions(options, FOREIGN_OPTIONS) };
+  return { detach: install(api, (interceptors) => new RetryInterceptors(client, interceptors)) };
 }

@@ -1,90 +1,75 @@
-import axios from 'axios';
-import { settle, unwrap, type Target } from '../core/attempt-result.js';
+import axios, { type AxiosInstance } from 'axios';
+import type { Target } from '../core/attempt-result.js';
+import type { RetryRecord } from '../core/call.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
-import { isObject, isPromiseLike } from '../core/values.js';
+import { unknownOption } from '../core/options.js';
+import { assertBounded } from '../core/policy.js';
+import { copyFields } from '../core/values.js';
 import { errorWithinTick } from '../http/abort.js';
 import { HttpCall, type HttpPolicy, type HttpResult, type RequestPlan } from '../http/call.js';
-import { askIdempotent, newKey, readKey } from '../http/idempotency.js';
+import { newKey } from '../http/idempotency.js';
 import { isAxiosCancel } from '../http/network-errors.js';
-import { cloneNodeForm } from '../node/index.js';
-import { afterInterceptors, resultOf, type Ended } from './classify.js';
-import { targetOf } from './config.js';
-import type { Dispatcher } from './dispatcher.js';
-import {
-  applicable,
-  editable,
-  runAsync,
-  runRequestInterceptors,
-  withKey,
-  type Interceptors,
-} from './interceptors.js';
-import type { Overrides } from './overrides.js';
-import { SavedRequest } from './saved-request.js';
-import { Sender } from './sender.js';
+import { AxiosAttempt, type AxiosCallContext } from './attempt.js';
+import { followToken } from './cancellation.js';
+import { flatten, targetOf } from './config.js';
+import { SavedRequest } from './snapshot/saved-request.js';
 import type { Config } from './types.js';
+import { withKey, type UserInterceptors } from './user-interceptors.js';
 
 /** One call through an axios instance. */
 export class AxiosCall extends HttpCall {
   readonly signal: Signal | undefined;
-  readonly saved: SavedRequest;
-  private readonly sender: Sender;
-  private readonly firstUrl: string;
-  /** The first idempotency key that was sent. */
-  private key = '';
 
   constructor(
     policy: HttpPolicy,
     scope: CancelScope,
-    config: Config,
-    private readonly interceptors: Interceptors,
-    readonly dispatcher: Dispatcher,
+    readonly context: AxiosCallContext,
+    record?: RetryRecord,
   ) {
-    super(policy, scope);
-    this.signal = config.signal;
-    this.sender = new Sender(dispatcher, config.cancelToken);
-    // A per-call interceptor may match a response to its request by an object that it put on the config.
-    this.saved = new SavedRequest(config, interceptors.hasPerCall);
-    this.saved.settings.retryState = this.state;
+    super(policy, scope, record);
+    this.signal = context.signal;
+  }
 
-    const { method, url } = this.target();
-    this.firstUrl = url;
-    withKey(this.saved.settings, newKey(policy, method, config.headers));
+  fork(policy: HttpPolicy, scope: CancelScope): AxiosCall {
+    return new AxiosCall(policy, scope, this.context, this.record);
   }
 
   target(): Target {
-    return targetOf(this.saved.settings);
+    return targetOf(this.context.saved.settings);
   }
 
   request(): Config {
-    return this.saved.forHooks();
+    return this.context.saved.forHooks(this.record.state);
   }
 
-  override eventConfig(): Config {
-    return this.saved.forHooks();
+  override eventFields(): object {
+    return { config: this.request() };
   }
 
   override acceptEdits(): void {
-    this.saved.acceptEdits();
+    this.context.saved.acceptEdits();
   }
 
   hasReplayableBody(): boolean {
-    return this.saved.isReplayable();
+    return this.context.saved.isReplayable();
   }
 
   override followCaller(scope: CancelScope): void {
+    const { context } = this;
     super.followCaller(scope);
-    this.sender.follow(scope);
+    if (context.cancelToken) followToken(scope, context.cancelToken);
+    scope.onClose(() => context.attemptScope?.close());
   }
 
   createError(code: string, message: string): Error {
     return new axios.AxiosError(message, code, this.configForError());
   }
 
-  /** axios's usual error for a call that was cancelled, or its timeout error for one that met the deadline. */
+  /** axios's usual error for a call that was aborted, or its timeout error for one that met the deadline. */
   override async cancelError({ reason, error }: Cancellation): Promise<unknown> {
     if (reason !== 'aborted') return this.createError('ETIMEDOUT', readError(error).message);
-    const { inFlight } = this.sender;
+    const { inFlight } = this.context;
     const ownError = inFlight && (await errorWithinTick(inFlight));
     // A cancel token's reason is axios's error already.
     return (
@@ -93,77 +78,60 @@ export class AxiosCall extends HttpCall {
     );
   }
 
-  /** Takes a copy of the request through the per-attempt request interceptors, the adapter and the response ones. */
   protected async attempt(plan: RequestPlan): Promise<HttpResult> {
-    const { saved, policy, interceptors } = this;
-    // An interceptor may abort its last signal when it makes the next, which must not end the call.
-    this.sender.forgetLastAttempt();
-    let config = withKey(saved.copyForAttempt(), this.key);
-    plan.edit?.(config);
-    const madeBody = policy.body && (config.data = await this.makeBody());
-
-    let ended: Ended;
-    try {
-      // Nothing is awaited that needn't be, so that the request leaves in the same tick as it would without us.
-      const intercepted = this.intercept(config);
-      config = editable(isPromiseLike(intercepted) ? await intercepted : intercepted);
-      config.retryState = this.state;
-      ended = await this.send(plan, config);
-    } catch (error) {
-      ended = { config, outcome: { error }, isUnsent: true, canResendBody: () => saved.isReplayable() };
-    }
-
-    // It is judged before the response interceptors run, since they may edit it in place.
-    let result = resultOf(this, this.dispatcher.instance, ended, madeBody);
-    if (interceptors.response.length > 0) {
-      const { outcome } = ended;
-      const rawResponse = isObject(result.response) ? { ...result.response } : undefined;
-      // `shouldRetryResult` is promised the raw response.
-      const isPolled = policy.shouldRetryResult && outcome.value;
-      result = { ...result, rawResponse, outcome: isPolled ? { value: rawResponse } : outcome };
-      const delivered = await settle(() =>
-        runAsync(interceptors.response, Promise.resolve(outcome).then(unwrap)),
-      );
-      result = afterInterceptors(this, result, outcome, delivered);
-    }
-    this.sender.isHandlingAnswer = false;
-    return result;
-  }
-
-  private intercept(config: Config): unknown {
-    const { request, accepted, hasPerCall, isSynchronous } = this.interceptors;
-    // Each `runWhen` was asked when the call began, and is asked again for a retry or for another URL. But the edits of
-    // per-call interceptors must not change its answer, so after those only another URL counts.
-    const asksAgain = targetOf(config).url !== this.firstUrl || (this.state.attempts > 1 && !hasPerCall);
-    const handlers = asksAgain ? applicable(request, config) : accepted;
-    return runRequestInterceptors(handlers, config, { key: this.key, mayBeSynchronous: isSynchronous });
-  }
-
-  /** Sends the config that the interceptors returned. */
-  private async send(plan: RequestPlan, config: Config): Promise<Ended> {
-    const { saved, policy } = this;
-    const overrides: Overrides = {};
-    const checking = plan.check?.({ target: targetOf(config), request: config, overrides });
-    if (checking) await checking;
-    this.scope.throwIfCancelled();
-    const declaredIdempotent = askIdempotent(policy, () => config);
-    saved.finish(config);
-    this.key ||= readKey(config.headers);
-
-    // Sending uses up even a `form-data` form that can be copied, so a copy of that is what gets judged.
-    const body: unknown = cloneNodeForm(config.data) ?? config.data;
-    const ended = await this.sender.send(this, config, Object.assign(overrides, saved.overridesFor(config)));
-    // The config now has the body as axios transformed it.
-    return {
-      declaredIdempotent,
-      canResendBody: saved.noteSent(body, config.data),
-      isUnsent: false,
-      ...ended,
-    };
+    const attempt = new AxiosAttempt(this, this.context, plan);
+    if (this.policy.body) attempt.config.data = attempt.madeBody = await this.makeBody();
+    return attempt.complete(attempt.prepare());
   }
 
   /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */
   private configForError(): Config {
-    return withKey({ ...this.saved.forHooks() }, this.key);
+    return withKey({ ...this.request() }, this.context.key);
   }
+}
+
+/** The per-request keys of retry-axios and axios-retry. Ignoring one could retry a request that asked not to be. */
+const FOREIGN_KEYS = ['raxConfig', 'axios-retry'];
+
+/** An axios instance that retries. */
+export interface Client {
+  readonly instance: AxiosInstance;
+  /** Checks the `retry` of a request, and lays it over the options of `attachRetry`. */
+  readonly policyFor: (retry: unknown) => HttpPolicy;
+}
+
+export function policyOf({ instance, policyFor }: Client, config: Config): HttpPolicy {
+  const foreignKey = FOREIGN_KEYS.find((key) => key in config);
+  if (foreignKey) throw unknownOption(foreignKey, 'retry');
+  // axios merges a null over the instance's default, where we take it for "not set".
+  const policy = policyFor(config.retry === null ? copyFields(instance.defaults).retry : config.retry);
+  assertBounded(policy, config.signal ?? config.cancelToken);
+  return policy;
+}
+
+/** Makes the call for a config, and saves its request. It throws if the options are bad. */
+export function createCall(
+  client: Client,
+  interceptors: UserInterceptors,
+  scope: CancelScope,
+  given: Config,
+): AxiosCall {
+  const config = Reflect.getPrototypeOf(given) || !Object.isExtensible(given) ? flatten(given) : given;
+  const policy = policyOf(client, config);
+  const { method, url } = targetOf(config);
+  // A per-call interceptor may match a response to its request by an object that it put on the config.
+  const saved = new SavedRequest(config, interceptors.hasPerCall);
+  withKey(saved.settings, newKey(policy, method, config.headers));
+  return new AxiosCall(policy, scope, {
+    instance: client.instance,
+    interceptors,
+    saved,
+    signal: config.signal,
+    cancelToken: config.cancelToken,
+    firstUrl: url,
+    key: '',
+    handOver: undefined,
+    inFlight: undefined,
+    attemptScope: undefined,
+  });
 }

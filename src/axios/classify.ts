@@ -1,10 +1,11 @@
-// The report on one attempt through axios.
+// What one attempt through axios shows: whether its failure is transient, and whether the server can have applied it.
 import type { AxiosInstance } from 'axios';
 import { errorOrValue, hasFailed, type Outcome } from '../core/attempt-result.js';
 import { codeOf, readError } from '../core/errors.js';
+import type { RetryState } from '../core/types.js';
 import { asRecord, getProperty, tryOrUndefined } from '../core/values.js';
 import type { HttpCall, HttpPolicy, HttpResult } from '../http/call.js';
-import { readKey, withIdempotency } from '../http/idempotency.js';
+import { readKey, UNAUTHORIZED, withIdempotency } from '../http/idempotency.js';
 import {
   hasPermanentCause,
   isAxiosCancel,
@@ -14,62 +15,121 @@ import {
 import { classifyStatus, type Classification } from '../http/status.js';
 import { isBeingRead, isStream, release } from '../http/streams.js';
 import { isSameUrl } from '../http/url.js';
-import { closeConnection, dropStaleConnections, endUnfinishedUpload, type Exchange } from '../node/index.js';
+import {
+  closeConnection,
+  dropStaleConnections,
+  endUnfinishedUpload,
+  nodeShowsNoRedirect,
+  wasNotAppliedOnNode,
+  type Exchange,
+} from '../node/index.js';
 import { responseOf, targetOf } from './config.js';
-import { wasNotApplied, wasNotRedirected } from './evidence.js';
-import { closeFetch, fetchedFor } from './fetch-adapter.js';
-import type { ResponseHead } from './overrides.js';
+import { watchedOf } from './fetch-adapter.js';
 import type { Config } from './types.js';
 
-/** How an attempt ended. One that was stopped before it was sent has only its config and its error. */
-export interface Ended {
+/** The parts of a response that classifying it needs. */
+export type ResponseHead = Readonly<Partial<Record<'status' | 'headers' | 'request' | 'data', unknown>>>;
+
+/** What is known about an attempt, besides how it ended. */
+export interface AttemptInfo {
+  /** The config as the per-attempt interceptors left it. */
   readonly config: Config;
-  readonly outcome: Outcome;
+  /** The `retryState` that it has. */
+  readonly state: RetryState;
+  /** The adapter as it was at dispatch. axios-mock-adapter deletes it from the config. */
+  readonly adapter: unknown;
   readonly isUnsent: boolean;
-  /** The adapter as it was at dispatch. */
-  readonly adapter?: unknown;
-  /** The response, in case a transform has thrown and axios has lost it. */
-  readonly lostResponse?: ResponseHead | undefined;
-  /** A signal of ours, or of an interceptor's, ended it for taking too long. */
-  readonly hasTimedOut?: boolean;
-  readonly declaredIdempotent?: boolean | undefined;
+  /** A signal that an interceptor set ended it for taking too long. axios calls that a cancel. */
+  readonly hasSignalTimedOut: boolean;
+  readonly declaredIdempotent: boolean | undefined;
+  /** What `body()` made for it, which the caller can't close. */
+  readonly madeBody: unknown;
   readonly canResendBody: () => boolean;
 }
 
+const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
+
+/** Classifies what an attempt itself got: by its status against `statusCodes`, or else by the shape of its error. */
 function classify(
-  { outcome, isUnsent, hasTimedOut }: Ended,
-  head: ResponseHead,
-  call: HttpCall,
+  outcome: Outcome,
+  response: ResponseHead,
+  info: AttemptInfo,
+  policy: HttpPolicy,
 ): Classification {
+  const { error } = outcome;
+  const failed = hasFailed(outcome);
   // Whatever the error of a request interceptor says is about some other request.
-  if (isUnsent) return { kind: 'permanent', code: codeOf(outcome.error) };
-  if (hasTimedOut && hasFailed(outcome)) return { kind: 'transient', code: 'TimeoutError' };
-  return classifyOutcome(outcome, head, call.policy);
+  if (info.isUnsent) return { kind: 'permanent', code: codeOf(error) };
+  if (info.hasSignalTimedOut && failed) return { kind: 'transient', code: 'TimeoutError' };
+
+  const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
+  const isErrorStatus = status !== undefined && status >= 400;
+  // Reading the headers takes time, and a plain success has no use for them.
+  if (!failed && !isErrorStatus && !policy.shouldRetryResult) return { kind: 'success', status };
+
+  const byStatus =
+    status === undefined ? undefined : classifyStatus(status, response.headers, policy.statusCodes);
+  if (!failed) return { ...byStatus, kind: 'success' };
+  if (byStatus && isErrorStatus) return byStatus;
+  const isTransient = byStatus?.kind === 'transient' || isTransientError(error, status !== undefined);
+  return { ...byStatus, kind: isTransient ? 'transient' : 'permanent', code: codeOf(error) };
 }
 
-/** Reports on what the attempt itself got. `madeBody` is what `body()` made for it, which the caller can't close. */
+function isTransientError(error: unknown, hasStatus: boolean): boolean {
+  if (hasPermanentCause(error)) return false;
+  // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
+  if (!getProperty(error, 'isAxiosError') || !getProperty(error, 'config')) return isNetworkFailure(error);
+  // A good status with an error: either the body was truncated, or it was whole and not accepted.
+  if (hasStatus) return isNetworkFailure(error) || BODY_TRUNCATED.test(readError(error).message);
+  // Once there is a request, a `TypeError` is how fetch reports a failure, in whatever words.
+  return Boolean(getProperty(error, 'request')) || !isProgrammingError(error);
+}
+
+/** The URL that answered an `XMLHttpRequest` or a fetch, unless a redirect is shown. */
+function answeredUrl({ request, fetched }: Exchange): unknown {
+  const { responseURL, url, redirect = 'follow' } = asRecord<'responseURL' | 'url' | 'redirect'>(request);
+  if (fetched) return !fetched.redirected && fetched.url;
+  return redirect === 'follow' ? responseURL : url;
+}
+
+function wasNotRedirected(exchange: Exchange): boolean {
+  const url = answeredUrl(exchange);
+  // axios-mock-adapter gives the URL just as it was asked for.
+  return (
+    nodeShowsNoRedirect(exchange) ||
+    (url !== undefined && url === exchange.config.url) ||
+    exchange.isOwnUrl(url)
+  );
+}
+
+/** Only what the transport positively shows counts. A failure after a redirect proves nothing about the request before it. */
+const wasNotApplied = (exchange: Exchange): boolean =>
+  exchange.status === UNAUTHORIZED ? wasNotRedirected(exchange) : wasNotAppliedOnNode(exchange);
+
+/** The result of an attempt. `head` is its response, from before any response interceptor could edit that. */
 export function resultOf(
   call: HttpCall,
   instance: AxiosInstance,
-  ended: Ended,
-  madeBody: unknown,
+  info: AttemptInfo,
+  outcome: Outcome,
+  response: unknown,
+  head: ResponseHead = asRecord(response),
 ): HttpResult {
-  const { config, outcome, isUnsent, adapter, declaredIdempotent, canResendBody } = ended;
+  const { config, isUnsent, adapter, declaredIdempotent } = info;
   const { error } = outcome;
-  const response = isUnsent ? undefined : (responseOf(outcome) ?? ended.lostResponse);
-  const head: ResponseHead = asRecord<keyof ResponseHead>(response);
   const stream = isStream(head.data) ? head.data : undefined;
   const request = isUnsent ? undefined : (getProperty(errorOrValue(outcome), 'request') ?? head.request);
-  const classification = classify(ended, head, call);
+  const classification = classify(outcome, head, info, call.policy);
   const { status, kind } = classification;
   const target = targetOf(config);
 
   const isOwnUrl = (url: unknown) => tryOrUndefined(() => isSameUrl(url, instance.getUri(config))) ?? false;
+  const watched = watchedOf(request);
   const exchange: Exchange = {
     config,
     adapter,
     request,
-    fetched: fetchedFor(request),
+    fetched: watched?.response,
     status,
     error,
     isOwnUrl,
@@ -80,7 +140,7 @@ export function resultOf(
 
   const endUpload = () => {
     if (status) endUnfinishedUpload(request);
-    release(madeBody);
+    release(info.madeBody);
   };
   if (hasFailed(outcome) && !stream) endUpload();
 
@@ -91,15 +151,15 @@ export function resultOf(
     target,
     isUnsent,
     // `body()` makes another.
-    canResendBody: call.policy.body ? undefined : canResendBody,
+    canResendBody: call.policy.body ? undefined : info.canResendBody,
     wasNotApplied: isUnsent || wasNotApplied(exchange),
     wasNotRedirected: () => wasNotRedirected(exchange),
-    stopReason: isAxiosCancel(error) && !ended.hasTimedOut ? 'aborted' : undefined,
+    stopReason: isAxiosCancel(error) && !info.hasSignalTimedOut ? 'aborted' : undefined,
     release(options) {
       if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) {
         release(stream);
         closeConnection(request);
-        closeFetch(request);
+        watched?.close();
       }
       if (!status && kind === 'transient' && !call.scope.cancellation) dropStaleConnections(request);
       endUpload();
@@ -108,10 +168,10 @@ export function resultOf(
   };
 }
 
-/** The report on an attempt, given what the per-attempt response interceptors have made of it. */
+/** The result of an attempt, given what the per-attempt response interceptors have made of its `outcome`. */
 export function afterInterceptors(
-  call: HttpCall,
   raw: HttpResult,
+  { state }: AttemptInfo,
   outcome: Outcome,
   delivered: Outcome,
 ): HttpResult {
@@ -125,7 +185,7 @@ export function afterInterceptors(
     const { error } = delivered;
     const config = getProperty(error, 'isAxiosError') && getProperty(error, 'config');
     // The error of another request, which may have been applied, ends the call.
-    if (config && getProperty(config, 'retryState') !== call.state)
+    if (config && getProperty(config, 'retryState') !== state)
       return { ...result, stopReason: 'not-retryable' };
     return hasFailed(outcome) ? result : { ...result, kind: 'permanent', outcome: { ...raw.outcome, error } };
   }
@@ -133,38 +193,6 @@ export function afterInterceptors(
   const status = Number(getProperty(delivered.value, 'status'));
   const hadFailed = hasFailed(outcome) || (raw.status ?? 0) >= 300;
   const isNewResponse = delivered.value !== responseOf(outcome) && status >= 200 && status < 300;
-  const hasRecovered = hadFailed && isNewResponse && !isAxiosCancel(outcome.error);
-  return hasRecovered ? { ...result, kind: 'success', isFinal: true, wasRecovered: true } : result;
-}
-
-const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
-
-function isTransientError(error: unknown, hasStatus: boolean): boolean {
-  if (hasPermanentCause(error)) return false;
-  // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
-  if (!getProperty(error, 'isAxiosError') || !getProperty(error, 'config')) return isNetworkFailure(error);
-  // A good status with an error: either the body was cut short, or it was whole and not accepted.
-  if (hasStatus) return isNetworkFailure(error) || BODY_TRUNCATED.test(readError(error).message);
-  // Once there is a request, a `TypeError` is how fetch reports a failure, in whatever words.
-  return Boolean(getProperty(error, 'request')) || !isProgrammingError(error);
-}
-
-/** Judges what an attempt itself got, before any interceptor can change it. */
-export function classifyOutcome(
-  outcome: Outcome,
-  response: ResponseHead,
-  policy: HttpPolicy,
-): Classification {
-  const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
-  const failed = hasFailed(outcome);
-  const isErrorStatus = status !== undefined && status >= 400;
-  // Reading the headers takes time, and a plain success has no use for them.
-  if (!failed && !isErrorStatus && !policy.shouldRetryResult) return { kind: 'success', status };
-
-  const head =
-    status === undefined ? undefined : classifyStatus(status, response.headers, policy.statusCodes);
-  if (!failed) return { ...head, kind: 'success' };
-  if (head && isErrorStatus) return head;
-  const isTransient = head?.kind === 'transient' || isTransientError(outcome.error, status !== undefined);
-  return { ...head, kind: isTransient ? 'transient' : 'permanent', code: codeOf(outcome.error) };
+  const wasRecovered = hadFailed && isNewResponse && !isAxiosCancel(outcome.error);
+  return wasRecovered ? { ...result, kind: 'success', isFinal: true, wasRecovered } : result;
 }

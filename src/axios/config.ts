@@ -1,18 +1,23 @@
 // Reading and copying axios's configs.
-import { errorOrValue, hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
+import axios from 'axios';
+import { hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
+import type { RetryState } from '../core/types.js';
 import { asRecord, copyFields, getProperty, isObject, setHidden } from '../core/values.js';
 import { cloneData, deepClone, isLiteral, shallowClone } from '../http/clone.js';
 import type { Config } from './types.js';
 
-export const isAbsolute = ({ url = '', allowAbsoluteUrls }: Config): boolean =>
-  /^([a-z][\w+.-]*:)?\/\//i.test(url) && allowAbsoluteUrls !== false;
+/** Whether axios takes a `url` for a whole URL, and not for a path. */
+export const isAbsoluteUrl = (url = ''): boolean => /^([a-z][\w+.-]*:)?\/\//i.test(url);
+
+export const ignoresBaseUrl = ({ url, allowAbsoluteUrls }: Config): boolean =>
+  allowAbsoluteUrls !== false && isAbsoluteUrl(url);
 
 /** Where a request goes, without its `params`. It follows axios's `getUri`, which would merge in the defaults. */
 function urlOf(config: Config): string {
   // Either may be a `URL` object, though axios's typings don't say so.
   const base = config.baseURL?.toString();
   const path = config.url?.toString() ?? '';
-  if (!base || isAbsolute(config)) return path;
+  if (!base || ignoresBaseUrl(config)) return path;
   return path ? `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}` : base;
 }
 
@@ -77,9 +82,25 @@ export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
 export const responseOf = (outcome: Outcome): unknown =>
   hasFailed(outcome) ? getProperty(outcome.error, 'response') : outcome.value;
 
-/** The error and the response of an outcome, as far as they carry a config of the call with this `retryState`. */
-export const configHoldersOf = (outcome: Outcome, state: unknown): { config: Config }[] =>
-  [errorOrValue(outcome), responseOf(outcome)].filter(
+/** The error and the response of an outcome, as far as they carry a config with this `retryState`. */
+export function configHoldersOf(outcome: Outcome, state: RetryState): { config: Config }[] {
+  const holders = hasFailed(outcome) ? [outcome.error, responseOf(outcome)] : [outcome.value];
+  return holders.filter(
     (holder): holder is { config: Config } =>
       asRecord<'retryState'>(getProperty(holder, 'config')).retryState === state,
   );
+}
+
+/** For each of axios's two default transforms, a setting that it reads. */
+const SETTING_IN_SOURCE = { transformRequest: 'formSerializer', transformResponse: 'forcedJSONParsing' };
+
+/** Whether a config's transforms are just axios's own. */
+export function hasDefaultTransform(config: Config, name: keyof typeof SETTING_IN_SOURCE): boolean {
+  const transforms: unknown = config[name];
+  if (!Array.isArray(transforms) || transforms.length !== 1) return false;
+  const [transform] = transforms as unknown[];
+  // The application may have replaced the default itself. A minifier drops a function's name, so we go by its source.
+  return (
+    transform === asRecord<0>(axios.defaults[name])[0] && String(transform).includes(SETTING_IN_SOURCE[name])
+  );
+}

@@ -3,11 +3,25 @@ import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
 import type { RetryState } from './types.js';
 
-/** One call: its options, its cancellation scope, and what it has done so far. An entry point may add to it. */
+/** What has been done for one request of the user's. A call that resumes a download goes on with the same record. */
+export class RetryRecord {
+  /** The attempts that have started. The loop doesn't rely on the count in `state`, which the user can edit. */
+  attempts = 0;
+  private view: RetryState = { attempts: 0, history: [] };
+
+  /** The user's `retryState`. A store such as Redux Toolkit's may freeze it, and then we go on with a copy. */
+  get state(): RetryState {
+    const { view } = this;
+    if (!Object.isExtensible(view) || !Object.isExtensible(view.history)) {
+      this.view = { ...view, history: [...view.history] };
+    }
+    return this.view;
+  }
+}
+
+/** One call: its options, its cancel scope, and what it has done so far. An entry point may add to it. */
 export class Call<CallPolicy extends Policy = Policy> {
-  /** For the user to read. The loop counts for itself, so that nothing done to this can make it endless. */
-  readonly state: RetryState = { attempts: 0, history: [] };
-  /** The attempts that have started. */
+  /** The attempts that have started, since the count was last restarted. */
   attempts = 0;
   /** The retries that are used up. An attempt that has a `remedy` uses none. */
   retriesUsed = 0;
@@ -20,15 +34,16 @@ export class Call<CallPolicy extends Policy = Policy> {
   constructor(
     readonly policy: CallPolicy,
     readonly scope: CancelScope,
+    readonly record = new RetryRecord(),
   ) {}
 
   /** The name of a request in a log line. */
   labelOf?(target: Target): string;
 
-  /** The `config` of every event. */
-  eventConfig?(): object;
+  /** What this entry point adds to an event. */
+  eventFields?(result: AttemptResult): object;
 
-  /** Takes over what `onRetry` has done to that config. */
+  /** Takes over what `onRetry` has done to the event's config. */
   acceptEdits?(): void;
 
   /** The error, or a promise of it, for a call that was cancelled. */
@@ -38,9 +53,11 @@ export class Call<CallPolicy extends Policy = Policy> {
 
   /** It throws if the call has been cancelled, so that no attempt starts after that. */
   startAttempt(): void {
+    const { record } = this;
     this.scope.throwIfCancelled();
     this.attempts += 1;
-    this.state.attempts += 1;
+    record.attempts += 1;
+    record.state.attempts = record.attempts;
   }
 }
 

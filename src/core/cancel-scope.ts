@@ -45,7 +45,7 @@ export class CancelScope {
   /** Cancels the scope when its clock reaches `deadline`. */
   setDeadline(deadline: number): void {
     this.deadline = deadline;
-    this.after(this.remaining, () => this.cancelAtDeadline());
+    if (deadline < Infinity) this.after(this.remaining, () => this.cancelAtDeadline());
   }
 
   /** Cancels the scope after `timeout`, unless the returned function is called first. */
@@ -88,9 +88,13 @@ export class CancelScope {
   }
 
   /** It reads the clock too, because a busy event loop makes the deadline's timer late. */
-  throwIfCancelled(): void {
+  isCancelled(): boolean {
     if (this.remaining <= 0) this.cancelAtDeadline();
-    if (this.cancellation) throw this.cancellation.error;
+    return this.cancellation !== undefined;
+  }
+
+  throwIfCancelled(): void {
+    if (this.isCancelled()) throw this.cancellation?.error;
   }
 
   /** Awaits work that can't be stopped. If the scope is cancelled first, the work's late result goes to `discard`. */

@@ -11,8 +11,8 @@ const READ_START_TIMEOUT = SECOND;
 const MAX_LABEL_LENGTH = 200;
 const MAX_CAUSE_LENGTH = 60;
 
-export function eventFor(call: Call, { outcome, response, status, code }: AttemptResult): RetryEvent {
-  const config = call.eventConfig?.();
+export function eventFor(call: Call, result: AttemptResult): RetryEvent {
+  const { outcome, response, status, code } = result;
   return {
     attempt: call.attempts,
     elapsed: call.scope.clock.now(),
@@ -21,7 +21,7 @@ export function eventFor(call: Call, { outcome, response, status, code }: Attemp
     ...(response !== undefined && { response }),
     ...(status && { status }),
     ...(code && { code }),
-    ...(config && { config }),
+    ...call.eventFields?.(result),
   };
 }
 
@@ -55,7 +55,7 @@ export async function giveUp(call: Call, result: AttemptResult, reason: StopReas
   const { onGiveUp } = call.policy;
   const isFirstReason = !call.hasGivenUp;
   call.hasGivenUp = true;
-  call.state.stopReason = reason;
+  call.record.state.stopReason = reason;
   if (!onGiveUp || !isFirstReason) return;
 
   const announce = async () => {

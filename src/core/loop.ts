@@ -13,6 +13,7 @@ import { addCause, codeOf } from './errors.js';
 import { callOnRetry, giveUp } from './hooks.js';
 import { pauseWhileOffline, sleep } from './sleep.js';
 import type { Budget, StopReason } from './types.js';
+import { tryOrUndefined } from './values.js';
 
 /** Makes one attempt and classifies it. It must end soon after the call's scope is cancelled. A throw ends the call. */
 export type Attempt = () => Promise<AttemptResult>;
@@ -25,7 +26,7 @@ export interface IterationWrapper extends Budget {
   wrap(iteration: Iteration, call: Call): Iteration;
 }
 
-/** Runs a call. It resolves with what the caller should get, and never rejects. */
+/** Runs a call, whose deadline has been set. It resolves with what the caller should get, and never rejects. */
 export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
   const { scope, policy } = call;
   // The check of the option has seen that it has a `wrap` method.
@@ -33,7 +34,6 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
   const plainIteration = () => attemptAndDecide(call, attempt);
   const iteration = wrapper ? wrapper.wrap(plainIteration, call) : plainIteration;
 
-  scope.setDeadline(policy.deadline);
   try {
     for (;;) {
       const next = await applyDecision(call, await iteration());
@@ -88,7 +88,7 @@ async function applyDecision(
 
   const { outcome, status, code } = result;
   if (!result.remedy) call.retriesUsed += 1;
-  call.state.history.push({ ...(status && { status }), ...(code && { code }), delay });
+  call.record.state.history.push({ ...(status && { status }), ...(code && { code }), delay });
   result.release?.();
   // Only the deadline's error has a use for the outcome.
   call.lastResult = summaryOf(result, call.policy.deadline < Infinity ? outcome : {});
@@ -100,7 +100,7 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
   const { lastResult } = call;
   const { cancellation } = call.scope;
   // A hook that rethrows the attempt's error delivers its response.
-  if (thrown !== lastResult?.outcome.error) lastResult?.release?.();
+  if (thrown !== lastResult?.outcome.error) tryOrUndefined(() => lastResult?.release?.());
 
   const error = cancellation ? await call.cancelError(cancellation) : thrown;
   // The cast rules out `timeout`, for which only the scope of an attempt is cancelled.
@@ -114,6 +114,8 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
     target: lastResult?.target,
     code: codeOf(error),
   };
+  const { hasGivenUp } = call;
   const hook = await settle(() => giveUp(call, result, reason));
-  return hasFailed(hook) ? endAfterThrow(call, hook.error) : { error };
+  // `onGiveUp` is called only the first time, so this can't go round for ever.
+  return hasFailed(hook) && !hasGivenUp ? endAfterThrow(call, hook.error) : { error };
 }

@@ -1,5 +1,6 @@
 import { settle, type Outcome, type Target } from '../core/attempt-result.js';
-import { CancelScope, type Cancellation } from '../core/cancel-scope.js';
+import type { RetryRecord } from '../core/call.js';
+import type { Cancellation, CancelScope } from '../core/cancel-scope.js';
 import { getProperty } from '../core/values.js';
 import { errorWithinTick, keepAbortLinked } from '../http/abort.js';
 import { isSingleUse } from '../http/body.js';
@@ -27,9 +28,17 @@ export class FetchCall extends HttpCall {
     policy: HttpPolicy,
     private readonly fetch: Fetch,
     readonly saved: SavedFetch,
+    scope: CancelScope,
+    record?: RetryRecord,
   ) {
-    super(policy, new CancelScope());
+    super(policy, scope, record);
     this.signal = saved.signal;
+  }
+
+  fork(policy: HttpPolicy, scope: CancelScope): FetchCall {
+    const call = new FetchCall(policy, this.fetch, this.saved, scope, this.record);
+    call.hasSent = this.hasSent;
+    return call;
   }
 
   target(): Target {

@@ -1,4 +1,5 @@
 import { unwrap } from '../core/attempt-result.js';
+import { CancelScope } from '../core/cancel-scope.js';
 import { addCallerStack } from '../core/errors.js';
 import { assertFunction, timeLimit } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
@@ -51,10 +52,10 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const { retry, ...init } = readInit(options ?? {});
     const policy = policyFor(retry);
     const saved = new SavedFetch(input, init, policy);
-    const call = new FetchCall(policy, given ?? callGlobalFetch, saved);
+    const call = new FetchCall(policy, given ?? callGlobalFetch, saved, new CancelScope());
     try {
       assertBounded(policy, saved.signal);
-      const outcome = await call.run();
+      const outcome = await call.start().run();
       addCallerStack(outcome.error);
       // The loop resolves with what an attempt resolved with.
       return unwrap(outcome) as Response;

@@ -17,12 +17,14 @@ export function streamIn(value: unknown): Stream | undefined {
   return [value, getProperty(value, 'body'), getProperty(value, 'data')].find(isStream);
 }
 
-/** `AbortError`, axios's cancel error, or an SDK's own, such as OpenAI's `APIUserAbortError`, whose name is "Error". */
+const ABORT_NAME = /(Abort|RequestAborted|Cancell?ed|Cancel)Error$/;
+
+/** The openai and Anthropic SDKs leave their abort's `name` as "Error", and a minifier renames its class. Its message stays. */
+const ABORT_MESSAGE = /^(the )?(request|operation) (was|has been) (aborted|cancell?ed)\.?$/i;
+
 function isAbort(error: unknown): boolean {
-  const names = [readError(error).name, readError(getProperty(error, 'constructor')).name];
-  return (
-    isAxiosCancel(error) || names.some((name) => /(Abort|RequestAborted|Cancell?ed|Cancel)Error$/.test(name))
-  );
+  const { name, message } = readError(error);
+  return isAxiosCancel(error) || ABORT_NAME.test(name) || ABORT_MESSAGE.test(message);
 }
 
 function statusOf(holder: unknown): number | undefined {

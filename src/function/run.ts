@@ -35,6 +35,7 @@ export async function runAttempts(
   assertBounded(policy, policy.signal);
   const scope = new CancelScope();
   if (policy.signal) scope.follow(policy.signal);
+  scope.setDeadline(policy.deadline);
   const call = new Call(policy, scope);
   const outcome = await runCall(call, () => {
     call.startAttempt();

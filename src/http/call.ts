@@ -1,6 +1,6 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
 import { releaseResult, type AttemptResult, type Outcome, type Target } from '../core/attempt-result.js';
-import { Call, restartCount } from '../core/call.js';
+import { Call } from '../core/call.js';
 import type { CancelScope, Signal } from '../core/cancel-scope.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
@@ -49,7 +49,7 @@ export interface HttpPolicy extends Policy {
   readonly idempotencyKey?: boolean | (() => string);
   readonly use: readonly SendWrapper[];
   readonly body?: () => unknown;
-  /** The time allowed for each attempt, until its headers arrive. */
+  /** The time allowed for each attempt. */
   readonly timeout?: number;
 }
 
@@ -71,14 +71,8 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   /** An error of the kind that this entry point's callers expect. */
   abstract createError(code: string, message: string): Error;
 
-  /** A new call for the same request, which takes this one's last attempt for its own first. */
-  fork(policy: HttpPolicy, scope: CancelScope): HttpCall {
-    // The next line gives it the fields of a call.
-    const call = Object.create(Reflect.getPrototypeOf(this)) as HttpCall;
-    Object.assign(call, this, { policy, scope, lastResult: undefined, hasGivenUp: false });
-    restartCount(call);
-    return call;
-  }
+  /** A new call for the same request, which goes on with this one's record. */
+  abstract fork(policy: HttpPolicy, scope: CancelScope): HttpCall;
 
   /** Cancels a scope when the caller cancels the call. */
   followCaller(scope: CancelScope): void {
@@ -89,14 +83,22 @@ export abstract class HttpCall extends Call<HttpPolicy> {
     return `${method.toUpperCase()} ${publicUrlOf(url)}`;
   }
 
-  /** Runs the call in the loop, with each attempt going through its add-ons. */
-  run(): Promise<Outcome> {
+  /** Starts the deadline, and lets the caller cancel the call. */
+  start(): this {
+    this.followCaller(this.scope);
+    this.scope.setDeadline(this.policy.deadline);
+    return this;
+  }
+
+  /** Runs the call in the loop, with each attempt going through its add-ons. The first may be under way already. */
+  run(firstAttempt?: Promise<HttpResult>): Promise<Outcome> {
     const sendAttempt: Send = async (plan) => {
-      this.startAttempt();
-      return await this.scope.race(this.attempt(plan), releaseResult);
+      if (!firstAttempt) this.startAttempt();
+      const attempt = firstAttempt ?? this.attempt(plan);
+      firstAttempt = undefined;
+      return await this.scope.race(attempt, releaseResult);
     };
     const send = this.policy.use[0]?.applyAddOns(sendAttempt, this) ?? sendAttempt;
-    this.followCaller(this.scope);
     return runCall(this, () => send({ target: this.target(), edit: undefined, check: undefined }));
   }
 

@@ -1,4 +1,4 @@
-// Copies of the values that requests are made of.
+// Clones of the values that requests are made of.
 import { asRecord, hasOwn, identity, isObject } from '../core/values.js';
 import { cloneNodeForm } from '../node/index.js';
 
@@ -36,7 +36,7 @@ function replaceMembers(container: object, copyOf: (member: object) => object): 
   }
 }
 
-/** Says what stands in a copy for an object that isn't a container. */
+/** Says what a clone has in place of a leaf, which is an object that it doesn't go into. */
 type CloneLeaf = (leaf: object) => object;
 
 /**
@@ -74,13 +74,14 @@ export function deepClone<Value extends object>(
 }
 
 /** Makes a deep copy of a value as it once was. */
-export type Snapshot<Value = unknown> = (cloneLeaf?: CloneLeaf) => Value;
+export type Cloner<Value = unknown> = (cloneLeaf?: CloneLeaf) => Value;
 
-export function snapshot<Value>(
+/** Records a value, for any number of clones later. `keepLeaf` says what the record has in place of each leaf. */
+export function clonerOf<Value>(
   value: Value,
   isContainer: (object: object) => boolean,
   keepLeaf: CloneLeaf,
-): Snapshot<Value> {
+): Cloner<Value> {
   if (!isObject(value)) return () => value;
   const { copy: kept, isTree } = deepClone(value, isContainer, keepLeaf);
   return (cloneLeaf) => deepClone(kept, isContainer, cloneLeaf, isTree ? null : new Map()).copy;
@@ -100,7 +101,9 @@ function hasNoMethods(value: object): boolean {
   return Reflect.ownKeys(prototype).every((key) => key === 'constructor') && hasNoMethods(prototype);
 }
 
-export const hasToJson = (value: object): boolean => asRecord<'toJSON'>(value).toJSON !== undefined;
+/** MobX gives its arrays a `toJSON`, but they are arrays all the same. */
+export const hasToJson = (value: object): boolean =>
+  !Array.isArray(value) && asRecord<'toJSON'>(value).toJSON !== undefined;
 
 /** Whether an object is nothing more than its members. React Native's FormData is a class around `_parts`. */
 export const isPlainData = (value: object): boolean =>

@@ -19,7 +19,7 @@ export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];
 
 export const skipMemo: typeof node.skipMemo = () => undefined;
 
-export const guardHttp2: typeof node.guardHttp2 = (config, _state, send) => send(config);
+export const watchHttp2: typeof node.watchHttp2 = () => undefined;
 
 export function closeConnection(): void {
   // There is none. A bundler drops the calls to an empty function.

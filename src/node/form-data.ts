@@ -27,6 +27,8 @@ const partsOf = ({ _streams }: NodeForm) =>
 export const canCloneNodeForm = (form: unknown): boolean =>
   hasParts(form) &&
   form._released === false &&
+  form.getBoundary() === form._boundary &&
+  form._streams.length % 3 === 0 &&
   partsOf(form).every(({ value }) => typeof value === 'string' || ArrayBuffer.isView(value));
 
 /** A copy, if the value is a form that can have one. `getBuffer()` would take quadratic time in the number of parts. */
@@ -34,6 +36,7 @@ export function cloneNodeForm(form: unknown): object | undefined {
   if (!hasParts(form) || !canCloneNodeForm(form)) return undefined;
   const copy = new form.constructor();
   copy._boundary = form.getBoundary();
+
   for (const { header, value } of partsOf(form)) copy.append('', value, { header });
   return copy;
 }

@@ -8,5 +8,5 @@ export {
 } from './not-applied.js';
 export { canCloneNodeForm, cloneNodeForm, isNodeForm, streamsInNodeForm } from './form-data.js';
 export { skipMemo } from './next-js.js';
-export { guardHttp2 } from './http2.js';
+export { watchHttp2, type Http2Watch } from './http2.js';
 export { closeConnection, dropStaleConnections, endUnfinishedUpload } from './request.js';

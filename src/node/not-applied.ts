@@ -38,8 +38,10 @@ export const isDirectClientError = (response: Response): boolean =>
 function isCustom(adapter: unknown): boolean {
   if (Array.isArray(adapter)) return adapter.some(isCustom);
   if (!isFunction(adapter)) return false;
-  // axios 1.1 names its adapter `httpAdapter`; later ones set `adapterName`.
-  return !/^http(Adapter)?$/.test(asString(asRecord<'adapterName'>(adapter).adapterName) || adapter.name);
+  // axios marks its adapters with `adapterName`. Up to 1.1 it doesn't, and a minifier would change the function's own
+  // name, so there we look for one of its settings in its source.
+  const { adapterName } = asRecord<'adapterName'>(adapter);
+  return adapterName ? adapterName !== 'http' : !String(adapter).includes('beforeRedirects');
 }
 
 /** Whether the transport shows that the last hop was the request itself, and not a redirect of it. */
@@ -48,8 +50,10 @@ export function nodeShowsNoRedirect({ config, adapter, request, fetched, isOwnUr
   const nodeRequest = nodeRequestOf(request);
   if (nodeRequest) {
     const redirects = redirectsOf(request);
-    // Node's own request follows no redirects, but a custom transport might.
-    if (redirects === undefined ? config.transport : redirects > 0) return false;
+    // Without a count, it must be one of Node's own requests, which follow no redirects. axios uses those over HTTP/2 and
+    // with `maxRedirects: 0`, unless it is given a transport.
+    const isNodesOwn = !config.transport && (config.maxRedirects === 0 || 'rstCode' in nodeRequest);
+    if (redirects === undefined ? !isNodesOwn : redirects !== 0) return false;
   } else if (redirect === 'follow') {
     if (!fetched || !showsNoRedirect(fetched) || fetched.url !== asString(url).split('#')[0]) return false;
   } else if (!redirect) {

@@ -24,7 +24,7 @@ export interface NodeRequest {
   /** HTTP/2: the error code that the stream was closed with. */
   readonly rstCode?: number;
   on(event: 'error', listener: () => void): void;
-  listeners(event: string): { readonly name: string }[];
+
   destroy(): void;
 }
 
@@ -47,7 +47,7 @@ export function nodeRequestOf(value: unknown): NodeRequest | undefined {
   return isNodeRequest(request) ? request : undefined;
 }
 
-/** How many redirects were followed; `undefined` if the request didn't go through follow-redirects. */
+/** How many redirects were followed, by a private field of follow-redirects; `undefined` if there is no such field. */
 export function redirectsOf(value: unknown): number | undefined {
   const request = asMaybeWrapped(value);
   return (request._redirectable ?? request)._redirectCount;

@@ -1,5 +1,5 @@
 // `failover`. `endpoint.ts` keeps each base URL's health for all calls, and `selector.ts` chooses among them for one call.
-import { isAbsolute } from '../../axios/config.js';
+import { ignoresBaseUrl } from '../../axios/config.js';
 import type { Config } from '../../axios/types.js';
 import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import { badValue } from '../../core/options.js';
@@ -15,7 +15,8 @@ import { EndpointSelector } from './selector.js';
 
 /** Points a config at `url`, which lies under `baseUrl`. A relative `url` of its own stays as it is, where it can. */
 function moveConfig(config: Config, baseUrl: string, url: string): void {
-  const path = typeof config.url === 'string' && !isAbsolute(config) ? config.url.replace(/^\/+/, '') : '';
+  const path =
+    typeof config.url === 'string' && !ignoresBaseUrl(config) ? config.url.replace(/^\/+/, '') : '';
   if (path && url.endsWith(`/${path}`) && url.length - path.length > baseUrl.length) {
     config.baseURL = url.slice(0, -path.length - 1);
   } else {

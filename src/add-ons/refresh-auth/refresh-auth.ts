@@ -1,9 +1,9 @@
 import type { AxiosResponse } from 'axios';
 import { watchFetch } from '../../axios/fetch-adapter.js';
 import type { Config } from '../../axios/types.js';
+import type { RetryRecord } from '../../core/call.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import type { RetryState } from '../../core/types.js';
 import type { HttpCall, OutgoingRequest, RequestPlan } from '../../http/call.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, withCheck, type Middleware } from '../shared/middleware.js';
@@ -46,13 +46,13 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   assertFunction('refresh', settings.refresh);
   const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
-  /** By the call's state, which the calls that resume a download share with the one that began it. */
-  const owners = new WeakMap<RetryState, Owner>();
+  /** By the call's record, which the calls that resume a download share with the one that began it. */
+  const owners = new WeakMap<RetryRecord, Owner>();
 
   function middlewareFor(call: HttpCall): Middleware[] {
     if (refreshes.ownsSignal(call.signal)) return [];
-    const owner = owners.get(call.state) ?? { account: undefined, token: undefined };
-    owners.set(call.state, owner);
+    const owner = owners.get(call.record) ?? { account: undefined, token: undefined };
+    owners.set(call.record, owner);
     const origins = originsFor(settings, call);
     const withToken = (plan: RequestPlan, token: string | undefined) => {
       const watched = axiosInstanceOf(call) ? withCheck(plan, watchAdapter) : plan;

@@ -1,4 +1,5 @@
 import { hasFailed } from '../../core/attempt-result.js';
+import { restartCount } from '../../core/call.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { codeOf } from '../../core/errors.js';
 import { asRecord, isFunction } from '../../core/values.js';
@@ -58,7 +59,9 @@ export class Reconnection {
       },
     ];
     const { call } = this.download;
-    const outcome = await call.fork(this.policyWith(middlewareFor), scope).run();
+    const resuming = call.fork(this.policyWith(middlewareFor), scope);
+    restartCount(resuming);
+    const outcome = await resuming.start().run();
     if (this.continuation) return this.continuation;
 
     this.lastResult?.release?.();
@@ -91,15 +94,11 @@ export class Reconnection {
     const result = await next(
       withCheck(withCheck(withEdit(plan, addHeaders), acceptPartial), listener.check),
     );
-    const { status, kind, outcome } = result;
+    const { status, kind } = result;
 
     // Our range starts within what the file once had, so the file has shrunk.
     if (status === RANGE_NOT_SATISFIABLE) return this.failureOf(result, hasChanged(download));
-    // axios takes the signal that ended a silent attempt for a cancel.
-    if (kind === 'transient' && isAxiosCancel(outcome.error)) {
-      const error = call.createError('ETIMEDOUT', `timeout of ${call.policy.timeout}ms exceeded`);
-      return { ...result, outcome: { error }, delivered: undefined };
-    }
+
     if (kind !== 'success') return result;
     if (status === 200 || status === 206) return await this.continueWith(result, listener, call.scope);
     // `validateStatus` has accepted it, but it has none of our bytes.

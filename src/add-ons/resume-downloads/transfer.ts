@@ -1,6 +1,6 @@
 import { CancelScope } from '../../core/cancel-scope.js';
 import { Clock } from '../../core/time.js';
-import { asRecord } from '../../core/values.js';
+import { getProperty } from '../../core/values.js';
 import type { Chunk } from '../../http/streams.js';
 import type { Source } from '../shared/streams.js';
 import { endedEarly, type Download, type Part } from './part.js';
@@ -13,6 +13,8 @@ export class Transfer implements Source {
   private readonly scope = new CancelScope();
   /** The reader may be another user's code, whose async context would give a resumed request that user's token. */
   private readonly inContextOfCall = captureContext();
+  /** axios checks its `maxContentLength` against each response, and we against the whole download. */
+  private maxBytes = Infinity;
   private hasStarted = false;
   private isComplete = false;
 
@@ -46,6 +48,8 @@ export class Transfer implements Source {
 
   private start(): void {
     this.hasStarted = true;
+    const limit = Number(getProperty(this.download.call.request(), 'maxContentLength'));
+    if (limit >= 0) this.maxBytes = limit;
     this.scope.onCancel((cancellation) => {
       void Promise.resolve(this.download.call.cancelError(cancellation)).then((error) => {
         this.onFailure?.(error);
@@ -57,8 +61,7 @@ export class Transfer implements Source {
   }
 
   private count(chunk: Chunk): void {
-    const { maxContentLength } = asRecord<'maxContentLength'>(this.download.call.eventConfig?.());
-    const maxBytes = Number(maxContentLength) >= 0 ? Number(maxContentLength) : Infinity;
+    const { maxBytes } = this;
     this.download.resumeState.add(chunk);
     if (this.download.resumeState.delivered <= maxBytes) return;
     this.finish();

@@ -1,22 +1,22 @@
 // What add-ons need to know of the two HTTP entry points, and of the transports under axios.
 import type { AxiosInstance } from 'axios';
-import type { Dispatcher } from '../../axios/dispatcher.js';
-import { fetchedFor } from '../../axios/fetch-adapter.js';
+import type { AxiosCallContext } from '../../axios/attempt.js';
+import { watchedOf } from '../../axios/fetch-adapter.js';
 import type { AttemptResult } from '../../core/attempt-result.js';
-import { asRecord, asString } from '../../core/values.js';
+import { asRecord, asString, getProperty } from '../../core/values.js';
 import type { HttpCall } from '../../http/call.js';
 import { readHeader } from '../../http/headers.js';
 import { isResponse } from '../../http/response.js';
 import { nodeRequestOf, redirectsOf } from '../../node/request.js';
 
 /** Only a call of `attachRetry` has one. */
-const dispatcherOf = (call: HttpCall) => asRecord<'dispatcher'>(call).dispatcher as Dispatcher | undefined;
+const contextOf = (call: HttpCall) => getProperty(call, 'context') as AxiosCallContext | undefined;
 
 /** The instance that a call goes through; `undefined` for a call of `wrapFetch`. */
-export const axiosInstanceOf = (call: HttpCall): AxiosInstance | undefined => dispatcherOf(call)?.instance;
+export const axiosInstanceOf = (call: HttpCall): AxiosInstance | undefined => contextOf(call)?.instance;
 
 /** Makes a call's first attempt leave in the async context of its middleware. axios would send it in that of the caller. */
-export const sendFromMiddleware = (call: HttpCall): void => dispatcherOf(call)?.skipOwnDispatch();
+export const sendFromMiddleware = (call: HttpCall): void => contextOf(call)?.handOver?.decline();
 
 /** The init that the caller gave to a call of `wrapFetch`. */
 export const fetchInitOf = (call: HttpCall): unknown => asRecord<'init'>(asRecord<'saved'>(call).saved).init;
@@ -24,9 +24,10 @@ export const fetchInitOf = (call: HttpCall): unknown => asRecord<'init'>(asRecor
 /** The URL that answered, if the transport shows that it may be another than was asked for. */
 export function redirectOf({ response }: AttemptResult): string | undefined {
   const { request } = asRecord<'request'>(response);
-  const fetched = isResponse(response) ? response : fetchedFor(request);
+  const fetched = isResponse(response) ? response : watchedOf(request)?.response;
   if (fetched) return fetched.redirected ? fetched.url : undefined;
-  if (redirectsOf(request)) return nodeRequestOf(request)?.res?.responseUrl;
+  const nodeRequest = nodeRequestOf(request);
+  if (nodeRequest) return redirectsOf(request) === 0 ? undefined : nodeRequest.res?.responseUrl;
   // axios-mock-adapter gives the URL that was asked for, which may be relative.
   const url = asString(asRecord<'responseURL'>(request).responseURL);
   return /^https?:/i.test(url) ? url : undefined;

@@ -4,7 +4,7 @@ import { noop } from '../../core/values.js';
 /** The parts that we use of a `pg` connection. */
 interface Connection {
   constructor: new () => Connection;
-  stream: { remoteAddress?: string; remotePort?: number; destroy(): void };
+  stream?: { remoteAddress?: string; remotePort?: number; destroy(): void };
   connect(portOrPath: number | string, host?: string): void;
   cancel(processId: number, secretKey: number): void;
   on(event: string, listener: (message: unknown) => void): void;
@@ -30,9 +30,9 @@ const CANCEL_TIMEOUT = SECOND;
  */
 export function cancelQuery(client: object, done: () => void): void {
   const { connection, readyForQuery, host, port, processID, secretKey } = client as PgInternals;
-  const isRunning = connection && readyForQuery === false;
+  const isRunning = connection?.stream && readyForQuery === false;
   const target =
-    isRunning && (connection.stream.remotePort ?? (host.startsWith('/') && `${host}/.s.PGSQL.${port}`));
+    isRunning && (connection.stream?.remotePort ?? (host.startsWith('/') && `${host}/.s.PGSQL.${port}`));
   if (!target) {
     done();
     return;
@@ -42,7 +42,7 @@ export function cancelQuery(client: object, done: () => void): void {
   let finish = () => {
     finish = noop;
     stopTimer();
-    canceller.stream.destroy();
+    canceller.stream?.destroy();
     done();
   };
   const onEnd = () => {
@@ -55,5 +55,5 @@ export function cancelQuery(client: object, done: () => void): void {
   canceller.on('connect', () => {
     canceller.cancel(processID, secretKey);
   });
-  canceller.connect(target, connection.stream.remoteAddress);
+  canceller.connect(target, connection.stream?.remoteAddress);
 }

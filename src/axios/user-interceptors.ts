@@ -1,6 +1,7 @@
-// Running interceptors as axios does, for the ones that we take out of its hands.
-import { badValue } from '../core/options.js';
-import { isObject, isPromiseLike } from '../core/values.js';
+// The application's own interceptors: how they are marked, and how we run those that we take out of axios's chain.
+import { hasFailed, unwrap, type Outcome } from '../core/attempt-result.js';
+import { assertFunction, badValue } from '../core/options.js';
+import { asRecord, isObject, isPromiseLike } from '../core/values.js';
 import { setHeaderField } from '../http/headers.js';
 import { KEY_HEADER, readKey } from '../http/idempotency.js';
 import { flatten } from './config.js';
@@ -14,8 +15,8 @@ export interface Handler<Value = Config> {
   runWhen?: ((config: Config) => unknown) | null;
 }
 
-/** The application's interceptors, as one call meets them. Each list is in the order of running. */
-export interface Interceptors {
+/** The application's interceptors, as they stand when one call is made. Each list is in the order of running. */
+export interface UserInterceptors {
   /** The request interceptors that run on every attempt. */
   readonly request: readonly Handler[];
   /** Those of them whose `runWhen` accepted the call. */
@@ -34,10 +35,14 @@ export const isSynchronous = ({ synchronous }: Handler): boolean => Boolean(sync
 export const applicable = (handlers: readonly Handler[], config: Config): Handler[] =>
   handlers.filter(({ runWhen }) => runWhen?.(config) !== false);
 
-export const runAsync = <Value>(
-  handlers: readonly Handler<Value>[],
-  start: Promise<unknown>,
-): Promise<unknown> =>
+/** Runs interceptors on a value or an error, as axios does. */
+export const runOn = (handlers: readonly Handler<never>[], outcome: Outcome): Promise<unknown> =>
+  runAsync(
+    handlers,
+    hasFailed(outcome) ? Promise.resolve(outcome).then(unwrap) : Promise.resolve(outcome.value),
+  );
+
+const runAsync = <Value>(handlers: readonly Handler<Value>[], start: Promise<unknown>): Promise<unknown> =>
   // Each handler gets what the one before it returned, which axios takes on trust too.
   handlers.reduce(
     (promise, { fulfilled, rejected }) => (promise as Promise<Value>).then(fulfilled, rejected),
@@ -89,4 +94,46 @@ export function runRequestInterceptors(
   const steps = key ? handlers.flatMap((handler) => [handler, restoreKey]) : handlers;
   const isRunAtOnce = handlers.length === 0 || (mayBeSynchronous && handlers.every(isSynchronous));
   return isRunAtOnce ? runSync(steps, config) : runAsync(steps, Promise.resolve(config));
+}
+
+/** Registered, so that the ESM and the CJS build know each other's marks. */
+const RUNS = Symbol.for('axios-attach-retry.runs');
+
+/** The function itself is left alone, since it may also be in use without the mark. */
+function mark<Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
+  runs: 'perAttempt' | 'perCall',
+): (...args: Args) => Result {
+  assertFunction(`The argument of ${runs}`, interceptor);
+  function marked(this: unknown, ...args: Args) {
+    return interceptor.apply(this, args);
+  }
+  return Object.assign(marked, { [RUNS]: runs });
+}
+
+/**
+ * Makes an interceptor run on every attempt, even if it is added after `attachRetry`.
+ * @example api.interceptors.request.use(perAttempt(addToken));
+ */
+export const perAttempt = <Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
+): ((...args: Args) => Result) => mark(interceptor, 'perAttempt');
+
+/**
+ * Makes an interceptor run once per call, even if it is added before `attachRetry`.
+ * @example api.interceptors.response.use(null, perCall(showToast));
+ */
+export const perCall = <Args extends unknown[], Result>(
+  interceptor: (...args: Args) => Result,
+): ((...args: Args) => Result) => mark(interceptor, 'perCall');
+
+/** Whether the two functions of one `use` are marked to run on every attempt; `undefined` if they have no mark. */
+export function isMarkedPerAttempt(fulfilled: unknown, rejected: unknown): boolean | undefined {
+  const first = asRecord<typeof RUNS>(fulfilled)[RUNS];
+  const second = asRecord<typeof RUNS>(rejected)[RUNS];
+  if (first && second && first !== second) {
+    throw new TypeError('The two functions of one interceptor are marked perAttempt and perCall; choose one');
+  }
+  const runs = first ?? second;
+  return runs === undefined ? undefined : runs === 'perAttempt';
 }

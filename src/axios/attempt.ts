@@ -1,0 +1,269 @@
+import type { AxiosError, AxiosInstance, CancelToken } from 'axios';
+import { hasFailed, settle, type Outcome } from '../core/attempt-result.js';
+import type { CancelScope, Signal } from '../core/cancel-scope.js';
+import type { Dispose } from '../core/time.js';
+import type { RetryState } from '../core/types.js';
+import { andThen, asRecord, getProperty, isObject, noop } from '../core/values.js';
+import { keepAbortLinked } from '../http/abort.js';
+import type { HttpCall, HttpResult, RequestPlan } from '../http/call.js';
+import { askIdempotent, readKey } from '../http/idempotency.js';
+import { isStream } from '../http/streams.js';
+import { cloneNodeForm, watchHttp2, type Http2Watch } from '../node/index.js';
+import { axiosTimeoutError, obeysSignal, openAttemptScope, outcomeByTimeout } from './cancellation.js';
+import { afterInterceptors, resultOf, type AttemptInfo, type ResponseHead } from './classify.js';
+import { configHoldersOf, flatten, hasDefaultTransform, responseOf, targetOf } from './config.js';
+import { fetchAdapterSettings } from './fetch-adapter.js';
+import type { HandOver } from './hand-over.js';
+import { send } from './internals/send.js';
+import type { SavedRequest } from './snapshot/saved-request.js';
+import type { Config } from './types.js';
+import {
+  applicable,
+  editable,
+  runOn,
+  runRequestInterceptors,
+  withKey,
+  type UserInterceptors,
+} from './user-interceptors.js';
+
+/** What the attempts of one call share. */
+export interface AxiosCallContext {
+  readonly instance: AxiosInstance;
+  readonly interceptors: UserInterceptors;
+  readonly saved: SavedRequest;
+  /** The caller's own. */
+  readonly signal: Signal | undefined;
+  readonly cancelToken: CancelToken | undefined;
+  /** The URL for which each `runWhen` was first asked. */
+  readonly firstUrl: string;
+  /** The first idempotency key that was sent, or the empty string. */
+  key: string;
+  /** Set if the loop started before the first attempt. */
+  handOver: HandOver | undefined;
+  /** The outcome of the attempt that the adapter has. After an abort, it has axios's own error. */
+  inFlight: Promise<Outcome> | undefined;
+  /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */
+  attemptScope: CancelScope | undefined;
+}
+
+/**
+ * One attempt through axios. `prepare` makes the config to send, and `end` and `finish` take what came of it. In between,
+ * axios's own chain sends a first attempt, and `complete` sends any other.
+ */
+export class AxiosAttempt implements AttemptInfo {
+  config: Config;
+  readonly state: RetryState;
+  /** What is to be sent: `config`, with settings that interceptors and the caller never see. */
+  outgoing: Config | undefined;
+  /** The attempt can be cancelled, and its adapter may go on all the same. */
+  mayIgnoreSignal = false;
+  adapter: unknown;
+  isUnsent = true;
+  hasSignalTimedOut = false;
+  declaredIdempotent: boolean | undefined;
+  madeBody: unknown;
+  canResendBody: () => boolean;
+
+  /** Why it couldn't be prepared. */
+  private failure: Outcome = {};
+  private scope: CancelScope | undefined;
+  private stopTimeout: Dispose = noop;
+  private timeoutError: AxiosError | undefined;
+  private http2: Http2Watch | undefined;
+  /** The body as it was before axios's transforms. */
+  private body: unknown;
+  /** If a transform throws, as `JSON.parse` does on an error page, axios loses the response. This is what it was. */
+  private lostResponse: ResponseHead | undefined;
+  /** Shared with the scope's listener, which outlives the attempt and must not keep it in memory. */
+  private readonly phase = { isHandlingResponse: false };
+
+  constructor(
+    private readonly call: HttpCall,
+    private readonly context: AxiosCallContext,
+    private readonly plan?: RequestPlan,
+  ) {
+    const { saved } = context;
+    // An interceptor may abort its last signal when it makes the next, which must not end the call.
+    context.attemptScope?.close();
+    this.state = call.record.state;
+    this.config = withKey(saved.copyForAttempt(), context.key);
+    this.config.retryState = this.state;
+    this.canResendBody = () => saved.isReplayable();
+    plan?.edit?.(this.config);
+  }
+
+  /**
+   * Runs the per-attempt request interceptors and the add-ons' checks, and sets `outgoing` unless one of them throws.
+   * Without us a request may leave in the tick in which it is made, so it returns a promise only if it has to wait.
+   */
+  prepare(): Promise<void> | undefined {
+    const fail = (error: unknown) => void (this.failure = { error });
+    try {
+      return andThen(this.runRequestInterceptors(), (returned) => this.check(returned))?.catch(fail);
+    } catch (error) {
+      fail(error);
+      return undefined;
+    }
+  }
+
+  /** Does all that follows `prepare`, whose result is `preparing`, without axios's own chain. */
+  async complete(preparing: Promise<void> | undefined): Promise<HttpResult> {
+    if (preparing) await preparing;
+    const { outgoing, context, scope, mayIgnoreSignal } = this;
+    if (!outgoing) return this.finish(this.failure);
+    if (mayIgnoreSignal) context.handOver?.decline();
+    const sending = context.handOver?.accept(outgoing) ?? send(context.instance, outgoing);
+    context.inFlight = sending;
+    return this.finish(
+      this.end(await (scope && mayIgnoreSignal ? outcomeByTimeout(sending, scope) : sending)),
+    );
+  }
+
+  /** Takes what axios gave for `outgoing`, and returns it as the interceptors and the caller should see it. */
+  end(dispatched: Outcome): Outcome {
+    const { call, context, config, scope, timeoutError } = this;
+    this.stopTimeout();
+    this.phase.isHandlingResponse = true;
+    this.hasSignalTimedOut = scope?.cancellation?.reason === 'timeout' && !timeoutError;
+    context.inFlight = call.scope.cancellation && Promise.resolve(dispatched);
+
+    let outcome = dispatched;
+    const truncationError = this.http2?.errorFor(outcome.value ?? this.lostResponse);
+    if (truncationError) outcome = { error: truncationError };
+    // axios takes the signal that we abort at the timeout for a cancel.
+    if (timeoutError && hasFailed(outcome) && !responseOf(outcome)) {
+      outcome = { error: Object.assign(timeoutError, { request: getProperty(outcome.error, 'request') }) };
+    }
+
+    // The response and the error get the config that the interceptors know, with the body and headers as they were sent.
+    const sent = configHoldersOf(dispatched, this.state)[0]?.config ?? this.outgoing;
+    const transformed: unknown = sent?.data;
+    Reflect.set(config, 'data', transformed);
+    Reflect.set(config, 'headers', sent?.headers);
+    for (const holder of configHoldersOf(outcome, this.state)) Reflect.set(holder, 'config', config);
+    this.canResendBody = context.saved.noteSent(this.body, transformed);
+
+    const stream = scope && getProperty(responseOf(outcome), 'data');
+    if (scope && isStream(stream)) {
+      for (const signal of [call.signal, config.signal]) keepAbortLinked(stream, scope, signal);
+    }
+    return outcome;
+  }
+
+  /** Classifies an outcome, and then runs the per-attempt response interceptors, which may edit it in place. */
+  async finish(outcome: Outcome): Promise<HttpResult> {
+    const { call, context } = this;
+    const response = this.isUnsent ? undefined : (responseOf(outcome) ?? this.lostResponse);
+    let result = resultOf(call, context.instance, this, outcome, response);
+    if (context.interceptors.response.length > 0) {
+      const rawResponse = isObject(response) ? { ...response } : undefined;
+      // `shouldRetryResult` is promised the raw response.
+      const isPolled = call.policy.shouldRetryResult && outcome.value;
+      result = { ...result, rawResponse, outcome: isPolled ? { value: rawResponse } : outcome };
+      result = afterInterceptors(result, this, outcome, await this.runResponseInterceptors(outcome));
+    }
+    this.phase.isHandlingResponse = false;
+    return result;
+  }
+
+  /** `finish`, for a success whose interceptors have run already. `head` is its response as it was before them. */
+  finishSuccess(outcome: Outcome, head: ResponseHead, delivered: Outcome): HttpResult {
+    const result = resultOf(this.call, this.context.instance, this, outcome, outcome.value, head);
+    this.phase.isHandlingResponse = false;
+    return afterInterceptors(result, this, outcome, delivered);
+  }
+
+  runResponseInterceptors(outcome: Outcome): Promise<Outcome> {
+    return settle(() => runOn(this.context.interceptors.response, outcome));
+  }
+
+  private runRequestInterceptors(): unknown {
+    const { config } = this;
+    const { interceptors, firstUrl, key } = this.context;
+    const { request, accepted, hasPerCall, isSynchronous } = interceptors;
+    // Each `runWhen` was asked when the call began, and is asked again for a retry or for another URL. But the edits of
+    // per-call interceptors must not change its answer, so after those only another URL counts.
+    const isRetry = this.call.record.attempts > 1;
+    const asksAgain =
+      (isRetry && !hasPerCall) || (this.plan !== undefined && targetOf(config).url !== firstUrl);
+    const handlers = asksAgain ? applicable(request, config) : accepted;
+    return runRequestInterceptors(handlers, config, { key, mayBeSynchronous: isSynchronous });
+  }
+
+  /** Takes the config that the interceptors returned. */
+  private check(returned: unknown): Promise<undefined> | undefined {
+    const config = editable(returned);
+    const overrides = {};
+    config.retryState = this.state;
+    this.config = config;
+    const checking = this.plan?.check?.({ target: targetOf(config), request: config, overrides });
+    return andThen(checking, () => this.makeOutgoing(overrides));
+  }
+
+  private makeOutgoing(overrides: object): undefined {
+    const { call, context, config } = this;
+    call.scope.throwIfCancelled();
+    this.declaredIdempotent = askIdempotent(call.policy, () => config);
+    const bodyOverrides = context.saved.finish(config);
+    context.key ||= readKey(config.headers);
+    // Sending uses up even a `form-data` form that can be cloned, so a clone is what we later ask about.
+    this.body = cloneNodeForm(config.data) ?? config.data;
+
+    const outgoing = flatten(config);
+    const scope = this.openScope();
+    this.adapter = outgoing.adapter;
+    this.mayIgnoreSignal =
+      Boolean(scope ?? outgoing.signal ?? outgoing.cancelToken) && !obeysSignal(outgoing);
+    Object.assign(
+      outgoing,
+      this.watchTransforms(),
+      fetchAdapterSettings(outgoing, call.record.attempts > 1),
+      scope && { signal: scope.signal },
+      overrides,
+      bodyOverrides,
+    );
+    this.http2 = watchHttp2(outgoing, call.record);
+    this.outgoing = Object.assign(outgoing, this.http2?.overrides);
+    this.isUnsent = false;
+  }
+
+  private openScope(): CancelScope | undefined {
+    const { call, context, config } = this;
+    const scope = openAttemptScope(call, context.cancelToken, config);
+    if (!scope) return undefined;
+    this.scope = context.attemptScope = scope;
+    cancelCallWith(scope, call.scope, this.phase);
+    const { timeout = Infinity } = call.policy;
+    this.stopTimeout = scope.startTimeout(
+      timeout,
+      () => (this.timeoutError = axiosTimeoutError(config, timeout)),
+    );
+    return scope;
+  }
+
+  /** Settings that let us see the response before the transforms do, if any of them can throw. */
+  private watchTransforms(): object | undefined {
+    const { config } = this;
+    if (hasDefaultTransform(config, 'transformResponse') && config.responseType !== 'json') return undefined;
+    const keep = (response: ResponseHead) => (this.lostResponse = response);
+    function watch(this: unknown, data: unknown, headers: unknown, status: unknown) {
+      // Newer axios has the whole response on the config while it transforms.
+      const { response } = asRecord<'response'>(this);
+      keep(isObject(response) ? response : { status, headers, data });
+      return data;
+    }
+    return { transformResponse: [watch, config.transformResponse ?? []].flat() };
+  }
+}
+
+/** Makes an abort of the attempt end its call. */
+function cancelCallWith(
+  attempt: CancelScope,
+  call: CancelScope,
+  phase: { isHandlingResponse: boolean },
+): void {
+  attempt.onCancel((cancellation) => {
+    // A response interceptor may abort the request's controller just to tidy up. The response has come, and stands.
+    if (cancellation.reason !== 'timeout' && !phase.isHandlingResponse) call.cancel(cancellation);
+  });
+}
