@@ -22,7 +22,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     });
     const call = (url = API, request = {}) => finish(send(url, request));
     return {
-      ...{ server, sent, reasons, send, call },
+      server,
+      sent,
+      reasons,
+      send,
+      call,
       /** Makes a call after each of these waits, and tells whether the circuit is open after the last. */
       async isOpenAfter(...waits) {
         for (const wait of waits) await advance(wait).then(() => call());
@@ -32,13 +36,16 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   }
 
   test.each([
-    [undefined, [0, 500, 500, 500, 500], true],
-    [undefined, [0, 500, 500, 500, 499], false],
-    [undefined, [0, 3000, 3000, 3000], false],
-    [{ failures: 2, after: 100 }, [0, 100], true],
-  ])('with %j, failures after waits of %j open the circuit: %s', async (settings, waits, isOpen) => {
-    expect(await setUp(settings).isOpenAfter(...waits)).toBe(isOpen);
-  });
+    { settings: undefined, waits: [0, 500, 500, 500, 500], isOpen: true },
+    { settings: undefined, waits: [0, 500, 500, 500, 499], isOpen: false },
+    { settings: undefined, waits: [0, 3000, 3000, 3000], isOpen: false },
+    { settings: { failures: 2, after: 100 }, waits: [0, 100], isOpen: true },
+  ])(
+    'with $settings, failures after waits of $waits open the circuit: $isOpen',
+    async ({ settings, waits, isOpen }) => {
+      expect(await setUp(settings).isOpenAfter(...waits)).toBe(isOpen);
+    },
+  );
 
   test.each([
     ['a success', 200],
@@ -46,10 +53,14 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     ['a rate limit', limited(1)],
   ])('%s starts the count again, and closes an open circuit', async (_, step) => {
     const { server, call, isOpenAfter, sent } = setUp({ failures: 3, after: 0 });
-    for (const next of [503, 503, step, 503, 503]) await ((server.step = next), call());
+    for (const next of [503, 503, step, 503, 503]) {
+      server.step = next;
+      await call();
+    }
     expect(await isOpenAfter(0)).toBe(true);
     server.step = step;
-    expect([await isOpenAfter(1000), sent.length]).toEqual([false, 8]);
+    expect(await isOpenAfter(1000)).toBe(false);
+    expect(sent).toHaveLength(8);
   });
 
   test('an open circuit refuses any call to its origin, whatever the hooks say, and no other', async () => {
@@ -57,7 +68,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect((await call()).status).toBe(503);
     expect((await call(API, { method: 'POST' })).error).toMatchObject({ code: 'ERR_CIRCUIT_OPEN' });
     await call('https://other.test');
-    expect([sent.length, performance.now(), reasons]).toEqual([2, 0, Array(3).fill('circuit-open')]);
+    expect(sent).toHaveLength(2);
+    expect(performance.now()).toBe(0);
+    expect(reasons).toEqual(Array(3).fill('circuit-open'));
   });
 
   test('a call that was waiting when the circuit opened has its last failure as the cause', async () => {
@@ -81,7 +94,10 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, server, call } = setUp(undefined, { retries: 3 });
     const broken = many(8, () => send(API));
     await advance(100);
-    for (const step of [200, 503]) await ((server.step = step), call(API, { retry: 0 }));
+    for (const step of [200, 503]) {
+      server.step = step;
+      await call(API, { retry: 0 });
+    }
     await finish(broken);
     server.step = 200;
     expect((await call()).status).toBe(200);
@@ -135,17 +151,16 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     setTimeout(() => controller.abort(), 10);
     await call(API, { signal: controller.signal });
     await call(API, { retry: { deadline: 50 } });
-    expect([await isOpenAfter(), performance.now()]).toEqual([true, 60]);
+    expect(await isOpenAfter()).toBe(true);
+    expect(performance.now()).toBe(60);
   });
 
   test('an attempt that was in a queue when it opened is not sent', async () => {
     const { send, sent } = setUp({ failures: 1, after: 0 }, { use: [rateLimit({ limit: 1, per: 100 })] });
     const endings = await finish(many(2, () => send(API)));
-    expect([statuses(endings), endings[1].error.code, sent.length]).toEqual([
-      [503, undefined],
-      'ERR_CIRCUIT_OPEN',
-      1,
-    ]);
+    expect(statuses(endings)).toEqual([503, undefined]);
+    expect(endings[1].error.code).toBe('ERR_CIRCUIT_OPEN');
+    expect(sent).toHaveLength(1);
   });
 });
 
@@ -153,7 +168,8 @@ test("the error is axios's kind, and one breaker serves several clients", async 
   const use = [circuitBreaker({ failures: 1, after: 0 })];
   await fail(scripted([503], { use }).api.get('/'));
   const error = await fail(scripted([200], { use }).api.put('/a', { k: 1 }));
-  expect([axios.isAxiosError(error), stopReason(error)]).toEqual([true, 'circuit-open']);
+  expect(axios.isAxiosError(error)).toBe(true);
+  expect(stopReason(error)).toBe('circuit-open');
   expect(error.config).toMatchObject({ url: '/a', data: { k: 1 }, retryState: { attempts: 0 } });
 });
 

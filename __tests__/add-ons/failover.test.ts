@@ -46,7 +46,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('the list is in order of preference, whichever base the URL names, and retry: false still moves', async () => {
     const { send, visits } = setUp({ a: 503 });
-    expect([(await send(C, { retry: false })).status, visits()]).toEqual([200, 'a b']);
+    expect((await send(C, { retry: false })).status).toBe(200);
+    expect(visits()).toBe('a b');
   });
 
   test.each([
@@ -66,27 +67,49 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test.each([
-    ['a permanent failure ends the call', 404, {}, 'a'],
-    ['a rate limit waits and stays', [limited(2), 200], {}, 'a a2000'],
-    ['shouldRetry can forbid the move', 503, { shouldRetry: () => false }, 'a'],
-    ['a poll stays', [202, 200], { shouldRetryResult: ({ status }) => status === 202 }, 'a a500'],
-  ])('%s', async (_, a, options, expected) => {
-    const { send, visits } = setUp({ a }, options);
+    { name: 'a permanent failure ends the call', answer: 404, options: {}, expected: 'a' },
+    { name: 'a rate limit waits and stays', answer: [limited(2), 200], options: {}, expected: 'a a2000' },
+    {
+      name: 'shouldRetry can forbid the move',
+      answer: 503,
+      options: { shouldRetry: () => false },
+      expected: 'a',
+    },
+    {
+      name: 'a poll stays',
+      answer: [202, 200],
+      options: { shouldRetryResult: ({ status }) => status === 202 },
+      expected: 'a a500',
+    },
+  ])('$name', async ({ answer, options, expected }) => {
+    const { send, visits } = setUp({ a: answer }, options);
     await send(A);
     expect(visits()).toBe(expected);
   });
 
   test.each([
-    ['a POST that may have been applied is not sent again', { method: 'POST' }, 'a'],
-    ['a keyed POST stays', { method: 'POST', retry: { idempotencyKey: true } }, 'a a500 a1500'],
-    ['a PUT stays', { method: 'PUT' }, 'a a500 a1500'],
-    ['a write that is declared idempotent moves', { method: 'POST', retry: { idempotent: true } }, 'a b'],
-    [
-      'a stream is not sent again',
-      { method: 'PUT', body: Readable.from(['x']), retry: { idempotent: true } },
-      'a',
-    ],
-  ])('%s', async (_, request, expected) => {
+    {
+      name: 'a POST that may have been applied is not sent again',
+      request: { method: 'POST' },
+      expected: 'a',
+    },
+    {
+      name: 'a keyed POST stays',
+      request: { method: 'POST', retry: { idempotencyKey: true } },
+      expected: 'a a500 a1500',
+    },
+    { name: 'a PUT stays', request: { method: 'PUT' }, expected: 'a a500 a1500' },
+    {
+      name: 'a write that is declared idempotent moves',
+      request: { method: 'POST', retry: { idempotent: true } },
+      expected: 'a b',
+    },
+    {
+      name: 'a stream is not sent again',
+      request: { method: 'PUT', body: Readable.from(['x']), retry: { idempotent: true } },
+      expected: 'a',
+    },
+  ])('$name', async ({ request, expected }) => {
     const { send, visits } = setUp({ a: ['ECONNRESET', 503, 200] });
     await send(A, request);
     expect(visits()).toBe(expected);
@@ -142,27 +165,62 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   const busy = (seconds) => ({ status: 503, headers: { 'retry-after': seconds } });
   const locked = { shouldRetry: ({ status }) => (status === 423 ? true : undefined) };
   test.each([
-    ['rounds wait as the first base asks', { a: [busy('10'), 200], b: 502 }, {}, 'a b a10000'],
-    ['unless that is too long', { a: busy('99'), b: [502, 200] }, {}, 'a b b500'],
-    ['or passes the deadline', { a: busy('9'), b: [502, 200] }, { deadline: 5000 }, 'a b b500'],
-    [
-      "a backup's wait keeps the call away from it, and delays no other",
-      { a: 503, b: [busy('2'), 200] },
-      {},
-      'a b a500 a1500 a3500 b3500',
-    ],
-    ['if every wait is too long, the call ends', { a: busy('99'), b: busy('99') }, {}, 'a b'],
-    ['a 429 moves on when its retries are spent', { a: 429 }, { retries: 2 }, 'a a500 a1500 b1500'],
-    ['or its backoff would pass the deadline', { a: 429 }, { deadline: 1200 }, 'a a500 b500'],
-    ['or its wait is too long', { a: limited(3600) }, {}, 'a b'],
-    [
-      "a backup's 429 takes no retry from the first base, and none of its time",
-      { a: [503, 200], b: limited(50) },
-      {},
-      'a b a500',
-    ],
-    ['a failure that shouldRetry calls transient moves on', { a: 423 }, locked, 'a b'],
-  ])('%s', async (_, answers, options, expected) => {
+    {
+      name: 'rounds wait as the first base asks',
+      answers: { a: [busy('10'), 200], b: 502 },
+      options: {},
+      expected: 'a b a10000',
+    },
+    {
+      name: 'unless that is too long',
+      answers: { a: busy('99'), b: [502, 200] },
+      options: {},
+      expected: 'a b b500',
+    },
+    {
+      name: 'or passes the deadline',
+      answers: { a: busy('9'), b: [502, 200] },
+      options: { deadline: 5000 },
+      expected: 'a b b500',
+    },
+    {
+      name: "a backup's wait keeps the call away from it, and delays no other",
+      answers: { a: 503, b: [busy('2'), 200] },
+      options: {},
+      expected: 'a b a500 a1500 a3500 b3500',
+    },
+    {
+      name: 'if every wait is too long, the call ends',
+      answers: { a: busy('99'), b: busy('99') },
+      options: {},
+      expected: 'a b',
+    },
+    {
+      name: 'a 429 moves on when its retries are spent',
+      answers: { a: 429 },
+      options: { retries: 2 },
+      expected: 'a a500 a1500 b1500',
+    },
+    {
+      name: 'or its backoff would pass the deadline',
+      answers: { a: 429 },
+      options: { deadline: 1200 },
+      expected: 'a a500 b500',
+    },
+    { name: 'or its wait is too long', answers: { a: limited(3600) }, options: {}, expected: 'a b' },
+    {
+      name: "a backup's 429 takes no retry from the first base, and none of its time",
+      answers: { a: [503, 200], b: limited(50) },
+      options: {},
+      expected: 'a b a500',
+    },
+    {
+      name: 'a failure that shouldRetry calls transient moves on',
+      answers: { a: 423 },
+      options: locked,
+      expected: 'a b',
+    },
+  ])('$name', async ({ answers, options, expected }) => {
     const { send, visits } = setUp(answers, options, [A, B]);
     await send(A);
     expect(visits()).toBe(expected);
@@ -200,7 +258,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, visits } = setUp({ a: [503, 200, 503, 200, 503, 503, 200], b: 503 }, { use }, [A, B]);
     for (let call = 0; call < 2; call += 1) await send(A);
     visits();
-    expect([(await send(A)).status, visits()]).toEqual([200, 'a1000 a1500 b1500 a2500']);
+    expect((await send(A)).status).toBe(200);
+    expect(visits()).toBe('a1000 a1500 b1500 a2500');
   });
 
   test('if every base asks for a wait, the call waits for the next in turn', async () => {
@@ -220,7 +279,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('a base that hangs until the deadline counts as failing', async () => {
     const client = setUp({ a: never }, { deadline: 100 });
     await markDown(client);
-    expect([(await client.send(A)).status, client.visits()]).toEqual([200, 'b100']);
+    expect((await client.send(A)).status).toBe(200);
+    expect(client.visits()).toBe('b100');
   });
 
   test('a base whose circuit is open is passed over, by a POST too, and with all open the call fails at once', async () => {
@@ -231,7 +291,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(visits()).toBe('a b b');
     answers.b = 503;
     expect((await send(A)).status).toBe(503);
-    expect([(await send(A)).error.code, visits()]).toEqual(['ERR_CIRCUIT_OPEN', 'b']);
+    expect((await send(A)).error.code).toBe('ERR_CIRCUIT_OPEN');
+    expect(visits()).toBe('b');
   });
 });
 
@@ -267,14 +328,17 @@ describe('with axios', () => {
   });
 
   test('runWhen is asked about the base that is chosen', async () => {
+    const addSecret = (config) => {
+      config.headers.set('secret', 's');
+      return config;
+    };
     const { api, sent } = scripted([200], { use: [failover([B, A])] }, (api) => {
       const runWhen = ({ baseURL }) => baseURL === A;
-      api.interceptors.request.use((config) => (config.headers.set('secret', 's'), config), null, {
-        runWhen,
-      });
+      api.interceptors.request.use(addSecret, null, { runWhen });
     });
     await finish(api.get('/', { baseURL: A }));
-    expect([sent[0].baseURL, sent[0].headers.secret]).toEqual([B, undefined]);
+    expect(sent[0].baseURL).toBe(B);
+    expect(sent[0].headers.secret).toBeUndefined();
   });
 
   test('a 503 that validateStatus accepts and shouldRetryResult retries moves too', async () => {
@@ -304,7 +368,8 @@ describe('with axios', () => {
 
 describe('on real sockets', () => {
   test('a keyed POST moves after a refusal, unless an earlier attempt may have been applied', async () => {
-    const [dying, backup] = [await startServer([() => dying.stop()]), await startServer([201])];
+    const dying = await startServer([() => dying.stop()]);
+    const backup = await startServer([201]);
     const api = axios.create({ baseURL: dying.url });
     attachRetry(api, {
       use: [failover([dying.url, backup.url])],
@@ -318,10 +383,10 @@ describe('on real sockets', () => {
   });
 
   test.each([
-    ['on its first attempt', false, 7],
-    ['on a later one', true, 7],
-    ['though its body is too long to keep', false, 11 * 2 ** 20],
-  ])('a Request moves with its method, headers and body, %s', async (_, isLater, size) => {
+    { name: 'on its first attempt', isLater: false, size: 7 },
+    { name: 'on a later one', isLater: true, size: 7 },
+    { name: 'though its body is too long to keep', isLater: false, size: 11 * 2 ** 20 },
+  ])('a Request moves with its method, headers and body, $name', async ({ isLater, size }) => {
     const nowhere = `http://127.0.0.1:${await freePort()}`;
     const { url, requests } = await startServer([reply307]);
     const send = wrapFetch(fetch, { use: [failover(isLater ? [nowhere, url] : [url, nowhere])] });

@@ -20,7 +20,8 @@ class OnDemandReader extends MetricReader {
 }
 
 function startSdk() {
-  const [exporter, reader] = [new InMemorySpanExporter(), new OnDemandReader()];
+  const exporter = new InMemorySpanExporter();
+  const reader = new OnDemandReader();
   return {
     tracer: new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer(
       'test',
@@ -56,35 +57,44 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       'server.port': 443,
       'url.full': 'https://api.test/a',
     };
-    expect(spans().map(({ name, status, attributes }) => [name, status, attributes])).toEqual([
-      [
-        'GET',
-        { code: SpanStatusCode.ERROR },
-        { ...common, 'http.response.status_code': 503, 'error.type': '503' },
-      ],
-      [
-        'GET',
-        { code: SpanStatusCode.ERROR },
-        { ...common, 'http.request.resend_count': 1, 'error.type': 'ECONNRESET' },
-      ],
-      [
-        'GET',
-        { code: SpanStatusCode.UNSET },
-        { ...common, 'http.request.resend_count': 2, 'http.response.status_code': 200 },
-      ],
+    expect(spans().map(({ name, status, attributes }) => ({ name, status, attributes }))).toEqual([
+      {
+        name: 'GET',
+        status: { code: SpanStatusCode.ERROR },
+        attributes: { ...common, 'http.response.status_code': 503, 'error.type': '503' },
+      },
+      {
+        name: 'GET',
+        status: { code: SpanStatusCode.ERROR },
+        attributes: { ...common, 'http.request.resend_count': 1, 'error.type': 'ECONNRESET' },
+      },
+      {
+        name: 'GET',
+        status: { code: SpanStatusCode.UNSET },
+        attributes: { ...common, 'http.request.resend_count': 2, 'http.response.status_code': 200 },
+      },
     ]);
   });
 
   test.each([
-    [
-      'http://api.test',
-      'PURGE',
-      'HTTP',
-      { 'http.request.method': '_OTHER', 'http.request.method_original': 'PURGE', 'server.port': 80 },
-    ],
-    ['https://[::1]:8443/a', 'post', 'POST', { 'server.address': '::1', 'server.port': 8443 }],
-    ['/a?b', 'GET', 'GET', { 'url.full': '/a' }],
-  ])('%s with the method %s is named %s', async (url, method, name, attributes) => {
+    {
+      url: 'http://api.test',
+      method: 'PURGE',
+      name: 'HTTP',
+      attributes: {
+        'http.request.method': '_OTHER',
+        'http.request.method_original': 'PURGE',
+        'server.port': 80,
+      },
+    },
+    {
+      url: 'https://[::1]:8443/a',
+      method: 'post',
+      name: 'POST',
+      attributes: { 'server.address': '::1', 'server.port': 8443 },
+    },
+    { url: '/a?b', method: 'GET', name: 'GET', attributes: { 'url.full': '/a' } },
+  ])('$url with the method $method is named $name', async ({ url, method, name, attributes }) => {
     const { send, spans } = setUp([400]);
     await send(url, { method });
     expect(spans()).toMatchObject([{ name, attributes: { 'error.type': '400', ...attributes } }]);
@@ -115,9 +125,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const controller = new AbortController();
     setTimeout(() => controller.abort(), 10);
     await send('https://api.test', { signal: controller.signal });
-    expect(spans().map(({ status, attributes }) => [status.code, attributes['error.type']])).toEqual(
-      Array(2).fill([SpanStatusCode.UNSET, undefined]),
-    );
+    expect(spans()).toHaveLength(2);
+    for (const { status, attributes } of spans()) {
+      expect(status.code).toBe(SpanStatusCode.UNSET);
+      expect(attributes['error.type']).toBeUndefined();
+    }
   });
 
   test('a span names the base that was tried, and an attempt that a breaker refuses has none', async () => {

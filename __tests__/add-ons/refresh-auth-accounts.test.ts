@@ -20,20 +20,23 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     ['an async account() and a cookie', (user) => ({ account: async () => user.name })],
   ])('with %s, when another account signs in', (_, identify) => {
     function setUp(answer, more = []) {
-      const [user, refresh, onFailure] = [{ name: 'ada' }, jest.fn(() => sleep(100)), jest.fn()];
+      const user = { name: 'ada' };
+      const refresh = jest.fn(() => sleep(100));
+      const onFailure = jest.fn();
       const use = [auth({ refresh, onFailure, ...identify(user) }), ...more];
       setTimeout(() => (user.name = 'bob'), 50);
       return { refresh, onFailure, ...connect(answer, { use }) };
     }
 
     test.each([
-      ['waits out a 429', () => limited(1), 'ERR_ACCOUNT_CHANGED', 0],
-      ['is on its way to a 401', () => sleep(80).then(() => 401), 401, 0],
-      ['waits for a refresh', () => 401, 401, 1],
-    ])('a payment that %s is not sent again', async (_, answer, ending, refreshes) => {
+      { name: 'waits out a 429', answer: () => limited(1), ending: 'ERR_ACCOUNT_CHANGED', refreshes: 0 },
+      { name: 'is on its way to a 401', answer: () => sleep(80).then(() => 401), ending: 401, refreshes: 0 },
+      { name: 'waits for a refresh', answer: () => 401, ending: 401, refreshes: 1 },
+    ])('a payment that $name is not sent again', async ({ answer, ending, refreshes }) => {
       const { send, sent, refresh } = setUp(answer);
       expect(endingOf(await finish(send(API, { method: 'POST' })))).toBe(ending);
-      expect({ sent: sent.length, refreshes: refresh.mock.calls.length }).toEqual({ sent: 1, refreshes });
+      expect(sent).toHaveLength(1);
+      expect(refresh).toHaveBeenCalledTimes(refreshes);
     });
 
     test('a queued payment is never sent, and a new one is', async () => {
@@ -52,13 +55,17 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test.each([
-    ['another issuer', jwt('ada', { iss: 'other' }), 401],
-    ['the same subject', jwt('ada', { exp: 1 }), 200],
-    ['no subject', jwt(undefined), 200],
-    ['no claims that can be read', 'a.%%%.c', 200],
-  ])('a new JWT with %s ends the call with a %i', async (_, next, status) => {
+    { name: 'another issuer', next: jwt('ada', { iss: 'other' }), status: 401 },
+    { name: 'the same subject', next: jwt('ada', { exp: 1 }), status: 200 },
+    { name: 'no subject', next: jwt(undefined), status: 200 },
+    { name: 'no claims that can be read', next: 'a.%%%.c', status: 200 },
+  ])('a new JWT with $name ends the call with a $status', async ({ next, status }) => {
     let token = jwt('ada');
-    const answer = (_, number) => (number > 1 ? 200 : ((token = next), 401));
+    const answer = (_, number) => {
+      if (number > 1) return 200;
+      token = next;
+      return 401;
+    };
     const { send } = connect(answer, { use: [auth({ token: () => token, refresh() {} })] });
     expect((await finish(send(API))).status).toBe(status);
   });
@@ -68,55 +75,70 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const token = () => sleep(100).then(() => `${user}-token`);
     const { send, sent } = connect(() => 200, { use: [auth({ token, account: () => user, refresh() {} })] });
     setTimeout(() => (user = 'bob'), 50);
-    expect([endingOf(await finish(send(API))), sent]).toEqual(['ERR_ACCOUNT_CHANGED', []]);
+    expect(endingOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
+    expect(sent).toEqual([]);
   });
 
   test('a call that began with no credentials takes the first that come, and no others', async () => {
     let user;
     const users = ['ada', 'bob'];
     const use = [auth({ token: () => user, account: () => user, refresh() {} })];
-    const { send, sent } = connect(() => ((user = users.shift()), 503), { use });
+    const switchUser = () => {
+      user = users.shift();
+      return 503;
+    };
+    const { send, sent } = connect(switchUser, { use });
     expect(endingOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
     expect(sent.map(bearerOf)).toEqual([undefined, 'ada']);
   });
 
   describe('when the user signs out while a POST is in flight', () => {
     test.each([
-      ['account() says so, and nothing is refreshed', true, 0],
-      ['the token has gone, and a refresh brings none', false, 1],
-    ])('%s', async (_, hasAccount, refreshes) => {
+      { name: 'account() says so, and nothing is refreshed', hasAccount: true, refreshes: 0 },
+      { name: 'the token has gone, and a refresh brings none', hasAccount: false, refreshes: 1 },
+    ])('$name', async ({ hasAccount, refreshes }) => {
       let user = 'ada';
       const refresh = jest.fn();
       const use = [auth({ token: () => user, account: hasAccount ? () => user : undefined, refresh })];
-      const { send, sent } = connect(() => ((user = undefined), 401), { use });
+      const signOut = () => {
+        user = undefined;
+        return 401;
+      };
+      const { send, sent } = connect(signOut, { use });
       expect((await finish(send(API, { method: 'POST' }))).status).toBe(401);
-      expect({ sent: sent.length, refreshes: refresh.mock.calls.length }).toEqual({ sent: 1, refreshes });
+      expect(sent).toHaveLength(1);
+      expect(refresh).toHaveBeenCalledTimes(refreshes);
     });
   });
 
   test("an account that is cleared during its own refresh hasn't signed out", async () => {
     let session = { user: 'ada', token: 'old' };
-    const refresh = jest.fn(
-      () => ((session = {}), sleep(500).then(() => (session = { user: 'ada', token: 'new' }))),
-    );
+    const refresh = jest.fn(() => {
+      session = {};
+      return sleep(500).then(() => (session = { user: 'ada', token: 'new' }));
+    });
     const use = [auth({ token: () => session.token, account: () => session.user, refresh })];
     // One call is refused at once, one during the refresh, and one is retried during it.
     const answer = (request, number) =>
       bearerOf(request) === 'new' ? 200 : sleep(number * 50).then(() => (number === 3 ? 503 : 401));
     const { send, sent } = connect(answer, { use, delay: 10 });
     expect(statuses(await finish(many(3, () => send(API))))).toEqual([200, 200, 200]);
-    expect([sent.slice(3).map(bearerOf), refresh.mock.calls.length]).toEqual([['new', 'new', 'new'], 1]);
+    expect(sent.slice(3).map(bearerOf)).toEqual(['new', 'new', 'new']);
+    expect(refresh).toHaveBeenCalledTimes(1);
   });
 
   test('a retry whose token has gone starts a refresh, which has no response, and fails with its error', async () => {
     let token = 'old';
     const dead = new Error('dead');
     const refresh = jest.fn().mockRejectedValue(dead);
-    const { send, sent } = connect(() => ((token = undefined), 503), {
-      use: [auth({ token: () => token, refresh })],
-    });
+    const loseToken = () => {
+      token = undefined;
+      return 503;
+    };
+    const { send, sent } = connect(loseToken, { use: [auth({ token: () => token, refresh })] });
     expect((await finish(send(API))).error).toMatchObject({ code: 'ERR_ACCOUNT_CHANGED', cause: dead });
-    expect([sent.length, refresh.mock.calls[0][0].response]).toEqual([1, undefined]);
+    expect(sent).toHaveLength(1);
+    expect(refresh.mock.calls[0][0].response).toBeUndefined();
   });
 
   test.each([
@@ -158,11 +180,21 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const token = () => user().token;
     const account = () => user().id;
     test.each([
-      ['a token each', { token }, (id) => `${id}-old`, 100],
-      ['a cookie and an account each', { account }, () => undefined, 100],
-      ['an account each, and no token yet', { token, account }, () => undefined, 100],
-      ['nothing to tell them apart by, so that they take turns', { token }, () => undefined, 2000],
-    ])('who have %s, each has one refresh', async (_, options, firstToken, took) => {
+      { name: 'a token each', options: { token }, firstToken: (id) => `${id}-old`, took: 100 },
+      { name: 'a cookie and an account each', options: { account }, firstToken: () => undefined, took: 100 },
+      {
+        name: 'an account each, and no token yet',
+        options: { token, account },
+        firstToken: () => undefined,
+        took: 100,
+      },
+      {
+        name: 'nothing to tell them apart by, so that they take turns',
+        options: { token },
+        firstToken: () => undefined,
+        took: 2000,
+      },
+    ])('who have $name, each has one refresh', async ({ options, firstToken, took }) => {
       const endings = Array(20).fill('200,200,200');
       expect(await serve(options, firstToken)).toEqual({ endings, refreshes: 20, users: 20, took });
     });
@@ -200,11 +232,14 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     fc.assert(
       fc.asyncProperty(scenario, async ({ events, faults, refreshes, style, tokenTime, isLimited }) => {
         useFakeClock();
-        let [epoch, started, session] = [0, 0, undefined];
+        let epoch = 0;
+        let started = 0;
+        let session;
         const signIn = (user) => (session = { user, token: jwt(user, { epoch }) });
         signIn('ada');
         async function refresh() {
-          const [kind, own] = [refreshes[started++ % refreshes.length], session];
+          const kind = refreshes[started++ % refreshes.length];
+          const own = session;
           if (kind === 'clears') own.token = undefined;
           await sleep(200);
           if (kind === 'fails' || !own.user) throw new Error('no');
@@ -253,9 +288,15 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 test('with a cookie, an account that changes during a slow interceptor stops the request', async () => {
   let user = 'ada';
   const slow = (api) =>
-    api.interceptors.request.use((config) => sleep(100).then(() => ((user = 'bob'), config)));
+    api.interceptors.request.use((config) =>
+      sleep(100).then(() => {
+        user = 'bob';
+        return config;
+      }),
+    );
   const { api, sent } = scripted([200], { use: [auth({ account: () => user, refresh() {} })] }, slow);
-  expect([(await fail(api.post('/'))).code, sent]).toEqual(['ERR_ACCOUNT_CHANGED', []]);
+  expect((await fail(api.post('/'))).code).toBe('ERR_ACCOUNT_CHANGED');
+  expect(sent).toEqual([]);
 });
 
 test("on a server, a call with no token and no account doesn't get the error of another call's refresh", async () => {
@@ -279,5 +320,6 @@ test('of 2,000 calls with a token each, none takes it to the origin that an inte
     move,
   );
   await finish(many(2000, () => api.get('/')));
-  expect([sent.length, sent.map(bearerOf).filter(Boolean)]).toEqual([2000, []]);
+  expect(sent).toHaveLength(2000);
+  expect(sent.map(bearerOf).filter(Boolean)).toEqual([]);
 });

@@ -34,7 +34,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const endings = await finish(
       many(3, () => send(API, { method: 'POST', headers: { authorization: 'Basic a' } })),
     );
-    expect([statuses(endings), refreshes()]).toEqual([[200, 200, 200], 1]);
+    expect(statuses(endings)).toEqual([200, 200, 200]);
+    expect(refreshes()).toBe(1);
     expect(sent.map(bearerOf)).toEqual(Array(6).fill('Basic a'));
   });
 
@@ -44,8 +45,10 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       ({ url, ...request }) => (url.endsWith('/shut') ? 401 : bearerOf(request) === '0' ? 403 : 200),
       { use: [auth] },
     );
-    expect([(await finish(send(`${API}/shut`))).status, refreshes()]).toEqual([401, 0]);
-    expect([(await finish(send(API, { method: 'POST' }))).status, refreshes()]).toEqual([200, 1]);
+    expect((await finish(send(`${API}/shut`))).status).toBe(401);
+    expect(refreshes()).toBe(0);
+    expect((await finish(send(API, { method: 'POST' }))).status).toBe(200);
+    expect(refreshes()).toBe(1);
   });
 
   test('what expired throws ends the call', async () => {
@@ -55,12 +58,15 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test('after a failed refresh, calls sent before it ended share it, and a later one starts another', async () => {
-    const [outage, onFailure] = [new Error('503'), jest.fn(() => Promise.reject(new Error('ignored')))];
+    const outage = new Error('503');
+    const onFailure = jest.fn(() => Promise.reject(new Error('ignored')));
     const { auth, refreshes } = session({ onFailure }, [outage]);
     const answer = (request, number) => sleep(number === 2 ? 900 : 0).then(() => refusesFirst(request));
     const { send } = connect(answer, { use: [auth] });
-    expect([statuses(await finish(many(2, () => send(API)))), refreshes()]).toEqual([[401, 401], 1]);
-    expect([(await finish(send(API))).status, refreshes()]).toEqual([200, 2]);
+    expect(statuses(await finish(many(2, () => send(API))))).toEqual([401, 401]);
+    expect(refreshes()).toBe(1);
+    expect((await finish(send(API))).status).toBe(200);
+    expect(refreshes()).toBe(2);
     expect(onFailure.mock.calls).toMatchObject([[{ error: outage, response: { status: 401 } }]]);
   });
 
@@ -90,10 +96,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       use: [session({ refresh: never, onFailure, timeout: 1000 }).auth],
     });
     await finish(many(3, () => send(API)));
-    expect([onFailure.mock.calls, performance.now()]).toMatchObject([
-      [[{ error: { name: 'TimeoutError' } }]],
-      1000,
-    ]);
+    expect(onFailure.mock.calls).toMatchObject([[{ error: { name: 'TimeoutError' } }]]);
+    expect(performance.now()).toBe(1000);
   });
 
   test('tokens that live for 3 s lose no call, at one refresh each', async () => {
@@ -107,7 +111,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     };
     const { send } = connect(answer, { use: [auth] });
     const endings = await finish(many(600, (index) => sleep(index * 50).then(() => send(API))));
-    expect([new Set(statuses(endings)), state.issued]).toEqual([new Set([200]), 9]);
+    expect(new Set(statuses(endings))).toEqual(new Set([200]));
+    expect(state.issued).toBe(9);
   });
 
   test('a path that always gets a 401 causes one refresh in 5 s, though other calls are accepted', async () => {
@@ -122,7 +127,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('a transient failure is no sign that the new token was accepted', async () => {
     const { auth, refreshes } = session();
     const { send } = connect((_, number) => [401, 503, 401][number - 1], { use: [auth], delay: 10 });
-    expect([(await finish(send(API))).status, refreshes()]).toEqual([401, 1]);
+    expect((await finish(send(API))).status).toBe(401);
+    expect(refreshes()).toBe(1);
   });
 
   test("the refresh's own request is held by no limit, circuit or budget", async () => {
@@ -173,7 +179,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       [undefined, 0],
     ]) {
       let user = 'ada';
-      const lock = (run) => sleep(50).then(() => ((user = next), run()));
+      const lock = (run) =>
+        sleep(50).then(() => {
+          user = next;
+          return run();
+        });
       const { auth, refreshes } = session({ token: undefined, account: () => user, lock });
       await finish(connect(() => 401, { use: [auth] }).send(API));
       expect(refreshes()).toBe(count);
@@ -216,17 +226,19 @@ describe('with fetch, on real sockets', () => {
   const [refusal, answer] = ['expired', 'fine'].map((code) => reply(200, {}, JSON.stringify({ code })));
 
   test.each([
-    ['succeeds', () => {}, 'fine'],
-    ['fails', () => Promise.reject(new Error('no')), 'expired'],
-  ])('expired, a refresh that %s and the caller can all read the body', async (_, end, code) => {
+    { name: 'succeeds', end: () => {}, code: 'fine' },
+    { name: 'fails', end: () => Promise.reject(new Error('no')), code: 'expired' },
+  ])('expired, a refresh that $name and the caller can all read the body', async ({ end, code }) => {
     const { url } = await startServer([refusal, answer]);
     let seen;
-    const refresh = async ({ response }) => ((seen = await response.json()), end());
+    const refresh = async ({ response }) => {
+      seen = await response.json();
+      return end();
+    };
     const send = wrapFetch({ use: [refreshAuth({ refresh, expired })] });
-    expect([await (await send(url, { method: 'POST' })).json(), seen]).toEqual([
-      { code },
-      { code: 'expired' },
-    ]);
+    const response = await send(url, { method: 'POST' });
+    expect(await response.json()).toEqual({ code });
+    expect(seen).toEqual({ code: 'expired' });
   });
 
   test('a write whose refusal came after a redirect is not replayed', async () => {

@@ -43,7 +43,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = connect(staggered, { use: [auth], retries: 0, budget, shouldRetry: () => false });
     const endings = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
     expect(statuses(endings)).toEqual(Array(50).fill(200));
-    expect([refresh.mock.calls.length, sent.length, performance.now()]).toEqual([1, 100, 200]);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(sent).toHaveLength(100);
+    expect(performance.now()).toBe(200);
     expect(jest.getTimerCount()).toBe(0);
   });
 
@@ -56,7 +58,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect((await finish(send(API, { retry: { shouldRetry: () => true } }))).status).toBe(401);
     await advance(4999);
     await finish(send(API));
-    expect([tokens(sent), refresh.mock.calls.length]).toEqual([['Bearer t0', 'Bearer t1', 'Bearer t1'], 1]);
+    expect(tokens(sent)).toEqual(['Bearer t0', 'Bearer t1', 'Bearer t1']);
+    expect(refresh).toHaveBeenCalledTimes(1);
     await advance(1);
     await finish(send(API));
     expect(refresh).toHaveBeenCalledTimes(2);
@@ -73,15 +76,21 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('a token that has changed meanwhile is used without a refresh', async () => {
     const { auth, refresh, state } = session();
-    const { send } = connect((request) => ((state.token = 'other'), refusesExpired(request)), {
-      use: [auth],
-    });
-    expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, 0]);
+    const answer = (request) => {
+      state.token = 'other';
+      return refusesExpired(request);
+    };
+    const { send } = connect(answer, { use: [auth] });
+    expect((await finish(send(API))).status).toBe(200);
+    expect(refresh).not.toHaveBeenCalled();
   });
 
   test('a token that is cleared while the refresh runs does not make the others replay without one', async () => {
     const { auth, state } = session({
-      refresh: () => ((state.token = undefined), sleep(500).then(() => (state.token = 't1'))),
+      refresh: () => {
+        state.token = undefined;
+        return sleep(500).then(() => (state.token = 't1'));
+      },
     });
     const answer = ({ headers }, number) =>
       sleep(number * 10).then(() => (headers.authorization === 'Bearer t1' ? 200 : 401));
@@ -125,27 +134,23 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const answer = (_, number) => (state.count ? 200 : sleep(number * 300).then(() => 401));
     const { send, sent } = connect(answer, { use: [auth] });
     const endings = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
-    expect([statuses(endings), refresh.mock.calls.length, tokens(sent)]).toEqual([
-      [200, 200],
-      1,
-      Array(4).fill(undefined),
-    ]);
+    expect(statuses(endings)).toEqual([200, 200]);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(tokens(sent)).toEqual(Array(4).fill(undefined));
   });
 
   test.each([
-    ['fails', () => sleep(100).then(() => Promise.reject(new Error('no'))), 100],
-    ['throws', () => null.length, 0],
-    ['hangs', never, 30_000],
-  ])('if the refresh %s, each call gets its own 401', async (_, failing, endsAt) => {
+    { name: 'fails', failing: () => sleep(100).then(() => Promise.reject(new Error('no'))), endsAt: 100 },
+    { name: 'throws', failing: () => null.length, endsAt: 0 },
+    { name: 'hangs', failing: never, endsAt: 30_000 },
+  ])('if the refresh $name, each call gets its own 401', async ({ failing, endsAt }) => {
     const refresh = jest.fn(failing);
     const { send, sent } = connect(() => 401, { use: [session({ refresh }).auth] });
     expect(statuses(await finish(many(3, () => send(API))))).toEqual([401, 401, 401]);
-    expect([sent.length, refresh.mock.calls.length, performance.now(), jest.getTimerCount()]).toEqual([
-      3,
-      1,
-      endsAt,
-      0,
-    ]);
+    expect(sent).toHaveLength(3);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(performance.now()).toBe(endsAt);
+    expect(jest.getTimerCount()).toBe(0);
     expect(refresh.mock.calls[0][0].signal.aborted).toBe(failing === never);
   });
 
@@ -156,7 +161,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     setTimeout(() => controller.abort(), 20);
     const requests = [{ signal: controller.signal }, { retry: { deadline: 50 } }, {}];
     const [aborted, late, patient] = await finish(Promise.all(requests.map((request) => send(API, request))));
-    expect([aborted.status, late.error.cause.status, patient.status]).toEqual([undefined, 401, 200]);
+    expect(aborted.status).toBeUndefined();
+    expect(late.error.cause.status).toBe(401);
+    expect(patient.status).toBe(200);
     expect(refresh.mock.calls[0][0].signal.aborted).toBe(false);
   });
 
@@ -165,7 +172,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const onGiveUp = jest.fn();
     const { send, sent } = connect(refusesExpired, { use: [auth], onGiveUp });
     const { status } = await finish(send(API, { method: 'PUT', body: Readable.from(['once']) }));
-    expect([status, sent.length, state.token]).toEqual([401, 1, 't1']);
+    expect(status).toBe(401);
+    expect(sent).toHaveLength(1);
+    expect(state.token).toBe('t1');
     expect(onGiveUp.mock.calls[0][0].reason).toBe('body-not-replayable');
   });
 
@@ -184,9 +193,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { auth, refresh } = session();
     const { send, sent } = connect(() => 401, { use: [auth] });
     await finish(send(url));
-    expect([tokens(sent)[0], refresh.mock.calls.length]).toEqual(
-      isAllowed ? ['Bearer t0', 1] : [undefined, 0],
-    );
+    expect(tokens(sent)[0]).toBe(isAllowed ? 'Bearer t0' : undefined);
+    expect(refresh).toHaveBeenCalledTimes(isAllowed ? 1 : 0);
   });
 
   test.each([
@@ -259,10 +267,15 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       ['fresh', 0],
       ['t0', 1],
     ]) {
-      const lock = (run) => sleep(50).then(() => ((state.token = otherTabsToken), run()));
+      const lock = (run) =>
+        sleep(50).then(() => {
+          state.token = otherTabsToken;
+          return run();
+        });
       const { auth, refresh, state } = session({ lock });
       const { send } = connect(refusesExpired, { use: [auth] });
-      expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, refreshes]);
+      expect((await finish(send(API))).status).toBe(200);
+      expect(refresh).toHaveBeenCalledTimes(refreshes);
     }
   });
 
@@ -297,13 +310,18 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
 describe('with axios', () => {
   beforeEach(useFakeClock);
-  const onRequest = (edit) => (api) => api.interceptors.request.use((config) => (edit(config), config));
+  const onRequest = (edit) => (api) =>
+    api.interceptors.request.use((config) => {
+      edit(config);
+      return config;
+    });
 
   test("the instance's baseURL is the origin, and a request's own is not", async () => {
     const { api, sent } = scripted([200], { use: [session({ origins: undefined }).auth] });
     await finish(api.get('/a', { auth: { username: 'u' } }));
     await finish(api.get('/a', { baseURL: 'https://other.test' }));
-    expect([tokens(sent), sent[0].config.auth]).toEqual([['Bearer t0', undefined], undefined]);
+    expect(tokens(sent)).toEqual(['Bearer t0', undefined]);
+    expect(sent[0].config.auth).toBeUndefined();
   });
 
   test('a request that gets its host from an interceptor has the token only at an allowed one', async () => {
@@ -325,24 +343,25 @@ describe('with axios', () => {
 
   const move = (config) => (config.baseURL = 'https://other.test');
   test.each([
-    ['an interceptor', [401], {}, onRequest(move)],
-    ['onRetry', [503, 401], { onRetry: ({ config }) => move(config) }, undefined],
+    { name: 'an interceptor', steps: [401], options: {}, before: onRequest(move) },
+    { name: 'onRetry', steps: [503, 401], options: { onRetry: ({ config }) => move(config) } },
   ])(
-    'an attempt that %s sends elsewhere has no token, and causes no refresh',
-    async (_, steps, options, before) => {
+    'an attempt that $name sends elsewhere has no token, and causes no refresh',
+    async ({ steps, options, before }) => {
       const { auth, refresh } = session();
       const { api, sent } = scripted(steps, { use: [auth], ...options }, before);
       await fail(api.get('/'));
-      expect([sent.at(-1).baseURL, tokens(sent).at(-1), refresh.mock.calls]).toEqual([
-        'https://other.test',
-        undefined,
-        [],
-      ]);
+      expect(sent.at(-1).baseURL).toBe('https://other.test');
+      expect(tokens(sent).at(-1)).toBeUndefined();
+      expect(refresh).not.toHaveBeenCalled();
     },
   );
 
   test('a credential that an interceptor sets for the other host stays', async () => {
-    const elsewhere = onRequest((config) => (move(config), config.headers.set('authorization', 'theirs')));
+    const elsewhere = onRequest((config) => {
+      move(config);
+      config.headers.set('authorization', 'theirs');
+    });
     const { api, sent } = scripted([200], { use: [session().auth] }, elsewhere);
     await finish(api.get('/'));
     expect(tokens(sent)).toEqual(['theirs']);
@@ -356,7 +375,8 @@ describe('on real sockets', () => {
     const { url, bodies } = await startServer([check]);
     const send = wrapFetch(fetch, { use: [session({ origins: [new URL(url)] }).auth] });
     const response = await send(new Request(url, { method: 'POST', body: 'order' }), { retry: false });
-    expect([response.status, bodies()]).toEqual([200, ['order', 'order']]);
+    expect(response.status).toBe(200);
+    expect(bodies()).toEqual(['order', 'order']);
   });
 
   describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
@@ -372,10 +392,8 @@ describe('on real sockets', () => {
       const { api, requests } = await setUp([401, 201]);
       expect((await api.post('/')).status).toBe(201);
       const other = await setUp([reply(303, { location: '/receipt' }), 401]);
-      expect([stopReason(await rejection(other.api.post('/'))), requests.length]).toEqual([
-        'not-idempotent',
-        2,
-      ]);
+      expect(stopReason(await rejection(other.api.post('/')))).toBe('not-idempotent');
+      expect(requests).toHaveLength(2);
     });
 
     test('a 401 from another origin, after a redirect, causes no refresh', async () => {
@@ -397,8 +415,10 @@ describe('on real sockets', () => {
     });
     attachRetry(api, { use: [auth] });
     const error = await rejection(api.get('/'));
-    expect([tokens(requests), refresh.mock.calls]).toEqual([['Bearer t0', 'Bearer t0', undefined], []]);
-    expect([beforeRedirect.mock.calls.length, error.config.beforeRedirect]).toEqual([2, beforeRedirect]);
+    expect(tokens(requests)).toEqual(['Bearer t0', 'Bearer t0', undefined]);
+    expect(refresh).not.toHaveBeenCalled();
+    expect(beforeRedirect).toHaveBeenCalledTimes(2);
+    expect(error.config.beforeRedirect).toBe(beforeRedirect);
   });
 
   test('the refresh can use the one socket that the 401 came on', async () => {

@@ -95,16 +95,22 @@ describe.each([
   });
 
   test.each([
-    ['a weak ETag', WEAK, FILE],
-    ['only a date', { 'last-modified': 'Wed, 21 Oct 2015 07:28:00 GMT', 'content-length': undefined }, FILE],
-    ['only a length', {}, FILE],
-    ['a content coding', { ...STRONG, 'content-encoding': 'gzip' }, gzipSync(FILE)],
-  ])('with %s it is fetched again, without a range', async (_, headers, content) => {
+    { name: 'a weak ETag', headers: WEAK, content: FILE },
+    {
+      name: 'only a date',
+      headers: { 'last-modified': 'Wed, 21 Oct 2015 07:28:00 GMT', 'content-length': undefined },
+      content: FILE,
+    },
+    { name: 'only a length', headers: {}, content: FILE },
+    { name: 'a content coding', headers: { ...STRONG, 'content-encoding': 'gzip' }, content: gzipSync(FILE) },
+  ])('with $name it is fetched again, without a range', async ({ headers, content }) => {
     const steps = [{ cut: 300 }, { cut: 200 }, { cut: 700 }, {}].map((more) =>
       file(headers, { content, ...more }),
     );
     const { bytes, error, ranges } = await download(steps);
-    expect([error, bytes, ranges()]).toEqual([undefined, FILE, Array(4).fill(undefined)]);
+    expect(error).toBeUndefined();
+    expect(bytes).toEqual(FILE);
+    expect(ranges()).toEqual(Array(4).fill(undefined));
   });
 
   test('a range that the caller asked for goes on from each cut', async () => {
@@ -113,60 +119,103 @@ describe.each([
       {},
       { headers: { range: 'bytes=100-' } },
     );
-    expect([bytes, ranges()]).toEqual([FILE.subarray(100), ['bytes=100-', 'bytes=350-999', 'bytes=725-999']]);
+    expect(bytes).toEqual(FILE.subarray(100));
+    expect(ranges()).toEqual(['bytes=100-', 'bytes=350-999', 'bytes=725-999']);
   });
 
   test.each([
-    ['another ETag on a 200', STRONG, file({ etag: '"v2"' }, { ranges: false })],
-    ['another ETag on a 206', STRONG, file({ etag: '"v2"' })],
-    ['no ETag on a 206', STRONG, file({})],
-    ['another total', STRONG, file(STRONG, { content: Buffer.concat([FILE, FILE]) })],
-    ['another length on a 200', STRONG, file(STRONG, { content: FILE.subarray(1), ranges: false })],
-    ['other bytes in the overlap', STRONG, file(STRONG, { content: randomBytes(1000) })],
-    ['other bytes in a whole file', STRONG, file(STRONG, { content: randomBytes(1000), ranges: false })],
-    ['a 416', STRONG, reply(416, { 'content-range': 'bytes */300' })],
-    [
-      'a length that is not that of its range',
-      STRONG,
-      file({ ...STRONG, 'content-range': 'bytes 150-599/1000' }),
-    ],
-    ['a later start', STRONG, file(STRONG, { from: 301 })],
-    ['no Content-Range', STRONG, file({ ...STRONG, 'content-range': undefined })],
-    ['a content coding', STRONG, file({ ...STRONG, 'content-encoding': 'unknown' })],
-    ['one other bit under a weak ETag', WEAK, file(WEAK, { content: OTHER })],
-    ['another length under a weak ETag', WEAK, file(WEAK, { content: FILE.subarray(0, 450) })],
-    [
-      'a file that is now too short',
-      WEAK,
-      file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
-    ],
-  ])('%s is an error, and never a splice', async (_, headers, second) => {
+    { name: 'another ETag on a 200', headers: STRONG, second: file({ etag: '"v2"' }, { ranges: false }) },
+    { name: 'another ETag on a 206', headers: STRONG, second: file({ etag: '"v2"' }) },
+    { name: 'no ETag on a 206', headers: STRONG, second: file({}) },
+    {
+      name: 'another total',
+      headers: STRONG,
+      second: file(STRONG, { content: Buffer.concat([FILE, FILE]) }),
+    },
+    {
+      name: 'another length on a 200',
+      headers: STRONG,
+      second: file(STRONG, { content: FILE.subarray(1), ranges: false }),
+    },
+    {
+      name: 'other bytes in the overlap',
+      headers: STRONG,
+      second: file(STRONG, { content: randomBytes(1000) }),
+    },
+    {
+      name: 'other bytes in a whole file',
+      headers: STRONG,
+      second: file(STRONG, { content: randomBytes(1000), ranges: false }),
+    },
+    { name: 'a 416', headers: STRONG, second: reply(416, { 'content-range': 'bytes */300' }) },
+    {
+      name: 'a length that is not that of its range',
+      headers: STRONG,
+      second: file({ ...STRONG, 'content-range': 'bytes 150-599/1000' }),
+    },
+    { name: 'a later start', headers: STRONG, second: file(STRONG, { from: 301 }) },
+    { name: 'no Content-Range', headers: STRONG, second: file({ ...STRONG, 'content-range': undefined }) },
+    { name: 'a content coding', headers: STRONG, second: file({ ...STRONG, 'content-encoding': 'unknown' }) },
+    { name: 'one other bit under a weak ETag', headers: WEAK, second: file(WEAK, { content: OTHER }) },
+    {
+      name: 'another length under a weak ETag',
+      headers: WEAK,
+      second: file(WEAK, { content: FILE.subarray(0, 450) }),
+    },
+    {
+      name: 'a file that is now too short',
+      headers: WEAK,
+      second: file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
+    },
+  ])('$name is an error, and never a splice', async ({ headers, second }) => {
     const { bytes, error, requests } = await download([file(headers, { cut: 300 }), second], {
       shouldRetry: () => true,
     });
-    expect([error.code, bytes, requests.length]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 300), 2]);
+    expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
+    expect(bytes).toEqual(FILE.subarray(0, 300));
+    expect(requests).toHaveLength(2);
   });
 
   test.each([
-    ['cuts that bring nothing new', file(WEAK, { cut: 300 }), {}, 4, 'retries-exhausted'],
-    ['503s', 503, {}, 4, 'retries-exhausted'],
-    ['a 404', 404, {}, 2, 'not-retryable'],
-    ['a 204', (response) => response.writeHead(204).end(), {}, 2, 'not-retryable'],
-    ['a cut, with no retries', 200, { retries: 0 }, 1, 'retries-exhausted'],
-    [
-      'a cut, with endless retries and a deadline',
-      stall,
-      { retries: Infinity, deadline: 300 },
-      2,
-      'deadline',
-    ],
-  ])('it gives up after %s, and the reader gets an error', async (_, step, options, attempts, reason) => {
+    {
+      name: 'cuts that bring nothing new',
+      step: file(WEAK, { cut: 300 }),
+      options: {},
+      attempts: 4,
+      reason: 'retries-exhausted',
+    },
+    { name: '503s', step: 503, options: {}, attempts: 4, reason: 'retries-exhausted' },
+    { name: 'a 404', step: 404, options: {}, attempts: 2, reason: 'not-retryable' },
+    {
+      name: 'a 204',
+      step: (response) => response.writeHead(204).end(),
+      options: {},
+      attempts: 2,
+      reason: 'not-retryable',
+    },
+    {
+      name: 'a cut, with no retries',
+      step: 200,
+      options: { retries: 0 },
+      attempts: 1,
+      reason: 'retries-exhausted',
+    },
+    {
+      name: 'a cut, with endless retries and a deadline',
+      step: stall,
+      options: { retries: Infinity, deadline: 300 },
+      attempts: 2,
+      reason: 'deadline',
+    },
+  ])('it gives up after $name, and the reader gets an error', async ({ step, options, attempts, reason }) => {
     const onGiveUp = jest.fn();
     const { bytes, error, requests } = await download([file(WEAK, { cut: 300 }), step], {
       onGiveUp,
       ...options,
     });
-    expect([error.message, bytes.length, requests.length]).toEqual([expect.any(String), 300, attempts]);
+    expect(error.message).toEqual(expect.any(String));
+    expect(bytes).toHaveLength(300);
+    expect(requests).toHaveLength(attempts);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason }]]);
   });
 
@@ -192,7 +241,9 @@ describe.each([
     const part = (from, to) => file({ ...STRONG, 'content-range': `bytes ${from}-${to - 1}/*` }, { to });
     const steps = [file(chunked, { cut: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
     const { bytes, error, ranges } = await download(steps);
-    expect([error, ranges().at(-1), bytes]).toEqual([undefined, 'bytes=800-', FILE]);
+    expect(error).toBeUndefined();
+    expect(ranges().at(-1)).toBe('bytes=800-');
+    expect(bytes).toEqual(FILE);
   });
 
   test('the overlap is at most 1 kB', async () => {
@@ -201,7 +252,8 @@ describe.each([
       file(STRONG, { content, cut: 5000 }),
       file(STRONG, { content }),
     ]);
-    expect([ranges()[1], bytes.equals(content)]).toEqual(['bytes=3976-', true]);
+    expect(ranges()[1]).toBe('bytes=3976-');
+    expect(bytes.equals(content)).toBe(true);
   });
 
   test('a part that runs past its own range is an error, and brings no byte from beyond it', async () => {
@@ -210,7 +262,8 @@ describe.each([
         .writeHead(206, { ...STRONG, 'content-range': 'bytes 150-599/1000' })
         .write(FILE.subarray(150, 600), () => setTimeout(() => response.end('more'), 15));
     const { bytes, error } = await download([file(STRONG, { cut: 300 }), overlong]);
-    expect([error.code, bytes]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 600)]);
+    expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
+    expect(bytes).toEqual(FILE.subarray(0, 600));
   });
 
   test("a mirror's part that doesn't agree is a failed attempt, and the first server gets its retry", async () => {
@@ -218,12 +271,14 @@ describe.each([
     const { bytes } = await download([file(STRONG, { cut: 300 }), 503, file(STRONG)], {
       use: (url) => [failover([url, mirror.url])],
     });
-    expect([mirror.requests.length, bytes]).toEqual([1, FILE]);
+    expect(mirror.requests).toHaveLength(1);
+    expect(bytes).toEqual(FILE);
   });
 
   test('a server that stays silent ends it with a timeout, and not a cancel', async () => {
     const { error } = await download([file(STRONG, { cut: 300 }), stall], { stallTimeout: 100, retries: 1 });
-    expect([axios.isCancel(error), error.message]).toEqual([false, expect.stringMatching(/timeout/i)]);
+    expect(axios.isCancel(error)).toBe(false);
+    expect(error.message).toMatch(/timeout/i);
   });
 
   test("a resumed request has the token of whoever made the call, and not the reader's", async () => {
@@ -239,7 +294,8 @@ describe.each([
     const use = (url) => [refreshAuth({ account: () => user, refresh() {}, origins: [url] })];
     const { body, requests } = await open([file(STRONG, { cut: 300 })], { use });
     user = 'bob';
-    expect([(await readAll(body)).error.code, requests.length]).toEqual(['ERR_ACCOUNT_CHANGED', 1]);
+    expect((await readAll(body)).error.code).toBe('ERR_ACCOUNT_CHANGED');
+    expect(requests).toHaveLength(1);
   });
 
   test('with failover it goes on where it began, and moves when that brings nothing new', async () => {
@@ -247,7 +303,9 @@ describe.each([
     const { bytes, ranges } = await download([503, file(STRONG)], {
       use: (url) => [failover([url, backup.url])],
     });
-    expect([bytes, ranges(), backup.requests.length]).toEqual([FILE, [undefined, 'bytes=150-'], 2]);
+    expect(bytes).toEqual(FILE);
+    expect(ranges()).toEqual([undefined, 'bytes=150-']);
+    expect(backup.requests).toHaveLength(2);
   });
 
   test('an abort reaches a stream whose reader has paused', async () => {
@@ -266,13 +324,11 @@ describe.each([
       file(STRONG, { cut: 300 }),
       file({ ...STRONG, 'content-length': undefined }, { cut: 850 }),
     ]);
-    expect([early.bytes, early.ranges(), late.bytes, late.error, late.requests.length]).toEqual([
-      FILE,
-      [undefined, undefined],
-      FILE,
-      undefined,
-      2,
-    ]);
+    expect(early.bytes).toEqual(FILE);
+    expect(early.ranges()).toEqual([undefined, undefined]);
+    expect(late.bytes).toEqual(FILE);
+    expect(late.error).toBeUndefined();
+    expect(late.requests).toHaveLength(2);
   });
 
   test('silence is a stall, before the headers too, and the stalled connection is closed', async () => {
@@ -305,18 +361,20 @@ describe.each([
       refreshAuth({ token: () => token, refresh: () => (token = 'new'), origins: [url] }),
     ];
     const { bytes, requests } = await download([file(STRONG, { cut: 300 }), 401, file(STRONG)], { use });
-    expect([bytes, requests[2].headers]).toMatchObject([
-      FILE,
-      { authorization: 'Bearer new', range: 'bytes=150-' },
-    ]);
+    expect(bytes).toEqual(FILE);
+    expect(requests[2].headers).toMatchObject({ authorization: 'Bearer new', range: 'bytes=150-' });
   });
 
   describe.each([
-    ['the first response', [file(STRONG, { stall: 300 })], {}],
-    ['the wait', [file(STRONG, { cut: 300 })], { delay: 60_000 }],
-    ['a resumed request', [file(STRONG, { cut: 300 }), stall], {}],
-    ['a resumed response', [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })], {}],
-  ])('during %s', (_, steps, options) => {
+    { name: 'the first response', steps: [file(STRONG, { stall: 300 })], options: {} },
+    { name: 'the wait', steps: [file(STRONG, { cut: 300 })], options: { delay: 60_000 } },
+    { name: 'a resumed request', steps: [file(STRONG, { cut: 300 }), stall], options: {} },
+    {
+      name: 'a resumed response',
+      steps: [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })],
+      options: {},
+    },
+  ])('during $name', ({ steps, options }) => {
     test.each(['an abort', 'closing the stream'])('%s ends it all', async (how) => {
       const controller = new AbortController();
       const { body, requests } = await open(steps, options, { signal: controller.signal });
@@ -330,10 +388,8 @@ describe.each([
       const [{ status }] = await reading;
       await until(() => requests.every(({ closed }) => closed));
       await sleep(30);
-      expect([status, requests.length]).toEqual([
-        reader && how !== 'an abort' ? 'fulfilled' : 'rejected',
-        steps.length,
-      ]);
+      expect(status).toBe(reader && how !== 'an abort' ? 'fulfilled' : 'rejected');
+      expect(requests).toHaveLength(steps.length);
       // Node's fetch leaves a listener of its own, which is named "abort".
       expect(getEventListeners(controller.signal, 'abort').filter(({ name }) => name !== 'abort')).toEqual(
         [],
@@ -342,12 +398,17 @@ describe.each([
   });
 
   test.each([
-    ['an event stream', { ...STRONG, 'content-type': 'Text/Event-Stream; charset=utf-8' }, {}],
-    ['a response that may be a live feed', { 'content-length': undefined }, {}],
-    ['the answer to a PUT', STRONG, { method: 'PUT' }],
-  ])('%s is left alone', async (_, headers, request) => {
+    {
+      name: 'an event stream',
+      headers: { ...STRONG, 'content-type': 'Text/Event-Stream; charset=utf-8' },
+      request: {},
+    },
+    { name: 'a response that may be a live feed', headers: { 'content-length': undefined }, request: {} },
+    { name: 'the answer to a PUT', headers: STRONG, request: { method: 'PUT' } },
+  ])('$name is left alone', async ({ headers, request }) => {
     const { error, requests } = await download([file(headers, { cut: 300 })], {}, request);
-    expect([error.message, requests.length]).toEqual([expect.any(String), 1]);
+    expect(error.message).toEqual(expect.any(String));
+    expect(requests).toHaveLength(1);
   });
 
   test.each([
@@ -358,7 +419,8 @@ describe.each([
     async (headers, range) => {
       stubGlobal('location', { href: 'https://app.test/' });
       const { bytes, ranges } = await download([file({ ...STRONG, ...headers }, { cut: 300 }), file(STRONG)]);
-      expect([bytes, ranges()[1]]).toEqual([FILE, range]);
+      expect(bytes).toEqual(FILE);
+      expect(ranges()[1]).toBe(range);
     },
   );
 
@@ -366,7 +428,10 @@ describe.each([
     let written = 0;
     const chunk = Buffer.alloc(2 ** 16);
     const flood = (response) => {
-      const write = () => ((written += chunk.length), response.write(chunk, (error) => error || write()));
+      const write = () => {
+        written += chunk.length;
+        response.write(chunk, (error) => error || write());
+      };
       response.writeHead(200, STRONG).write(chunk, write);
     };
     const { body } = await open([flood]);
@@ -393,40 +458,28 @@ describe('with axios', () => {
     const prefix = (api) =>
       api.interceptors.request.use((config) => ({ ...config, url: `${config.url}/v1` }));
     const { response, requests } = await get(cutOnce, { validateStatus: (status) => status === 200 }, prefix);
-    expect([await buffer(response.data), requests.map(({ url }) => url)]).toEqual([
-      FILE,
-      ['/v1?id=7', '/v1?id=7'],
-    ]);
-    expect([response.status, response.data.headers.etag, response.config.retryState.attempts]).toEqual([
-      200,
-      '"v1"',
-      2,
-    ]);
+    expect(await buffer(response.data)).toEqual(FILE);
+    expect(requests.map(({ url }) => url)).toEqual(['/v1?id=7', '/v1?id=7']);
+    expect(response.status).toBe(200);
+    expect(response.data.headers.etag).toBe('"v1"');
+    expect(response.config.retryState.attempts).toBe(2);
   });
 
   test('an interceptor may deliver the stream itself', async () => {
-    expect(
-      await buffer(
-        (
-          await get(
-            cutOnce,
-            {},
-            onResponse(({ data }) => data),
-          )
-        ).response,
-      ),
-    ).toEqual(FILE);
+    const unwrap = onResponse(({ data }) => data);
+    const { response: stream } = await get(cutOnce, {}, unwrap);
+    expect(await buffer(stream)).toEqual(FILE);
   });
 
   test('a stream that an interceptor has replaced, or has begun to read, is left alone', async () => {
     const replacement = new PassThrough();
     const replace = onResponse((response) => ({ ...response, data: replacement }));
     expect((await get(cutOnce, {}, replace)).response.data).toBe(replacement);
-    const { response } = await get(
-      cutOnce,
-      {},
-      onResponse((response) => (response.data.setEncoding('hex'), response)),
-    );
+    const decode = onResponse((response) => {
+      response.data.setEncoding('hex');
+      return response;
+    });
+    const { response } = await get(cutOnce, {}, decode);
     expect((await rejection(buffer(response.data))).message).toBe('aborted');
   });
 
@@ -448,11 +501,10 @@ describe('with axios', () => {
     await until(() => events.at(-1)?.progress === 1);
     let sum = 0;
     for (const { bytes, loaded, total } of events) {
-      expect({ loaded, total, isNew: bytes > 0 }).toEqual({
-        loaded: (sum += bytes),
-        total: 1000,
-        isNew: true,
-      });
+      sum += bytes;
+      expect(bytes).toBeGreaterThan(0);
+      expect(loaded).toBe(sum);
+      expect(total).toBe(1000);
     }
   });
 
@@ -460,7 +512,8 @@ describe('with axios', () => {
     const { response } = await get([file(STRONG, { cut: 300 }), 404]);
     const output = response.data.pipe(new PassThrough()).resume();
     await until(() => response.data.closed);
-    expect([response.data.errored.status, output.writableEnded]).toEqual([404, false]);
+    expect(response.data.errored.status).toBe(404);
+    expect(output.writableEnded).toBe(false);
   });
 
   describe.each([
@@ -495,11 +548,9 @@ test("wrapFetch's response keeps its URL, and its readers resume too", async () 
   const content = Buffer.from(JSON.stringify({ text: 'x'.repeat(999) }));
   const { url } = await startServer([file(STRONG, { content, cut: 300 }), file(STRONG, { content })]);
   const response = await wrapFetch(fetch, { delay: 0, use: [resumeDownloads()] })(url);
-  expect([response.url, response.type, (await response.json()).text.length]).toEqual([
-    `${url}/`,
-    'basic',
-    999,
-  ]);
+  expect(response.url).toBe(`${url}/`);
+  expect(response.type).toBe('basic');
+  expect((await response.json()).text).toHaveLength(999);
 });
 
 test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortError')])(

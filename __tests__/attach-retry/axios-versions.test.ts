@@ -30,7 +30,8 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
       jitter: 0,
     });
     const { data, config } = await api.get('/', { timeout: 300 });
-    expect([data, config.retryState.history[0]]).toEqual(['answer 5', { status: 429, delay: 20 }]);
+    expect(data).toBe('answer 5');
+    expect(config.retryState.history[0]).toEqual({ status: 429, delay: 20 });
   });
 
   test.each([{}, { deadline: 60_000 }])(
@@ -58,17 +59,18 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
           null,
           options,
         );
-        api.interceptors.response.use(null, (error) => (seen.push(part), Promise.reject(error)));
+        api.interceptors.response.use(null, (error) => {
+          seen.push(part);
+          return Promise.reject(error);
+        });
       };
       const { api, requests } = await setUp([503], { retries: 1 }, (api) =>
         ['/a', '/b'].forEach((part) => prefix(api, part)),
       );
       ['/y', '/z'].forEach((part) => prefix(api, part));
       await rejection(api.get('/end'));
-      expect([requests.map(({ url }) => url), seen.join('')]).toEqual([
-        ['/a/b/y/z/end', '/a/b/y/z/end'],
-        '/a/b/a/b/y/z',
-      ]);
+      expect(requests.map(({ url }) => url)).toEqual(['/a/b/y/z/end', '/a/b/y/z/end']);
+      expect(seen.join('')).toBe('/a/b/a/b/y/z');
     },
   );
 
@@ -82,12 +84,10 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
       { jitter: 0 },
     );
     const response = await api.get('/', config);
-    expect([response.data, response.config.retryState.history]).toEqual([
-      7,
-      [
-        { status: 504, delay: 0 },
-        { status: 429, delay: 20 },
-      ],
+    expect(response.data).toBe(7);
+    expect(response.config.retryState.history).toEqual([
+      { status: 504, delay: 0 },
+      { status: 429, delay: 20 },
     ]);
     const onGiveUp = jest.fn();
     expect((await rejection(api.get('/', { ...config, retry: { onGiveUp } }))).name).toBe('SyntaxError');
@@ -96,10 +96,14 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
 
   test('add-ons work together, and a changed body is resent as it was', async () => {
     const { failover, refreshAuth } = jest.requireActual('../../src');
-    const [nowhere, rows] = [`http://127.0.0.1:${await freePort()}`, [{ n: 1 }]];
+    const nowhere = `http://127.0.0.1:${await freePort()}`;
+    const rows = [{ n: 1 }];
     const { api, url, requests } = await setUp([401, 201]);
     let token = 'old';
-    const refresh = () => ((token = 'new'), (rows[0].n = 2));
+    const refresh = () => {
+      token = 'new';
+      rows[0].n = 2;
+    };
     const use = [failover([nowhere, url]), refreshAuth({ token: () => token, refresh })];
     api.defaults.headers.common.Authorization = 'Basic other';
     await api.post('/a', rows, { retry: { use } });
@@ -160,7 +164,10 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
       api.get('/', { cancelToken: token, retry: { onRetry: () => cancel() } }),
     );
     const late = await rejection(api.get('/', { retry: { deadline: 50 } }));
-    expect([aborted, cancelled, late].map(axios.isCancel)).toEqual([true, true, false]);
-    expect([late instanceof axios.AxiosError, late.code]).toEqual([true, 'ETIMEDOUT']);
+    expect(axios.isCancel(aborted)).toBe(true);
+    expect(axios.isCancel(cancelled)).toBe(true);
+    expect(axios.isCancel(late)).toBe(false);
+    expect(late).toBeInstanceOf(axios.AxiosError);
+    expect(late.code).toBe('ETIMEDOUT');
   });
 });

@@ -48,7 +48,9 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
     const error = await rejection(
       api.put('/', adapter === 'http' ? stream() : new Blob(['payload']).stream()),
     );
-    expect([error.status, stopReason(error), bodies()]).toEqual([503, 'body-not-replayable', ['payload']]);
+    expect(error.status).toBe(503);
+    expect(stopReason(error)).toBe('body-not-replayable');
+    expect(bodies()).toEqual(['payload']);
   });
 
   test('a discarded stream is closed, and the delivered one is readable', async () => {
@@ -84,7 +86,10 @@ describe('a form-data form', () => {
 
   test('gets the part that an earlier interceptor appends only once', async () => {
     const { api, bodies } = await setUp([503, 200], {}, {}, (api) =>
-      api.interceptors.request.use((config) => (config.data.append('token', 'extra'), config)),
+      api.interceptors.request.use((config) => {
+        config.data.append('token', 'extra');
+        return config;
+      }),
     );
     await api.put('/', fill(new NodeForm()));
     expect(bodies().map((body) => body.match(/payload|extra/g).join())).toEqual([
@@ -111,17 +116,23 @@ const setData = (make) => (api) =>
 const multipart = { headers: { 'content-type': 'multipart/form-data' } };
 
 test.each([
-  ['in a form', () => fill(new NodeForm(), [stream(), 'a.txt'])],
-  ['deep in an object', () => ({ files: [stream()], name: 'x' }), multipart],
-  ['that an interceptor supplies', () => undefined, {}, setData(stream)],
-  ['that an interceptor puts in an object', () => undefined, multipart, setData(() => ({ file: stream() }))],
-  [
-    'that an interceptor reads',
-    stream,
-    {},
-    (api) => api.interceptors.request.use(async (config) => ({ ...config, data: await text(config.data) })),
-  ],
-])('a stream %s is sent once', async (_, body, config = {}, before = undefined) => {
+  { name: 'in a form', body: () => fill(new NodeForm(), [stream(), 'a.txt']) },
+  { name: 'deep in an object', body: () => ({ files: [stream()], name: 'x' }), config: multipart },
+  { name: 'that an interceptor supplies', body: () => undefined, config: {}, before: setData(stream) },
+  {
+    name: 'that an interceptor puts in an object',
+    body: () => undefined,
+    config: multipart,
+    before: setData(() => ({ file: stream() })),
+  },
+  {
+    name: 'that an interceptor reads',
+    body: stream,
+    config: {},
+    before: (api) =>
+      api.interceptors.request.use(async (config) => ({ ...config, data: await text(config.data) })),
+  },
+])('a stream $name is sent once', async ({ body, config = {}, before }) => {
   const { api, bodies } = await setUp([503, 200], {}, config, before);
   expect(stopReason(await rejection(api.put('/', body())))).toBe('body-not-replayable');
   expect(bodies()).toEqual([expect.stringContaining('payload')]);
@@ -165,12 +176,12 @@ describe('body()', () => {
 });
 
 test.each([
-  ['longer', 'a much longer body'],
-  ['shorter', 'x'],
-  ['of another type', { a: 1 }, '{"a":1}', 'application/json'],
+  { name: 'longer', data: 'a much longer body' },
+  { name: 'shorter', data: 'x' },
+  { name: 'of another type', data: { a: 1 }, sent: '{"a":1}', type: 'application/json' },
 ])(
-  'a body that onRetry makes %s gets its own length and type',
-  async (_, data, sent = data, type = 'application/x-www-form-urlencoded') => {
+  'a body that onRetry makes $name gets its own length and type',
+  async ({ data, sent = data, type = 'application/x-www-form-urlencoded' }) => {
     const { api, requests } = await setUp([503, 200], { onRetry: ({ config }) => (config.data = data) });
     await api.put('/', 'first');
     expect(requests[1]).toMatchObject({ body: sent, headers: { 'content-type': type } });
@@ -194,23 +205,30 @@ test('a transformRequest that edits the body and the headers in place does so on
 });
 
 test.each([
-  ['an object in an array', () => ({ data: { rows: [{ n: 1 }] } }), ({ data }) => (data.rows[0].n = 2)],
-  [
-    'the same, form-encoded',
-    () => ({ data: { rows: [{ n: 1 }] }, headers: { 'content-type': 'application/x-www-form-urlencoded' } }),
-    ({ data }) => (data.rows[0].n = 2),
-  ],
-  [
-    'URLSearchParams as the body',
-    () => ({ data: new URLSearchParams('n=1') }),
-    ({ data }) => data.set('n', 2),
-  ],
-  [
-    'URLSearchParams as the query',
-    () => ({ params: new URLSearchParams('n=1') }),
-    ({ params }) => params.set('n', 2),
-  ],
-])('a retry does not see what the caller has since done to %s', async (_, make, edit) => {
+  {
+    name: 'an object in an array',
+    make: () => ({ data: { rows: [{ n: 1 }] } }),
+    edit: ({ data }) => (data.rows[0].n = 2),
+  },
+  {
+    name: 'the same, form-encoded',
+    make: () => ({
+      data: { rows: [{ n: 1 }] },
+      headers: { 'content-type': 'application/x-www-form-urlencoded' },
+    }),
+    edit: ({ data }) => (data.rows[0].n = 2),
+  },
+  {
+    name: 'URLSearchParams as the body',
+    make: () => ({ data: new URLSearchParams('n=1') }),
+    edit: ({ data }) => data.set('n', 2),
+  },
+  {
+    name: 'URLSearchParams as the query',
+    make: () => ({ params: new URLSearchParams('n=1') }),
+    edit: ({ params }) => params.set('n', 2),
+  },
+])('a retry does not see what the caller has since done to $name', async ({ make, edit }) => {
   const { api, requests } = await setUp([503, 200]);
   const config = make();
   const call = api.request({ url: '/', method: 'put', ...config });
@@ -276,18 +294,22 @@ test('a stream stays readable when a slow onRetry leaves no time for the wait', 
   const options = { delay: 4950, jitter: 0, deadline: 5300, onRetry: () => sleep(400) };
   const { api } = await setUp([503], options, { responseType: 'stream' });
   const error = await rejection(api.get('/'));
-  expect([stopReason(error), await text(error.response.data)]).toEqual(['deadline', 'answer 1']);
+  expect(stopReason(error)).toBe('deadline');
+  expect(await text(error.response.data)).toBe('answer 1');
 });
 
 test.each([
-  ['closed if it is unread', {}, false, true],
-  ['left alone if it is being read', {}, true, false],
-  ['left alone under a deadline', { deadline: 60_000 }, false, false],
-])('a second into a slow onRetry, a stream is %s', async (_, options, reads, closed) => {
+  { name: 'closed if it is unread', options: {}, reads: false, closed: true },
+  { name: 'left alone if it is being read', options: {}, reads: true, closed: false },
+  { name: 'left alone under a deadline', options: { deadline: 60_000 }, reads: false, closed: false },
+])('a second into a slow onRetry, a stream is $name', async ({ options, reads, closed }) => {
   useFakeClock();
   const data = new PassThrough();
   let destroyed;
-  const onRetry = () => (reads && data.resume(), sleep(1500).then(() => (destroyed = data.destroyed)));
+  const onRetry = () => {
+    if (reads) data.resume();
+    return sleep(1500).then(() => (destroyed = data.destroyed));
+  };
   await finish(
     scripted([{ status: 503, data }, 200], { onRetry, ...options })
       .api.get('/')

@@ -27,7 +27,8 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     // Added before, it hands the first attempt's error to the calls that were waiting on it.
     const followers = side === 'before' ? undefined : 'answer 3';
     expect(outcomes.map(({ value }) => value?.data)).toEqual(['answer 3', followers, followers]);
-    expect([(await api.get('/')).cached, requests.length]).toEqual([true, 3]);
+    expect((await api.get('/')).cached).toBe(true);
+    expect(requests).toHaveLength(3);
   });
 
   test('axios-cache-interceptor is not left waiting by a call that fails or is cut', async () => {
@@ -59,7 +60,8 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   test('axios-concurrency gets its slots back, after retries and after a deadline', async () => {
     const { api, plugin } = await setUp([stall, 503, 503, 200], (api) => ConcurrencyManager(api, 1));
     await Promise.all([rejection(api.get('/', { retry: { deadline: 200 } })), api.get('/'), api.get('/')]);
-    expect([plugin.running, plugin.queue]).toEqual([[], []]);
+    expect(plugin.running).toEqual([]);
+    expect(plugin.queue).toEqual([]);
   });
 
   test(`aws4-axios signs ${side === 'before' ? 'each attempt' : 'once'}`, async () => {
@@ -88,6 +90,7 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     const { api, plugin, requests } = await setUp([500], (api) => new MockAdapter(api));
     plugin.onGet().replyOnce(503).onGet().reply(200);
     await api.get('/');
-    expect([plugin.history.length, requests.length]).toEqual([2, 0]);
+    expect(plugin.history).toHaveLength(2);
+    expect(requests).toHaveLength(0);
   });
 });

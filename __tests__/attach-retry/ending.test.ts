@@ -11,20 +11,19 @@ const earlier = (side, handler) => (api) => api.interceptors[side].use(handler, 
 
 /** The places where a call can be held up, with the attempts that it has sent by then. */
 const phases = [
-  ['an attempt', [never], {}, 1],
-  ['a retry', [503, never], { delay: 1 }, 2],
-  ['shouldRetry', [503], { shouldRetry: never }, 1],
-  ['shouldRetryResult', [200], { shouldRetryResult: never }, 1],
-  ['onRetry', [503], { delay: 1, onRetry: never }, 1],
-  ['body()', [200], { body: () => sleep(500) }, 0],
-  [
-    'an earlier request interceptor',
-    [200],
-    {},
-    0,
-    earlier('request', (config) => sleep(500).then(() => config)),
-  ],
-  ['an earlier response interceptor', [200], {}, 1, earlier('response', never)],
+  { name: 'an attempt', steps: [never], attempts: 1 },
+  { name: 'a retry', steps: [503, never], options: { delay: 1 }, attempts: 2 },
+  { name: 'shouldRetry', steps: [503], options: { shouldRetry: never }, attempts: 1 },
+  { name: 'shouldRetryResult', steps: [200], options: { shouldRetryResult: never }, attempts: 1 },
+  { name: 'onRetry', steps: [503], options: { delay: 1, onRetry: never }, attempts: 1 },
+  { name: 'body()', steps: [200], options: { body: () => sleep(500) }, attempts: 0 },
+  {
+    name: 'an earlier request interceptor',
+    steps: [200],
+    before: earlier('request', (config) => sleep(500).then(() => config)),
+    attempts: 0,
+  },
+  { name: 'an earlier response interceptor', steps: [200], before: earlier('response', never), attempts: 1 },
 ];
 
 function withSignal() {
@@ -50,21 +49,24 @@ describe('on a fake clock', () => {
   beforeEach(useFakeClock);
 
   describe.each([
-    ['a signal', withSignal, 'canceled'],
-    ['a cancel token', withToken, 'by token'],
-  ])('%s', (_, make, message) => {
-    test.each([...phases, ['a wait', [503], { delay: 9000 }, 1]])(
-      'ends the call at once during %s',
-      async (...row) => {
-        const [, steps, options, attempts, before] = row;
+    { name: 'a signal', make: withSignal, message: 'canceled' },
+    { name: 'a cancel token', make: withToken, message: 'by token' },
+  ])('$name', ({ make, message }) => {
+    test.each([...phases, { name: 'a wait', steps: [503], options: { delay: 9000 }, attempts: 1 }])(
+      'ends the call at once during $name',
+      async ({ steps, options = {}, attempts, before }) => {
         const { config, cancel, listeners } = make();
         const onGiveUp = jest.fn(() => Promise.reject(new Error('ignored')));
         const { api, sent } = scripted(steps, { onGiveUp }, before);
         setTimeout(cancel, 100);
         const error = await fail(api.get('/', { ...config, retry: options }));
-        expect([axios.isCancel(error), error.message, performance.now()]).toEqual([true, message, 100]);
+        expect(axios.isCancel(error)).toBe(true);
+        expect(error.message).toBe(message);
+        expect(performance.now()).toBe(100);
         await advance(1000);
-        expect([sent.length, listeners(), jest.getTimerCount()]).toEqual([attempts, 0, 0]);
+        expect(sent).toHaveLength(attempts);
+        expect(listeners()).toBe(0);
+        expect(jest.getTimerCount()).toBe(0);
         expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', error }]]);
       },
     );
@@ -75,7 +77,8 @@ describe('on a fake clock', () => {
       const { api, sent } = scripted([200], {}, earlier('request', interceptor));
       cancel();
       expect(axios.isCancel(await fail(api.get('/', config)))).toBe(true);
-      expect([sent.length, interceptor.mock.calls.length]).toEqual([0, 0]);
+      expect(sent).toHaveLength(0);
+      expect(interceptor).not.toHaveBeenCalled();
     });
 
     test('is shared by many calls through one listener, which goes with the last of them', async () => {
@@ -98,14 +101,15 @@ describe('on a fake clock', () => {
     });
   });
 
-  test.each(phases)('the deadline cuts %s', async (...row) => {
-    const [, steps, options, attempts, before] = row;
+  test.each(phases)('the deadline cuts $name', async ({ steps, options = {}, attempts, before }) => {
     const onGiveUp = jest.fn(never);
     const { api, sent } = scripted(steps, { deadline: 100, onGiveUp }, before);
     const error = await fail(api.get('/', { retry: options }));
     expect(error).toBeInstanceOf(axios.AxiosError);
     expect(error).toMatchObject({ code: 'ETIMEDOUT', message: 'Deadline of 100 ms exceeded' });
-    expect([axios.isCancel(error), stopReason(error), performance.now()]).toEqual([false, 'deadline', 100]);
+    expect(axios.isCancel(error)).toBe(false);
+    expect(stopReason(error)).toBe('deadline');
+    expect(performance.now()).toBe(100);
     await advance(1000);
     expect(sent.map(({ config }) => config.signal.aborted).slice(-1)).toEqual(attempts ? [true] : []);
     expect(sent).toHaveLength(attempts);
@@ -117,17 +121,20 @@ describe('on a fake clock', () => {
   test('the time that a later interceptor takes counts towards the deadline', async () => {
     const { api } = scripted([never], { deadline: 100 });
     api.interceptors.request.use((config) => sleep(60).then(() => config));
-    expect([(await fail(api.get('/'))).code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
+    expect((await fail(api.get('/'))).code).toBe('ETIMEDOUT');
+    expect(performance.now()).toBe(100);
   });
 
   test('onGiveUp cannot hold up or replace the last error when no time is left for a wait', async () => {
     const { api } = scripted([503], { deadline: 100, onGiveUp: never });
-    expect([(await fail(api.get('/'))).status, performance.now()]).toEqual([503, 0]);
+    expect((await fail(api.get('/'))).status).toBe(503);
+    expect(performance.now()).toBe(0);
   });
 
   test('the deadline cuts an onGiveUp that hangs', async () => {
     const error = await fail(scripted([404], { deadline: 100, onGiveUp: never }).api.get('/'));
-    expect([error.code, performance.now()]).toEqual(['ETIMEDOUT', 100]);
+    expect(error.code).toBe('ETIMEDOUT');
+    expect(performance.now()).toBe(100);
   });
 
   test.each([
@@ -139,12 +146,10 @@ describe('on a fake clock', () => {
       const onRetry = jest.fn();
       const { api, sent } = scripted([503], { deadline, delay: 100, jitter: 0, retries: 9, onRetry });
       const error = await fail(api.get('/'));
-      expect([error.status, stopReason(error), performance.now(), jest.getTimerCount()]).toEqual([
-        503,
-        'deadline',
-        end,
-        0,
-      ]);
+      expect(error.status).toBe(503);
+      expect(stopReason(error)).toBe('deadline');
+      expect(performance.now()).toBe(end);
+      expect(jest.getTimerCount()).toBe(0);
       expect(onRetry).toHaveBeenCalledTimes(sent.length - 1);
     },
   );
@@ -154,7 +159,8 @@ describe('on a fake clock', () => {
     const call = rejection(api.get('/'));
     await flush();
     jest.spyOn(performance, 'now').mockReturnValue(200);
-    expect([(await finish(call)).code, sent.length]).toEqual(['ETIMEDOUT', 1]);
+    expect((await finish(call)).code).toBe('ETIMEDOUT');
+    expect(sent).toHaveLength(1);
   });
 
   test('the error of an abort has the state, and what comes first wins', async () => {
@@ -162,10 +168,8 @@ describe('on a fake clock', () => {
     const { api } = scripted([never], { deadline: 100 });
     setTimeout(cancel, 100);
     const error = await fail(api.get('/', config));
-    expect([axios.isCancel(error), error.config.retryState]).toEqual([
-      true,
-      { attempts: 1, history: [], stopReason: 'aborted' },
-    ]);
+    expect(axios.isCancel(error)).toBe(true);
+    expect(error.config.retryState).toEqual({ attempts: 1, history: [], stopReason: 'aborted' });
     expect(error.config.signal).toBe(config.signal);
   });
 
@@ -178,7 +182,8 @@ describe('on a fake clock', () => {
     );
     setTimeout(cancel, 100);
     expect(axios.isCancel(await fail(api.get('/')))).toBe(true);
-    expect([sent[1].config.signal.aborted, listeners()]).toEqual([true, 0]);
+    expect(sent[1].config.signal.aborted).toBe(true);
+    expect(listeners()).toBe(0);
   });
 
   test("a cancel from the application's own code is final, and onGiveUp is not awaited", async () => {
@@ -234,7 +239,10 @@ describe.each([
   test('a delivered stream outlives the deadline, and leaves no listener', async () => {
     const { config, listeners } = withSignal();
     const { url } = await startServer([
-      (response) => (response.write('a'), setTimeout(() => response.end('b'), 400)),
+      (response) => {
+        response.write('a');
+        return setTimeout(() => response.end('b'), 400);
+      },
     ]);
     expect(await text(await download(url, config.signal, { deadline: 300 }))).toBe('ab');
     expect(listeners()).toBe(0);
@@ -308,8 +316,11 @@ describe("a per-attempt interceptor's", () => {
       const { api, made, sent } = setUp([step], make);
       setTimeout(() => made[0].cancel(), 100);
       const error = await fail(api.get('/'));
-      expect([axios.isCancel(error), sent.length, performance.now()]).toEqual([true, 1, 100]);
-      expect([made[0].listeners(), jest.getTimerCount()]).toEqual([0, 0]);
+      expect(axios.isCancel(error)).toBe(true);
+      expect(sent).toHaveLength(1);
+      expect(performance.now()).toBe(100);
+      expect(made[0].listeners()).toBe(0);
+      expect(jest.getTimerCount()).toBe(0);
     });
 
     test('may be aborted by a response interceptor that tidies up, and the answers stand', async () => {
@@ -317,24 +328,37 @@ describe("a per-attempt interceptor's", () => {
       const { api } = scripted([503, 201], {}, (api) => {
         api.interceptors.request.use((config) => ({ ...config, ...(last = make()).config }));
         api.interceptors.response.use(
-          (response) => (last.cancel(), response),
-          (error) => (last.cancel(), Promise.reject(error)),
+          (response) => {
+            last.cancel();
+            return response;
+          },
+          (error) => {
+            last.cancel();
+            return Promise.reject(error);
+          },
         );
       });
       expect((await finish(api.get('/'))).status).toBe(201);
     });
 
     test('no longer counts once the next attempt has begun', async () => {
-      const { api, made } = setUp([503, 200], (made) => (made.at(-1)?.cancel(), make()));
+      const { api, made } = setUp([503, 200], (made) => {
+        made.at(-1)?.cancel();
+        return make();
+      });
       expect((await finish(api.get('/'))).status).toBe(200);
       expect(made.map(({ listeners }) => listeners())).toEqual([0, 0]);
     });
   });
 
   test.each([
-    ['during the attempt is transient', untilAborted, { code: 'TimeoutError', delay: 1000 }],
-    ['during the wait changes nothing', 503, { status: 503, delay: 1000 }],
-  ])('timeout %s', async (_, step, entry) => {
+    {
+      name: 'during the attempt is transient',
+      step: untilAborted,
+      entry: { code: 'TimeoutError', delay: 1000 },
+    },
+    { name: 'during the wait changes nothing', step: 503, entry: { status: 503, delay: 1000 } },
+  ])('timeout $name', async ({ step, entry }) => {
     const { config } = await finish(setUp([step, 200], withTimeout).api.get('/'));
     expect(config.retryState).toEqual({ attempts: 2, history: [entry] });
   });
@@ -350,15 +374,13 @@ describe("the deadline's error", () => {
   beforeEach(useFakeClock);
 
   test.each([
-    ['a retry', [503, never], {}],
-    ['a hook', [503], { onRetry: never }],
-  ])('has the last failure as its cause, during %s', async (_, steps, options) => {
+    { name: 'a retry', steps: [503, never], options: {} },
+    { name: 'a hook', steps: [503], options: { onRetry: never } },
+  ])('has the last failure as its cause, during $name', async ({ steps, options }) => {
     const error = await fail(scripted(steps, { deadline: 5000, ...options }).api.get('/'));
-    expect([error.code, error.cause.status, Object.keys(error).includes('cause')]).toEqual([
-      'ETIMEDOUT',
-      503,
-      false,
-    ]);
+    expect(error.code).toBe('ETIMEDOUT');
+    expect(error.cause.status).toBe(503);
+    expect(Object.keys(error)).not.toContain('cause');
   });
 
   test('has none if nothing has failed', async () => {

@@ -10,38 +10,40 @@ import { errorWith, flaky, stopReason } from '../support/scripted';
 beforeEach(useFakeClock);
 
 test.each([
-  ['https://app.test/orders?a=1', undefined, 'retries-exhausted'],
-  [
-    'https://app.test/orders?a=1',
-    { location: { href: 'https://app.test/page' } },
-    'retries-exhausted',
-    '/orders#top',
-  ],
-  [
-    'https://app.test/v2/orders?a=1',
-    { document: { baseURI: 'https://app.test/v2/' } },
-    'retries-exhausted',
-    'orders',
-  ],
-  ['https://app.test/orders/17', undefined, 'not-idempotent'],
-  ['', undefined, 'not-idempotent'],
-  ['https://app.test/orders?a=1', undefined, 'not-idempotent', '/orders'],
-])('a 401 from %j through XMLHttpRequest, on the page %j, ends a POST with %s', async (...row) => {
-  const [responseURL, page = {}, reason, url = 'https://APP.test:443/orders'] = row;
-  for (const [name, value] of Object.entries(page)) stubGlobal(name, value);
-  const adapter = async (config) => {
-    throw new axios.AxiosError(
-      '401',
-      'ERR_BAD_REQUEST',
-      config,
-      { responseURL },
-      { status: 401, headers: {}, config },
-    );
-  };
-  const api = axios.create({ adapter, params: { a: 1 } });
-  attachRetry(api, { statusCodes: [401] });
-  expect(stopReason(await fail(api.post(url)))).toBe(reason);
-});
+  { responseURL: 'https://app.test/orders?a=1', page: undefined, reason: 'retries-exhausted' },
+  {
+    responseURL: 'https://app.test/orders?a=1',
+    page: { location: { href: 'https://app.test/page' } },
+    reason: 'retries-exhausted',
+    url: '/orders#top',
+  },
+  {
+    responseURL: 'https://app.test/v2/orders?a=1',
+    page: { document: { baseURI: 'https://app.test/v2/' } },
+    reason: 'retries-exhausted',
+    url: 'orders',
+  },
+  { responseURL: 'https://app.test/orders/17', page: undefined, reason: 'not-idempotent' },
+  { responseURL: '', page: undefined, reason: 'not-idempotent' },
+  { responseURL: 'https://app.test/orders?a=1', page: undefined, reason: 'not-idempotent', url: '/orders' },
+])(
+  'a 401 from $responseURL through XMLHttpRequest, on the page $page, ends a POST with $reason',
+  async ({ responseURL, page = {}, reason, url = 'https://APP.test:443/orders' }) => {
+    for (const [name, value] of Object.entries(page)) stubGlobal(name, value);
+    const adapter = async (config) => {
+      throw new axios.AxiosError(
+        '401',
+        'ERR_BAD_REQUEST',
+        config,
+        { responseURL },
+        { status: 401, headers: {}, config },
+      );
+    };
+    const api = axios.create({ adapter, params: { a: 1 } });
+    attachRetry(api, { statusCodes: [401] });
+    expect(stopReason(await fail(api.post(url)))).toBe(reason);
+  },
+);
 
 test.each([
   'fetch failed',
@@ -78,7 +80,8 @@ test.each([
 test('causes that form a cycle are judged all the same', () => {
   const error = errorWith({});
   error.cause = error;
-  expect([isTransientTransport(error), neverConnected(error)]).toEqual([true, false]);
+  expect(isTransientTransport(error)).toBe(true);
+  expect(neverConnected(error)).toBe(false);
 });
 
 const connect = { syscall: 'connect' };
@@ -110,45 +113,45 @@ async function reasonForPost(request, failure, responseRequest = request) {
 }
 
 test.each([
-  ['XMLHttpRequest, even at its own URL', { responseURL: 'https://app.test/orders' }],
-  ['a Request that has no redirect mode', { url: 'https://app.test/orders' }],
-  ['a custom adapter that shows nothing', undefined],
-  ['one whose response shows another URL', undefined, { responseURL: 'https://app.test/receipt' }],
-  [
-    'one that has an XMLHttpRequest on its response alone',
-    undefined,
-    { responseURL: 'https://app.test/orders', readyState: 4 },
-  ],
-])('a 429 through %s is no evidence', async (...row) => {
-  const [, request, responseRequest] = row;
+  { name: 'XMLHttpRequest, even at its own URL', request: { responseURL: 'https://app.test/orders' } },
+  { name: 'a Request that has no redirect mode', request: { url: 'https://app.test/orders' } },
+  { name: 'a custom adapter that shows nothing' },
+  {
+    name: 'one whose response shows another URL',
+    responseRequest: { responseURL: 'https://app.test/receipt' },
+  },
+  {
+    name: 'one that has an XMLHttpRequest on its response alone',
+    responseRequest: { responseURL: 'https://app.test/orders', readyState: 4 },
+  },
+])('a 429 through $name is no evidence', async ({ request, responseRequest }) => {
   expect(await reasonForPost(request, 429, responseRequest)).toBe('not-idempotent');
 });
 
 test.each([
-  ['Node', { node: '20' }, true],
-  ['Deno, which resends by itself', { node: '20', deno: '2' }, false],
-  ['Bun', { node: '20', bun: '1' }, false],
-  ['a runtime that we do not know', undefined, false],
-])('a refused connection is evidence on %s: %s', (_, versions, expected) => {
+  { name: 'Node', versions: { node: '20' }, expected: true },
+  { name: 'Deno, which resends by itself', versions: { node: '20', deno: '2' }, expected: false },
+  { name: 'Bun', versions: { node: '20', bun: '1' }, expected: false },
+  { name: 'a runtime that we do not know', versions: undefined, expected: false },
+])('a refused connection is evidence on $name: $expected', ({ versions, expected }) => {
   stubGlobal('process', Object.create(process, { versions: { value: versions } }));
   expect(neverConnected(errorWith({ code: 'ECONNREFUSED' }))).toBe(expected);
 });
 
 test.each([
-  ['Proxy response (503) !== 200 when HTTP Tunneling', true, true],
-  [
-    'Failed to establish tunnel to a.test:443 via http://proxy.test: HTTP/1.1 407 Proxy Authentication Required',
-    false,
-    true,
-  ],
-  ['tunneling socket could not be established, statusCode=407', false, true],
-  ['Proxy connection ended before receiving CONNECT response', true, true],
-  ['Socks5 proxy rejected connection - HostUnreachable', true, true],
-  ['sslv3 alert handshake failure', false, false],
-  ['the order mentions Proxy response (503)', true, false],
-])('%j is transient: %s, and never connected: %s', (message, transient, unsent) => {
-  expect([isTransientTransport(new Error(message)), neverConnected(new Error(message))]).toEqual([
-    transient,
-    unsent,
-  ]);
+  { message: 'Proxy response (503) !== 200 when HTTP Tunneling', transient: true, unsent: true },
+  {
+    message:
+      'Failed to establish tunnel to a.test:443 via http://proxy.test: HTTP/1.1 407 Proxy Authentication Required',
+    transient: false,
+    unsent: true,
+  },
+  { message: 'tunneling socket could not be established, statusCode=407', transient: false, unsent: true },
+  { message: 'Proxy connection ended before receiving CONNECT response', transient: true, unsent: true },
+  { message: 'Socks5 proxy rejected connection - HostUnreachable', transient: true, unsent: true },
+  { message: 'sslv3 alert handshake failure', transient: false, unsent: false },
+  { message: 'the order mentions Proxy response (503)', transient: true, unsent: false },
+])('$message is transient: $transient, and never connected: $unsent', ({ message, transient, unsent }) => {
+  expect(isTransientTransport(new Error(message))).toBe(transient);
+  expect(neverConnected(new Error(message))).toBe(unsent);
 });

@@ -31,10 +31,12 @@ test('an event has the response and its status, or else a code', async () => {
       shouldRetryResult: ({ status }) => status === 202,
     }).api.get('/'),
   );
-  expect(events(onRetry).map(({ response, status, code }) => [response?.data, status, code])).toEqual([
-    [{ number: 1 }, 503, undefined],
-    [undefined, undefined, 'ECONNRESET'],
-    [{ number: 3 }, 202, undefined],
+  expect(
+    events(onRetry).map(({ response, status, code }) => ({ data: response?.data, status, code })),
+  ).toEqual([
+    { data: { number: 1 }, status: 503 },
+    { code: 'ECONNRESET' },
+    { data: { number: 3 }, status: 202 },
   ]);
 });
 
@@ -62,19 +64,17 @@ test('onRetry is awaited before the whole wait, and its edits last', async () =>
   const rows = [{ tries: 0 }];
   await finish(api.put('/', { rows }));
   expect(waits()).toEqual([140, 240]);
-  expect([sent[2].headers.edited, sent[2].data, rows]).toEqual([
-    'yes',
-    '{"rows":[{"tries":2}]}',
-    [{ tries: 0 }],
-  ]);
+  expect(sent[2].headers.edited).toBe('yes');
+  expect(sent[2].data).toBe('{"rows":[{"tries":2}]}');
+  expect(rows).toEqual([{ tries: 0 }]);
 });
 
 test.each([
-  [404, true, 'retries-exhausted'],
-  [503, false, 'not-retryable'],
-  [503, undefined, 'retries-exhausted'],
-  [404, undefined, 'not-retryable'],
-])('a %i with shouldRetry answering %p ends with %s', async (status, answer, reason) => {
+  { status: 404, answer: true, reason: 'retries-exhausted' },
+  { status: 503, answer: false, reason: 'not-retryable' },
+  { status: 503, answer: undefined, reason: 'retries-exhausted' },
+  { status: 404, answer: undefined, reason: 'not-retryable' },
+])('a $status with shouldRetry answering $answer ends with $reason', async ({ status, answer, reason }) => {
   expect(stopReason(await fail(scripted([status], { shouldRetry: async () => answer }).api.get('/')))).toBe(
     reason,
   );
@@ -96,11 +96,9 @@ test('polling resolves with the last result, obeys Retry-After, and gives up onc
   };
   const { api, waits } = scripted([{ ...limited(4), status: 202 }], options);
   const response = await finish(api.get('/job'));
-  expect([response.data, stopReason(response), waits()]).toEqual([
-    { number: 2 },
-    'retries-exhausted',
-    [4000],
-  ]);
+  expect(response.data).toEqual({ number: 2 });
+  expect(stopReason(response)).toBe('retries-exhausted');
+  expect(waits()).toEqual([4000]);
   expect(events(onGiveUp)).toMatchObject([
     {
       result: response,

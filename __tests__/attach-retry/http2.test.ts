@@ -22,11 +22,11 @@ describe.each([
   ['by a transform that throws', { transformResponse: (text) => JSON.parse(text) }],
 ])('a body that is read %s', (_, config) => {
   test.each([
-    ['the connection closes', LENGTH, closeConnection],
-    ['the connection closes, with no length given', {}, closeConnection],
-    ['the server destroys the session', {}, (stream) => stream.session.destroy()],
-    ['the server destroys the stream', LENGTH, (stream) => stream.destroy()],
-  ])('is retried when %s', async (_, headers, fault) => {
+    { name: 'the connection closes', headers: LENGTH, fault: closeConnection },
+    { name: 'the connection closes, with no length given', headers: {}, fault: closeConnection },
+    { name: 'the server destroys the session', headers: {}, fault: (stream) => stream.session.destroy() },
+    { name: 'the server destroys the stream', headers: LENGTH, fault: (stream) => stream.destroy() },
+  ])('is retried when $name', async ({ headers, fault }) => {
     const { api } = await setUp([partly('{"text"', headers, fault), whole(BODY)], config);
     const { data } = await api.get('/');
     expect(Buffer.isBuffer(data) ? JSON.parse(data) : data).toEqual({ text: 'all of it' });
@@ -36,20 +36,30 @@ describe.each([
 test('the answer to a POST that is cut short is an error, as over HTTP/1.1', async () => {
   const { api } = await setUp([partly('{"text"', LENGTH, closeConnection)]);
   const error = await rejection(api.post('/'));
-  expect({ code: error.code, reason: stopReason(error), status: error.response.status }).toEqual({
-    code: 'ERR_BAD_RESPONSE',
-    reason: 'not-idempotent',
-    status: 200,
-  });
+  expect(error.code).toBe('ERR_BAD_RESPONSE');
+  expect(stopReason(error)).toBe('not-idempotent');
+  expect(error.response.status).toBe(200);
 });
 
 test.each([
-  ['gzip that is longer than its text', whole(gzipSync('a'), { 'content-encoding': 'gzip' }), {}],
-  ['a text with a byte order mark', whole(Buffer.from('\uFEFFa')), {}],
-  ['a text in another encoding', whole(Buffer.from('abcdefgh', 'utf16le')), { responseEncoding: 'utf16le' }],
-  ['the answer to a HEAD', (stream) => stream.respond(LENGTH), { method: 'head' }],
-  ['a 304', (stream) => stream.respond({ ':status': 304, ...LENGTH }), { validateStatus: null }],
-])('%s is whole', async (_, step, config) => {
+  {
+    name: 'gzip that is longer than its text',
+    step: whole(gzipSync('a'), { 'content-encoding': 'gzip' }),
+    config: {},
+  },
+  { name: 'a text with a byte order mark', step: whole(Buffer.from('\uFEFFa')), config: {} },
+  {
+    name: 'a text in another encoding',
+    step: whole(Buffer.from('abcdefgh', 'utf16le')),
+    config: { responseEncoding: 'utf16le' },
+  },
+  { name: 'the answer to a HEAD', step: (stream) => stream.respond(LENGTH), config: { method: 'head' } },
+  {
+    name: 'a 304',
+    step: (stream) => stream.respond({ ':status': 304, ...LENGTH }),
+    config: { validateStatus: null },
+  },
+])('$name is whole', async ({ step, config }) => {
   const { api, requests } = await setUp([step]);
   await api.request({ url: '/', ...config });
   expect(requests).toHaveLength(1);

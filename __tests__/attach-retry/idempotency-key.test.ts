@@ -8,12 +8,12 @@ const keys = (sent) => sent.map(({ headers }) => headers['idempotency-key']);
 const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/;
 
 test.each([
-  ['Idempotency-Key', 'k', 'retries-exhausted'],
-  ['IDEMPOTENCY-KEY', 7, 'retries-exhausted'],
-  ['Idempotency-Key', ' ', 'not-idempotent'],
-  ['Idempotency-Key', false, 'not-idempotent'],
-  ['Idempotency-Key', null, 'not-idempotent'],
-])('a POST with %s: %j ends with %s', async (name, value, reason) => {
+  { name: 'Idempotency-Key', value: 'k', reason: 'retries-exhausted' },
+  { name: 'IDEMPOTENCY-KEY', value: 7, reason: 'retries-exhausted' },
+  { name: 'Idempotency-Key', value: ' ', reason: 'not-idempotent' },
+  { name: 'Idempotency-Key', value: false, reason: 'not-idempotent' },
+  { name: 'Idempotency-Key', value: null, reason: 'not-idempotent' },
+])('a POST with $name: "$value" ends with $reason', async ({ name, value, reason }) => {
   expect(stopReason(await fail(scripted([503]).api.post('/', {}, { headers: { [name]: value } })))).toBe(
     reason,
   );
@@ -60,9 +60,10 @@ test.each(['', ' ', 'a\r\nx-admin: 1', '\nb', 'clé', 5, undefined])(
 test("an interceptor's new key gives way to the first before the next interceptor signs it", async () => {
   let made = 0;
   const { api, sent } = scripted([503, 503, 201], {}, (api) => {
-    api.interceptors.request.use(
-      (config) => (config.headers.set('signed', config.headers.get('idempotency-key')), config),
-    );
+    api.interceptors.request.use((config) => {
+      config.headers.set('signed', config.headers.get('idempotency-key'));
+      return config;
+    });
     api.interceptors.request.use((config) => ({
       ...config,
       headers: config.headers.concat({ 'idempotency-key': `k${(made += 1)}` }),
@@ -90,28 +91,31 @@ test('onRetry cannot change the key', async () => {
 
 test('a POST whose key an interceptor removed is not repeated', async () => {
   const { api } = scripted([503], { idempotencyKey: true }, (api) =>
-    api.interceptors.request.use((config) => (config.headers.delete('idempotency-key'), config)),
+    api.interceptors.request.use((config) => {
+      config.headers.delete('idempotency-key');
+      return config;
+    }),
   );
   expect(stopReason(await fail(api.post('/')))).toBe('not-idempotent');
 });
 
 test.each([
-  [[503, 409, 201], 'post', 201],
-  [[409, 201], 'post', 409],
-  [[503, 422, 201], 'post', 422],
-  [[503, 409, 200], 'put', 409],
+  { steps: [503, 409, 201], method: 'post', status: 201 },
+  { steps: [409, 201], method: 'post', status: 409 },
+  { steps: [503, 422, 201], method: 'post', status: 422 },
+  { steps: [503, 409, 200], method: 'put', status: 409 },
 ])(
-  'with %j a %s ends with %i, as a 409 to a keyed retry means "still running"',
-  async (steps, method, status) => {
+  'with $steps a $method ends with $status, as a 409 to a keyed retry means "still running"',
+  async ({ steps, method, status }) => {
     const { api } = scripted(steps, { idempotencyKey: true });
     expect((await finish(api[method]('/').catch((error) => error))).status).toBe(status);
   },
 );
 
 test.each([
-  ['the last error', [503, 201], { retries: 0 }],
-  ['the deadline', [() => new Promise(() => {}), 201], { deadline: 100 }],
-])('replaying the config of %s is a new call with the same key', async (_, steps, options) => {
+  { name: 'the last error', steps: [503, 201], options: { retries: 0 } },
+  { name: 'the deadline', steps: [() => new Promise(() => {}), 201], options: { deadline: 100 } },
+])('replaying the config of $name is a new call with the same key', async ({ steps, options }) => {
   const { api, sent } = scripted(steps, { idempotencyKey: true, ...options });
   const error = await fail(api.post('/', { a: 1 }));
   const response = await finish(api(error.config));

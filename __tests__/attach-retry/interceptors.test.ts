@@ -8,10 +8,23 @@ beforeEach(useFakeClock);
 /** Adds a pair of interceptors that logs `name>` on the way out, and `<name` or `!name` on the way back. */
 function trace(api, log, name, options) {
   return [
-    api.interceptors.request.use((config) => (log.push(`${name}>`), config), null, options),
+    api.interceptors.request.use(
+      (config) => {
+        log.push(`${name}>`);
+        return config;
+      },
+      null,
+      options,
+    ),
     api.interceptors.response.use(
-      (response) => (log.push(`<${name}`), response),
-      (error) => (log.push(`!${name}`), Promise.reject(error)),
+      (response) => {
+        log.push(`<${name}`);
+        return response;
+      },
+      (error) => {
+        log.push(`!${name}`);
+        return Promise.reject(error);
+      },
     ),
   ];
 }
@@ -54,7 +67,8 @@ describe('order', () => {
     const { api, order, sent } = traced([503, 200]);
     configure(api);
     const response = await finish(api.get('/'));
-    expect([order(), sent.length]).toEqual(['a> b> y> z> <a <b <y <z', 2]);
+    expect(order()).toBe('a> b> y> z> <a <b <y <z');
+    expect(sent).toHaveLength(2);
     expect(response.config.transitional).toEqual(api.defaults.transitional);
   });
 
@@ -83,19 +97,25 @@ describe('order', () => {
   });
 
   test.each([
-    ['no interceptors', () => scripted([200]), 1],
-    ['synchronous ones', () => traced([200], { synchronous: true }), 1],
-    ['asynchronous ones', () => traced([200]), 0],
-  ])('with %s the request leaves in the same tick as it would without us', async (_, make, sentAtOnce) => {
-    const { api, sent } = make();
-    const call = api.get('/');
-    expect(sent).toHaveLength(sentAtOnce);
-    await finish(call);
-  });
+    { name: 'no interceptors', make: () => scripted([200]), sentAtOnce: 1 },
+    { name: 'synchronous ones', make: () => traced([200], { synchronous: true }), sentAtOnce: 1 },
+    { name: 'asynchronous ones', make: () => traced([200]), sentAtOnce: 0 },
+  ])(
+    'with $name the request leaves in the same tick as it would without us',
+    async ({ make, sentAtOnce }) => {
+      const { api, sent } = make();
+      const call = api.get('/');
+      expect(sent).toHaveLength(sentAtOnce);
+      await finish(call);
+    },
+  );
 
   test('a synchronous interceptor can make a call of its own', async () => {
     const calls = [];
-    const audit = (config) => (config.url === '/' && calls.push(api.get('/audit')), config);
+    const audit = (config) => {
+      if (config.url === '/') calls.push(api.get('/audit'));
+      return config;
+    };
     const { api } = scripted([503, 503, 200], {}, onRequest(audit, null, { synchronous: true }));
     await finish(api.get('/'));
     expect((await finish(calls[0])).config.retryState.attempts).toBe(2);
@@ -129,20 +149,31 @@ describe('each attempt starts from the request as it reached us', () => {
   }
 
   test.each([
-    ['nested data', () => ({ rows: [{ tags: ['a'] }] }), (data) => data.rows[0].tags.push('b')],
-    ['an instance of a plain class', () => new Order(), (data) => data.items.push('b')],
-    [
-      'a class with private state',
-      () => ({ price: new Money(), none: null }),
-      (data) => (data.price = [data.price]),
-    ],
-    ['URLSearchParams', () => new URLSearchParams('a=1'), (data) => data.append('b', '2')],
-    ["React Native's FormData", () => new NativeForm(), (data) => data.append('b', '2')],
-  ])('with %s, edited in place', async (_, body, edit) => {
+    {
+      name: 'nested data',
+      body: () => ({ rows: [{ tags: ['a'] }] }),
+      edit: (data) => data.rows[0].tags.push('b'),
+    },
+    { name: 'an instance of a plain class', body: () => new Order(), edit: (data) => data.items.push('b') },
+    {
+      name: 'a class with private state',
+      body: () => ({ price: new Money(), none: null }),
+      edit: (data) => (data.price = [data.price]),
+    },
+    {
+      name: 'URLSearchParams',
+      body: () => new URLSearchParams('a=1'),
+      edit: (data) => data.append('b', '2'),
+    },
+    { name: "React Native's FormData", body: () => new NativeForm(), edit: (data) => data.append('b', '2') },
+  ])('with $name, edited in place', async ({ body, edit }) => {
     const { api, sent } = scripted(
       [503, 503, 200],
       {},
-      onRequest((config) => (edit(config.data), config)),
+      onRequest((config) => {
+        edit(config.data);
+        return config;
+      }),
     );
     await finish(api.put('/', body()));
     expect(sent.map(({ data }) => data)).toEqual(Array(3).fill(sent[0].data));
@@ -168,9 +199,15 @@ describe('each attempt starts from the request as it reached us', () => {
   test('with defaults that were removed, or changed since', async () => {
     const { api, sent } = scripted([503, 200], { onRetry: () => (api.defaults.headers.common.late = '1') });
     Object.assign(api.defaults, { auth: { username: 'u' }, params: { key: 'secret' } });
-    onRequest((config) => (delete config.auth, delete config.params.key, config))(api);
+    onRequest((config) => {
+      delete config.auth;
+      delete config.params.key;
+      return config;
+    })(api);
     await finish(api.get('/'));
-    expect([sent[1].config.auth, sent[1].params, sent[1].headers.late]).toEqual([undefined, {}, undefined]);
+    expect(sent[1].config.auth).toBeUndefined();
+    expect(sent[1].params).toEqual({});
+    expect(sent[1].headers.late).toBeUndefined();
   });
 
   test("with the application's own keys: symbols, cycles, and nothing left by the last attempt", async () => {
@@ -178,7 +215,8 @@ describe('each attempt starts from the request as it reached us', () => {
     const seen = [];
     const look = (config) => {
       // eslint-disable-next-line no-prototype-builtins -- axios's configs offer this method, so ours must
-      seen.push([config[mark], config.context.self === config.context, config.hasOwnProperty('signed')]);
+      const isSigned = config.hasOwnProperty('signed');
+      seen.push({ mark: config[mark], hasCycle: config.context.self === config.context, isSigned });
       return Object.assign(config, { signed: true });
     };
     const context = {};
@@ -187,7 +225,7 @@ describe('each attempt starts from the request as it reached us', () => {
       Object.assign(config, { [mark]: 1, context: Object.assign(context, { self: context }) }),
     )(api);
     await finish(api.get('/'));
-    expect(seen).toEqual(Array(2).fill([1, true, false]));
+    expect(seen).toEqual(Array(2).fill({ mark: 1, hasCycle: true, isSigned: false }));
   });
 });
 
@@ -201,11 +239,15 @@ test.each([
   async (side, options) => {
     const open = new Set();
     const pair = (api) => {
-      onRequest((config) => (open.add(config), config))(api);
-      onResponse(
-        null,
-        (error) => (open.delete(error.config), open.delete(error.response.config), Promise.reject(error)),
-      )(api);
+      onRequest((config) => {
+        open.add(config);
+        return config;
+      })(api);
+      onResponse(null, (error) => {
+        open.delete(error.config);
+        open.delete(error.response.config);
+        return Promise.reject(error);
+      })(api);
     };
     const { api } = scripted([503], options, side === 'earlier' ? pair : undefined);
     if (side === 'later') pair(api);
@@ -226,7 +268,10 @@ test("a later pair finds its own objects on the config after a retry, and an ear
   const counted = scripted(
     [503, 200],
     {},
-    onRequest((config) => ((config.meta.count += 1), config)),
+    onRequest((config) => {
+      config.meta.count += 1;
+      return config;
+    }),
   );
   expect((await finish(counted.api.get('/', { meta: { count: 0 } }))).config.meta.count).toBe(1);
 });
@@ -247,7 +292,14 @@ test('an earlier pair still finds what it put on the config when the call is abo
 
 describe('runWhen', () => {
   const sign = (runWhen) =>
-    onRequest((config) => (config.headers.set('signed', 'yes'), config), null, { runWhen });
+    onRequest(
+      (config) => {
+        config.headers.set('signed', 'yes');
+        return config;
+      },
+      null,
+      { runWhen },
+    );
   const signed = (sent) => sent.map(({ headers }) => 'signed' in headers);
 
   test('is asked for each attempt', async () => {
@@ -289,22 +341,26 @@ describe('what the earlier response interceptors make of an attempt', () => {
   const mapped = new Error('mapped');
 
   test.each([
-    ['a mapped error', raise(mapped), 4],
-    ['a mapped error that keeps the config', (error) => Promise.reject({ config: error.config }), 4],
-    [
-      'an error stripped of its response',
-      (error) => Promise.reject(Object.assign(error, { response: undefined, config: {} })),
-      4,
-    ],
-    ['the error as JSON', (error) => Promise.reject(error.toJSON()), 4],
-    ['a copy of the error', (error) => Promise.reject({ ...error }), 4],
-    ['a swallowed error', () => ({ ok: false, status: 503 }), 4],
-    ['nothing', () => {}, 4],
-    ['a status below 200', () => ({ status: 0 }), 4],
-    ['a 300', () => ({ status: 300 }), 4],
-    ['a 2xx response', () => ({ status: 200, data: 'cached' }), 1],
-    ["another request's error", otherError, 1],
-  ])('%s leaves a failing GET with its attempts', async (_, handler, attempts) => {
+    { name: 'a mapped error', handler: raise(mapped), attempts: 4 },
+    {
+      name: 'a mapped error that keeps the config',
+      handler: (error) => Promise.reject({ config: error.config }),
+      attempts: 4,
+    },
+    {
+      name: 'an error stripped of its response',
+      handler: (error) => Promise.reject(Object.assign(error, { response: undefined, config: {} })),
+      attempts: 4,
+    },
+    { name: 'the error as JSON', handler: (error) => Promise.reject(error.toJSON()), attempts: 4 },
+    { name: 'a copy of the error', handler: (error) => Promise.reject({ ...error }), attempts: 4 },
+    { name: 'a swallowed error', handler: () => ({ ok: false, status: 503 }), attempts: 4 },
+    { name: 'nothing', handler: () => {}, attempts: 4 },
+    { name: 'a status below 200', handler: () => ({ status: 0 }), attempts: 4 },
+    { name: 'a 300', handler: () => ({ status: 300 }), attempts: 4 },
+    { name: 'a 2xx response', handler: () => ({ status: 200, data: 'cached' }), attempts: 1 },
+    { name: "another request's error", handler: otherError, attempts: 1 },
+  ])('$name leaves a failing GET with its attempts', async ({ handler, attempts }) => {
     const options = { shouldRetry: ({ error }) => error.status === 503, shouldRetryResult: () => true };
     const { api, sent } = scripted([503], options, onResponse(null, handler));
     await finish(api.get('/').catch(() => {}));
@@ -336,7 +392,8 @@ describe('what the earlier response interceptors make of an attempt', () => {
       { onGiveUp },
       onResponse(null, () => ({ status: 200 })),
     );
-    expect([await finish(api.get('/')), onGiveUp.mock.calls]).toEqual([{ status: 200 }, []]);
+    expect(await finish(api.get('/'))).toEqual({ status: 200 });
+    expect(onGiveUp).not.toHaveBeenCalled();
   });
 
   test('an error thrown after a success is permanent', async () => {
@@ -365,10 +422,10 @@ describe('what the earlier response interceptors make of an attempt', () => {
   });
 
   test.each([
-    ['passed on', (error) => Promise.reject(error), 4],
-    ['replaced', raise(mapped), 1],
-    ['swallowed', () => ({ ok: false }), 1],
-  ])("a POST's 429 is evidence only if it reaches us as it was: %s", async (_, handler, attempts) => {
+    { name: 'passed on', handler: (error) => Promise.reject(error), attempts: 4 },
+    { name: 'replaced', handler: raise(mapped), attempts: 1 },
+    { name: 'swallowed', handler: () => ({ ok: false }), attempts: 1 },
+  ])("a POST's 429 is evidence only if it reaches us as it was: $name", async ({ handler, attempts }) => {
     const { api, sent } = scripted([429], {}, onResponse(null, handler));
     await finish(api.post('/').catch(() => {}));
     expect(sent).toHaveLength(attempts);
@@ -390,7 +447,8 @@ describe('a request interceptor that throws', () => {
     const handler = jest.fn(raise(refused));
     const { api, sent } = scripted([200], {}, onRequest(handler));
     expect(await fail(api.get('/'))).toBe(refused);
-    expect([handler.mock.calls.length, sent.length]).toEqual([1, 0]);
+    expect(handler).toHaveBeenCalledTimes(1);
+    expect(sent).toHaveLength(0);
   });
 
   test.each([undefined, { synchronous: true }])(
@@ -399,7 +457,8 @@ describe('a request interceptor that throws', () => {
       const { api, order, sent } = traced([200], options);
       onRequest(raise(refused), null, options)(api);
       expect(await fail(api.get('/'))).toBe(refused);
-      expect([order(), sent.length]).toEqual(['!a !b !y !z', 0]);
+      expect(order()).toBe('!a !b !y !z');
+      expect(sent).toHaveLength(0);
     },
   );
 
@@ -450,7 +509,8 @@ describe('attaching and detaching', () => {
     expect((await finish(call)).status).toBe(200);
     order();
     await fail(api.get('/'));
-    expect([order(), sent.length]).toEqual(['z> y> b> a> !a !b !y !z', 4]);
+    expect(order()).toBe('z> y> b> a> !a !b !y !z');
+    expect(sent).toHaveLength(4);
     for (const [side, manager] of Object.entries(api.interceptors)) {
       expect(Reflect.ownKeys(manager)).toEqual(Reflect.ownKeys(axios.create().interceptors[side]));
       expect(manager.handlers.filter(Boolean)).toHaveLength(4);

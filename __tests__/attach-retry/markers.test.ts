@@ -9,10 +9,21 @@ const unmarked = (interceptor) => interceptor;
 
 /** Adds a pair that logs `name>` on the way out, and `<name` or `!name` on the way back. */
 function trace(api, log, name, mark = unmarked, markRejected = unmarked) {
-  api.interceptors.request.use(mark((config) => (log.push(`${name}>`), config)));
+  api.interceptors.request.use(
+    mark((config) => {
+      log.push(`${name}>`);
+      return config;
+    }),
+  );
   api.interceptors.response.use(
-    (markRejected === unmarked ? mark : unmarked)((response) => (log.push(`<${name}`), response)),
-    markRejected((error) => (log.push(`!${name}`), Promise.reject(error))),
+    (markRejected === unmarked ? mark : unmarked)((response) => {
+      log.push(`<${name}`);
+      return response;
+    }),
+    markRejected((error) => {
+      log.push(`!${name}`);
+      return Promise.reject(error);
+    }),
   );
 }
 
@@ -21,7 +32,10 @@ test.each([
   [false, 'a> b> z> y> !y y> <y <a <b <z'],
 ])("marks outrank position, and each group keeps axios's order; nesting: %s", async (nests, expected) => {
   const log = [];
-  const { api } = scripted([503, 200], {}, (api) => (trace(api, log, 'a', perCall), trace(api, log, 'b')));
+  const { api } = scripted([503, 200], {}, (api) => {
+    trace(api, log, 'a', perCall);
+    trace(api, log, 'b');
+  });
   trace(api, log, 'y', perAttempt, perAttempt);
   trace(api, log, 'z');
   api.defaults.transitional.legacyInterceptorReqResOrdering = nests;
@@ -53,9 +67,7 @@ test('an interceptor that is removed and added again keeps its mark', async () =
 test('two different marks on one interceptor, or a mark on no function, are a TypeError', async () => {
   const { api, sent } = scripted([200]);
   api.interceptors.response.use(perAttempt(unmarked), perCall(unmarked));
-  expect([(await fail(api.get('/'))).message, sent]).toEqual([
-    expect.stringContaining('marked perAttempt and perCall'),
-    [],
-  ]);
+  expect((await fail(api.get('/'))).message).toContain('marked perAttempt and perCall');
+  expect(sent).toEqual([]);
   expect(() => perCall(null)).toThrow('The argument of perCall must be a function');
 });

@@ -43,11 +43,15 @@ describe('a POST whose TLS handshake', () => {
   };
 
   test.each([
-    ['is closed', (socket) => socket.end(), {}],
-    ['is reset', (socket) => socket.resetAndDestroy(), {}],
-    ['is reset, with redirects off', (socket) => socket.resetAndDestroy(), { maxRedirects: 0 }],
-    ['times out', () => {}, { timeout: 100 }],
-  ])('%s is repeated', async (_, drop, config) => {
+    { name: 'is closed', drop: (socket) => socket.end(), config: {} },
+    { name: 'is reset', drop: (socket) => socket.resetAndDestroy(), config: {} },
+    {
+      name: 'is reset, with redirects off',
+      drop: (socket) => socket.resetAndDestroy(),
+      config: { maxRedirects: 0 },
+    },
+    { name: 'times out', drop: () => {}, config: { timeout: 100 } },
+  ])('$name is repeated', async ({ drop, config }) => {
     expect(await verdict(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
   });
 
@@ -149,17 +153,17 @@ test.each([
   const send = via()({ delay: 10, retries: 1 });
   await many(8, () => send(url));
   for (const socket of sockets) stale.add(socket);
-  expect([stale.size, (await send(url)).status]).toEqual([8, 200]);
+  expect(stale.size).toBe(8);
+  expect((await send(url)).status).toBe(200);
 });
 
 test("a stale socket doesn't cost another host its idle ones", async () => {
   const httpAgent = new http.Agent({ keepAlive: true });
-  const [flaky, steady] = [
-    await startServer([200, (response) => response.socket.destroy(), 200]),
-    await startServer([200]),
-  ];
+  const flaky = await startServer([200, (response) => response.socket.destroy(), 200]);
+  const steady = await startServer([200]);
   const send = viaHttp({ httpAgent, lookup: async () => ['127.0.0.1', 4] })({ delay: 0 });
   await send(`http://steady.test:${steady.port}`);
   await send(flaky.url).then(() => send(flaky.url));
-  expect([flaky.requests.length, steady.sockets.size]).toEqual([3, 1]);
+  expect(flaky.requests).toHaveLength(3);
+  expect(steady.sockets.size).toBe(1);
 });

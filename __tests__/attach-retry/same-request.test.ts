@@ -49,19 +49,22 @@ const onRequest = (edit) => (api) => api.interceptors.request.use((config) => ed
 const CHANGED = "The request can't be retried, because an instance of a class in it has changed";
 
 const styles = [
-  ['no interceptor', {}, undefined],
-  ['an interceptor that leaves the body alone', {}, onRequest(() => {})],
-  ['one that reads it', { reads: true }, onRequest((config) => ({ ...config }))],
-  ['an onRetry that logs it', { logs: true }, undefined],
+  { name: 'no interceptor' },
+  { name: 'an interceptor that leaves the body alone', before: onRequest(() => {}) },
+  { name: 'one that reads it', reads: true, before: onRequest((config) => ({ ...config })) },
+  { name: 'an onRetry that logs it', logs: true },
 ];
 
-describe.each(styles)('with %s', (_, { logs, reads }, before) => {
+describe.each(styles)('with $name', ({ logs, reads, before }) => {
   /** Makes a call that takes three attempts. `edit` runs during each wait. */
   async function sentAfter(config, edit) {
     const { url, requests } = await startServer([503, 503, 200]);
     const api = axios.create({ baseURL: url });
     before?.(api);
-    const onRetry = (event) => void (logs && JSON.stringify(event.config), setTimeout(edit));
+    const onRetry = (event) => {
+      if (logs) JSON.stringify(event.config);
+      setTimeout(edit);
+    };
     attachRetry(api, { delay: 5, jitter: 0, onRetry });
     await api.request({ url: '/', method: 'put', ...(typeof config === 'function' ? config(url) : config) });
     return requests.map(({ url, headers, body }) => `${url} ${headers['content-type']} ${body}`);
@@ -69,12 +72,32 @@ describe.each(styles)('with %s', (_, { logs, reads }, before) => {
   const thrice = (text) => Array(3).fill(expect.stringMatching(text));
 
   test.each([
-    ['a Date', () => new Date(0), (date) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
-    ['a row', () => ({ n: 1 }), (row) => (row.n += 1), /\[{"n":1}\]$/],
-    ['an instance of a class', () => new Cart(), (cart) => cart.clear(), /\[{"items":\[{"sku":1}\]}\]$/],
-    ['one with a toJSON', () => new Moment(), ({ date }) => date.setTime(5), /"1970-01-01T00:00:00.000Z"/],
-    ['an object with a hidden toJSON', withHiddenToJson, () => {}, /\[{"name":"a"}\]$/],
-  ])('%s in the body is resent as it was', async (_, make, edit, expected) => {
+    {
+      name: 'a Date',
+      make: () => new Date(0),
+      edit: (date) => date.setTime(5),
+      expected: /"1970-01-01T00:00:00.000Z"/,
+    },
+    { name: 'a row', make: () => ({ n: 1 }), edit: (row) => (row.n += 1), expected: /\[{"n":1}\]$/ },
+    {
+      name: 'an instance of a class',
+      make: () => new Cart(),
+      edit: (cart) => cart.clear(),
+      expected: /\[{"items":\[{"sku":1}\]}\]$/,
+    },
+    {
+      name: 'one with a toJSON',
+      make: () => new Moment(),
+      edit: ({ date }) => date.setTime(5),
+      expected: /"1970-01-01T00:00:00.000Z"/,
+    },
+    {
+      name: 'an object with a hidden toJSON',
+      make: withHiddenToJson,
+      edit: () => {},
+      expected: /\[{"name":"a"}\]$/,
+    },
+  ])('$name in the body is resent as it was', async ({ make, edit, expected }) => {
     const value = make();
     const sent = await sentAfter({ data: [value] }, () => edit(value));
     expect(sent).toEqual(thrice(expected));
@@ -82,9 +105,19 @@ describe.each(styles)('with %s', (_, { logs, reads }, before) => {
   });
 
   test.each([
-    ['private fields', () => new Price(), (price) => (price.cents += 1), /\[{"cents":1}\]$/],
-    ['a hidden toJSON', withHiddenToJson, (user) => (user.name = 'b'), /\[{"name":"a"}\]$/],
-  ])('a change behind %s is never sent', async (_, make, edit, expected) => {
+    {
+      name: 'private fields',
+      make: () => new Price(),
+      edit: (price) => (price.cents += 1),
+      expected: /\[{"cents":1}\]$/,
+    },
+    {
+      name: 'a hidden toJSON',
+      make: withHiddenToJson,
+      edit: (user) => (user.name = 'b'),
+      expected: /\[{"name":"a"}\]$/,
+    },
+  ])('a change behind $name is never sent', async ({ make, edit, expected }) => {
     const value = make();
     const sending = sentAfter({ data: [value] }, () => edit(value));
     if (reads || logs) await expect(sending).rejects.toThrow(CHANGED);
@@ -92,13 +125,13 @@ describe.each(styles)('with %s', (_, { logs, reads }, before) => {
   });
 
   test.each([
-    ['a Date', () => new Date(0), (date) => date.setTime(5)],
-    ['a list of rows', () => [{ n: 1 }], ([row]) => (row.n += 1)],
-    ['an instance of a class', () => new Cart(), (cart) => cart.clear()],
-    ["a date library's object", () => new Moment(), ({ date }) => date.setTime(5)],
-    ['a Set', () => new Set([1]), (set) => set.add(2)],
-    ['a Map', () => new Map([[1, 2]]), (map) => map.clear()],
-  ])('%s in the query or in a form is resent as it was', async (_, make, edit) => {
+    { name: 'a Date', make: () => new Date(0), edit: (date) => date.setTime(5) },
+    { name: 'a list of rows', make: () => [{ n: 1 }], edit: ([row]) => (row.n += 1) },
+    { name: 'an instance of a class', make: () => new Cart(), edit: (cart) => cart.clear() },
+    { name: "a date library's object", make: () => new Moment(), edit: ({ date }) => date.setTime(5) },
+    { name: 'a Set', make: () => new Set([1]), edit: (set) => set.add(2) },
+    { name: 'a Map', make: () => new Map([[1, 2]]), edit: (map) => map.clear() },
+  ])('$name in the query or in a form is resent as it was', async ({ make, edit }) => {
     const value = make();
     const serialize = (params) => JSON.stringify(params.value[Symbol.iterator] ? [...params.value] : params);
     const headers = { 'content-type': 'application/x-www-form-urlencoded' };
@@ -133,10 +166,8 @@ describe('an interceptor that edits the body in place', () => {
   test('stops the retries if it changes private state, which cannot be put back', async () => {
     const { api, sent } = scripted([503, 200], { delay: 0 }, toCents);
     const error = await rejection(api.put('/', new Price()));
-    expect({ reason: stopReason(error), bodies: sent.map(({ data }) => data) }).toEqual({
-      reason: 'body-not-replayable',
-      bodies: ['{"cents":100}'],
-    });
+    expect(stopReason(error)).toBe('body-not-replayable');
+    expect(sent.map(({ data }) => data)).toEqual(['{"cents":100}']);
   });
 
   test('does so once to a class that holds one with private state', async () => {
@@ -184,14 +215,17 @@ describe('an interceptor that edits the body in place', () => {
 });
 
 test("onRetry's edits to a class instance, a form and the query apply", async () => {
-  const onRetry = ({ config: { data, params } }) => (
-    data.append?.('b', '2') ?? data.clear?.(),
-    (params.page += 1)
-  );
+  const onRetry = ({ config: { data, params } }) => {
+    if (data.append) data.append('b', '2');
+    else data.clear();
+    params.page += 1;
+  };
   const { api, sent } = scripted([503, 200, 503, 200], { delay: 0, onRetry });
   for (const data of [new Cart(), new URLSearchParams('a=1')])
     await api.put('/', data, { params: { page: 1 } });
-  expect([sent[1].data, sent[3].data, sent[1].params]).toEqual(['{"items":[]}', 'a=1&b=2', { page: 2 }]);
+  expect(sent[1].data).toBe('{"items":[]}');
+  expect(sent[3].data).toBe('a=1&b=2');
+  expect(sent[1].params).toEqual({ page: 2 });
 });
 
 test("onRetry's edit to private state that only a transform reads applies", async () => {
@@ -218,7 +252,8 @@ test('private state in a binary body that has changed, and cannot be restored, e
   const error = await rejection(
     api.put('/', price, { transformRequest: (data) => Buffer.from([data.cents]) }),
   );
-  expect([error.message, sent.length]).toEqual([CHANGED, 1]);
+  expect(error.message).toBe(CHANGED);
+  expect(sent).toHaveLength(1);
 });
 
 describe('with an interceptor that reads the body,', () => {
@@ -239,15 +274,25 @@ describe('with an interceptor that reads the body,', () => {
   };
 
   test.each([
-    ['private state that only toString shows', () => new Day(), (day) => day.next(), String],
-    ['a toJSON that never gives the same twice', () => new Stamped(), () => {}, JSON.stringify],
-    [
-      'an Error that changes',
-      () => Object.assign(new Error('a'), { n: 1 }),
-      (error) => (error.n += 1),
-      JSON.stringify,
-    ],
-  ])('an object with %s is sent once', async (_, make, edit, serialize) => {
+    {
+      name: 'private state that only toString shows',
+      make: () => new Day(),
+      edit: (day) => day.next(),
+      serialize: String,
+    },
+    {
+      name: 'a toJSON that never gives the same twice',
+      make: () => new Stamped(),
+      edit: () => {},
+      serialize: JSON.stringify,
+    },
+    {
+      name: 'an Error that changes',
+      make: () => Object.assign(new Error('a'), { n: 1 }),
+      edit: (error) => (error.n += 1),
+      serialize: JSON.stringify,
+    },
+  ])('an object with $name is sent once', async ({ make, edit, serialize }) => {
     const value = make();
     const { api, sent } = scripted(
       [503, 200],
@@ -261,14 +306,39 @@ describe('with an interceptor that reads the body,', () => {
   const show = (value) => inspect(value, { depth: 4 }) + String(value);
 
   test.each([
-    ['a hidden field that leads back', withHiddenParent, (cart) => cart.clear(), JSON.stringify],
-    ['a BigInt', () => Object.assign(new Cart(), { id: 1n }), (cart) => (cart.id += 1n), show],
-    ['a cycle', (cart = new Cart()) => Object.assign(cart, { self: cart }), (cart) => cart.clear(), show],
-    ['a Set', () => Object.assign(new Cart(), { ids: new Set([1]) }), ({ ids }) => ids.add(2), show],
-    ['a Map of rows', () => new Map([[1, { n: 1 }]]), (map) => (map.get(1).n += 1), show],
+    {
+      name: 'a hidden field that leads back',
+      make: withHiddenParent,
+      edit: (cart) => cart.clear(),
+      serialize: JSON.stringify,
+    },
+    {
+      name: 'a BigInt',
+      make: () => Object.assign(new Cart(), { id: 1n }),
+      edit: (cart) => (cart.id += 1n),
+      serialize: show,
+    },
+    {
+      name: 'a cycle',
+      make: (cart = new Cart()) => Object.assign(cart, { self: cart }),
+      edit: (cart) => cart.clear(),
+      serialize: show,
+    },
+    {
+      name: 'a Set',
+      make: () => Object.assign(new Cart(), { ids: new Set([1]) }),
+      edit: ({ ids }) => ids.add(2),
+      serialize: show,
+    },
+    {
+      name: 'a Map of rows',
+      make: () => new Map([[1, { n: 1 }]]),
+      edit: (map) => (map.get(1).n += 1),
+      serialize: show,
+    },
   ])(
-    'an object with %s is sent, and resent the same, in the body and in the query',
-    async (_, make, edit, serialize) => {
+    'an object with $name is sent, and resent the same, in the body and in the query',
+    async ({ make, edit, serialize }) => {
       const { url, requests } = await startServer([503, 200]);
       const value = make();
       const api = axios.create();
@@ -286,7 +356,8 @@ describe('with an interceptor that reads the body,', () => {
 });
 
 test("objects of classes under the application's own keys are the caller's own on every attempt", async () => {
-  const [store, context] = [new Map(), new (class {})()];
+  const store = new Map();
+  const context = new (class {})();
   const count = onRequest((config) => void config.meta.store.set(config.retryState.attempts, config.context));
   await scripted([503, 200], { delay: 0 }, count).api.get('/', { meta: { store }, context });
   expect([...store.values()].map((value) => value === context)).toEqual([true, true]);
@@ -301,7 +372,8 @@ test('a binary body made from private state that an interceptor has changed is n
   const error = await rejection(
     api.put('/', new Price(), { transformRequest: (data) => Buffer.from([data.cents]) }),
   );
-  expect([error.status, stopReason(error)]).toEqual([503, 'body-not-replayable']);
+  expect(error.status).toBe(503);
+  expect(stopReason(error)).toBe('body-not-replayable');
 });
 
 test('a body that nothing looks at is walked once by axios, and not by us, until there is a retry to make', async () => {
@@ -314,7 +386,8 @@ test('a body that nothing looks at is walked once by axios, and not by us, until
   );
   await rejection(api.put('/', rows));
   await api.put('/', rows);
-  expect([read.mock.calls.length, sent[3].data]).toEqual([2, '[{"n":1}]']);
+  expect(read).toHaveBeenCalledTimes(2);
+  expect(sent[3].data).toBe('[{"n":1}]');
 });
 
 test("React Native's URLSearchParams, which cannot be made from a string, is copied whole", async () => {
@@ -334,7 +407,10 @@ test("React Native's URLSearchParams, which cannot be made from a string, is cop
 describe('a part that can be read only once', () => {
   const stream = () => Readable.from(['payload']);
   const fileLike = (source = stream()) => Object.assign(new File([], 'a.txt'), { stream: () => source });
-  const inForm = (form, part) => (form.append('file', part), form);
+  const inForm = (form, part) => {
+    form.append('file', part);
+    return form;
+  };
   const multipart = { 'content-type': 'multipart/form-data' };
 
   test.each([
@@ -357,15 +433,24 @@ describe('a part that can be read only once', () => {
   ])('is not resent: %s', async (_, config) => {
     const { api, sent } = scripted([503, 200], { delay: 0 });
     const error = await rejection(api.request({ method: 'put', ...config() }));
-    expect([stopReason(error), sent.length]).toEqual(['body-not-replayable', 1]);
+    expect(stopReason(error)).toBe('body-not-replayable');
+    expect(sent).toHaveLength(1);
   });
 });
 
 test.each([
-  ['that is retried', () => Buffer.alloc(2 ** 25), {}],
-  ['whose response is a stream', () => Buffer.alloc(2 ** 25), { responseType: 'stream' }],
-  ['that is not retried', () => Readable.from(Array(512).fill(Buffer.alloc(2 ** 16))), {}],
-])('a 503 that comes before the end of an upload %s frees its socket', async (_, body, config) => {
+  { name: 'that is retried', body: () => Buffer.alloc(2 ** 25), config: {} },
+  {
+    name: 'whose response is a stream',
+    body: () => Buffer.alloc(2 ** 25),
+    config: { responseType: 'stream' },
+  },
+  {
+    name: 'that is not retried',
+    body: () => Readable.from(Array(512).fill(Buffer.alloc(2 ** 16))),
+    config: {},
+  },
+])('a 503 that comes before the end of an upload $name frees its socket', async ({ body, config }) => {
   const server = http.createServer((request, response) =>
     response.writeHead(503, { 'content-length': 0 }).flushHeaders(),
   );

@@ -51,23 +51,26 @@ test.each(['HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'])(
 );
 
 test.each([
-  ['POST', 502, {}, 502],
-  ['PATCH', 500, {}, 500],
-  ['POST', 408, {}, 408],
-  ['POST', 429, {}, 200],
-  ['POST', 400, { statusCodes: [400] }, 200],
-  ['POST', 304, { statusCodes: [304] }, 304],
-  ['POST', 502, { methods: [' post '] }, 200],
-  ['GET', 502, { methods: ['POST'] }, 502],
-  ['POST', 502, { idempotent: true }, 200],
-  ['GET', 502, { idempotent: false }, 502],
-  ['GET', 429, { idempotent: false }, 200],
-  ['POST', 502, { idempotent: false, idempotencyKey: true }, 502],
-  ['GET', 404, { statusCodes: [404] }, 200],
-  ['GET', 503, { statusCodes: [404] }, 503],
-])('%s after %i with %j ends with %i', async (method, status, options, expected) => {
-  expect(await finalStatus(method, status, options)).toBe(expected);
-});
+  { method: 'POST', status: 502, options: {}, expected: 502 },
+  { method: 'PATCH', status: 500, options: {}, expected: 500 },
+  { method: 'POST', status: 408, options: {}, expected: 408 },
+  { method: 'POST', status: 429, options: {}, expected: 200 },
+  { method: 'POST', status: 400, options: { statusCodes: [400] }, expected: 200 },
+  { method: 'POST', status: 304, options: { statusCodes: [304] }, expected: 304 },
+  { method: 'POST', status: 502, options: { methods: [' post '] }, expected: 200 },
+  { method: 'GET', status: 502, options: { methods: ['POST'] }, expected: 502 },
+  { method: 'POST', status: 502, options: { idempotent: true }, expected: 200 },
+  { method: 'GET', status: 502, options: { idempotent: false }, expected: 502 },
+  { method: 'GET', status: 429, options: { idempotent: false }, expected: 200 },
+  { method: 'POST', status: 502, options: { idempotent: false, idempotencyKey: true }, expected: 502 },
+  { method: 'GET', status: 404, options: { statusCodes: [404] }, expected: 200 },
+  { method: 'GET', status: 503, options: { statusCodes: [404] }, expected: 503 },
+])(
+  '$method after $status with $options ends with $expected',
+  async ({ method, status, options, expected }) => {
+    expect(await finalStatus(method, status, options)).toBe(expected);
+  },
+);
 
 test('QUERY is repeated too, though nock cannot parse it on Node 20', async () => {
   const { api, sent } = scripted([502, 200], { delay: 0 });
@@ -127,21 +130,30 @@ test.each(['http', 'fetch'])('nock\'s "no match" is permanent on the %s adapter'
 });
 
 test.each([
-  ['GET', 500, { 'x-should-retry': 'false' }, {}, 500],
-  ['GET', 429, { 'Stripe-Should-Retry': ' False ' }, {}, 429],
-  ['GET', 400, { 'X-Should-Retry': 'TRUE' }, {}, 200],
-  ['GET', 400, { 'x-should-retry': 'true, true' }, {}, 200],
-  ['GET', 503, { 'x-should-retry': 'perhaps' }, {}, 200],
-  ['GET', 304, { 'x-should-retry': 'true' }, {}, 304],
-  ['GET', 400, { 'x-should-retry': 'true' }, { shouldRetry: () => false }, 400],
-  ['POST', 500, { 'x-should-retry': 'true' }, {}, 500],
-])('%s after %i with %j and %j ends with %i', async (method, status, headers, options, expected) => {
-  nock(ORIGIN).intercept('/', method).reply(status, '', headers).intercept('/', method).reply(200);
-  const response = await client(options)
-    .request({ url: '/', method })
-    .catch((error) => error.response);
-  expect(response.status).toBe(expected);
-});
+  { method: 'GET', status: 500, headers: { 'x-should-retry': 'false' }, options: {}, expected: 500 },
+  { method: 'GET', status: 429, headers: { 'Stripe-Should-Retry': ' False ' }, options: {}, expected: 429 },
+  { method: 'GET', status: 400, headers: { 'X-Should-Retry': 'TRUE' }, options: {}, expected: 200 },
+  { method: 'GET', status: 400, headers: { 'x-should-retry': 'true, true' }, options: {}, expected: 200 },
+  { method: 'GET', status: 503, headers: { 'x-should-retry': 'perhaps' }, options: {}, expected: 200 },
+  { method: 'GET', status: 304, headers: { 'x-should-retry': 'true' }, options: {}, expected: 304 },
+  {
+    method: 'GET',
+    status: 400,
+    headers: { 'x-should-retry': 'true' },
+    options: { shouldRetry: () => false },
+    expected: 400,
+  },
+  { method: 'POST', status: 500, headers: { 'x-should-retry': 'true' }, options: {}, expected: 500 },
+])(
+  '$method after $status with $headers and $options ends with $expected',
+  async ({ method, status, headers, options, expected }) => {
+    nock(ORIGIN).intercept('/', method).reply(status, '', headers).intercept('/', method).reply(200);
+    const response = await client(options)
+      .request({ url: '/', method })
+      .catch((error) => error.response);
+    expect(response.status).toBe(expected);
+  },
+);
 
 test("the server's no outranks the rule for a 409 to a keyed retry", async () => {
   const { api, sent } = scripted([503, { status: 409, headers: { 'stripe-should-retry': 'false' } }], {
@@ -156,12 +168,12 @@ describe('idempotent as a function', () => {
   const idempotent = ({ data }) => data?.query.startsWith('query');
 
   test.each([
-    ['post', { query: 'query { a }' }, 4],
-    ['post', { query: 'mutation { a }' }, 1],
-    ['put', { query: 'mutation { a }' }, 1],
-    ['put', undefined, 4],
-    ['post', undefined, 1],
-  ])('lets a %s of %j be sent %i times', async (method, data, attempts) => {
+    { method: 'post', data: { query: 'query { a }' }, attempts: 4 },
+    { method: 'post', data: { query: 'mutation { a }' }, attempts: 1 },
+    { method: 'put', data: { query: 'mutation { a }' }, attempts: 1 },
+    { method: 'put', data: undefined, attempts: 4 },
+    { method: 'post', data: undefined, attempts: 1 },
+  ])('lets a $method of $data be sent $attempts times', async ({ method, data, attempts }) => {
     const { api, sent } = scripted([503], { delay: 0, idempotent });
     await rejection(api.request({ method, data }));
     expect(sent).toHaveLength(attempts);

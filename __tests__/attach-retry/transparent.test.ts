@@ -71,11 +71,9 @@ describe.each([
     await withPollution(name, value, request);
     expect(sent).toHaveLength(2);
     for (const { config, data, baseURL } of sent) {
-      expect({ data, baseURL, proxy: config.proxy }).toStrictEqual({
-        data: '[{"a":1}]',
-        baseURL: 'https://api.test',
-        proxy,
-      });
+      expect(data).toBe('[{"a":1}]');
+      expect(baseURL).toBe('https://api.test');
+      expect(config.proxy).toStrictEqual(proxy);
       expect(Object.entries(config)).not.toContainEqual([name, value]);
     }
   });
@@ -124,7 +122,10 @@ test('a Map with a toJSON of its own keeps it', async () => {
 });
 
 describe.each(['data', 'params'])('deleting config.%s', (part) => {
-  const remove = (config) => (delete config[part], config);
+  const remove = (config) => {
+    delete config[part];
+    return config;
+  };
   const request = { method: 'put', data: { a: 1 }, params: { a: 1 } };
 
   test('in an interceptor applies to every attempt', async () => {
@@ -164,10 +165,10 @@ describe.each([
   }
 
   test.each([
-    ['the first attempt', [], {}],
-    ['a retry', [503], {}],
-    ['an attempt under a deadline', [], { deadline: 60_000 }],
-  ])("during %s gives axios's own error", async (_, steps, options) => {
+    { name: 'the first attempt', steps: [], options: {} },
+    { name: 'a retry', steps: [503], options: {} },
+    { name: 'an attempt under a deadline', steps: [], options: { deadline: 60_000 } },
+  ])("during $name gives axios's own error", async ({ steps, options }) => {
     const bare = await cancelled([], stall);
     expect(await cancelled(steps, (api) => attachRetry(api, { delay: 0, ...options }))).toEqual(bare);
     expect(bare.request).toBeDefined();

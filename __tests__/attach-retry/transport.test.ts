@@ -30,13 +30,13 @@ const cutGzip = (response) =>
 
 describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
   describe.each([
-    ['a reset', reset],
-    ['a hang-up', hangUp],
-    ['a timeout', stall, { timeout: 300 }],
-    ['a body cut short', truncate],
-    ['a body cut by a reset', cutByReset],
-    ['a compressed body cut short', cutGzip],
-  ])('after %s', (_, fault, config = {}) => {
+    { name: 'a reset', fault: reset },
+    { name: 'a hang-up', fault: hangUp },
+    { name: 'a timeout', fault: stall, config: { timeout: 300 } },
+    { name: 'a body cut short', fault: truncate },
+    { name: 'a body cut by a reset', fault: cutByReset },
+    { name: 'a compressed body cut short', fault: cutGzip },
+  ])('after $name', ({ fault, config = {} }) => {
     test('a GET is retried', async () => {
       const { url } = await startServer([fault, 200]);
       expect(await verdict({ url, adapter, ...config })).toBe('recovered');
@@ -54,18 +54,26 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
     throw new Error('ours');
   };
   test.each([
-    ['a redirect loop', reply(302, { location: '/' }), {}],
-    ['a response that is too large', reply(200, {}, 'x'.repeat(99)), { maxContentLength: 9 }],
-    ['a body that is too large', 200, { method: 'put', data: 'x'.repeat(99), maxBodyLength: 9 }],
-    ['JSON that does not parse', 200, strictJson],
-    ['a transformResponse that throws', 200, { transformResponse: throwing }],
-    ['a transformRequest that throws', 200, { transformRequest: throwing }],
-    ['a malformed URL', 200, { url: 'http://[' }],
-    ['a relative URL', 200, { url: '/items' }],
-    ['an unknown scheme', 200, { url: 'gopher://127.0.0.1' }],
-    ['an unknown adapter', 200, { adapter: 'pigeon' }],
-    ['a bad header name', 200, { headers: { 'a b': 'c' } }],
-  ])('%s is permanent', async (_, step, config) => {
+    { name: 'a redirect loop', step: reply(302, { location: '/' }), config: {} },
+    {
+      name: 'a response that is too large',
+      step: reply(200, {}, 'x'.repeat(99)),
+      config: { maxContentLength: 9 },
+    },
+    {
+      name: 'a body that is too large',
+      step: 200,
+      config: { method: 'put', data: 'x'.repeat(99), maxBodyLength: 9 },
+    },
+    { name: 'JSON that does not parse', step: 200, config: strictJson },
+    { name: 'a transformResponse that throws', step: 200, config: { transformResponse: throwing } },
+    { name: 'a transformRequest that throws', step: 200, config: { transformRequest: throwing } },
+    { name: 'a malformed URL', step: 200, config: { url: 'http://[' } },
+    { name: 'a relative URL', step: 200, config: { url: '/items' } },
+    { name: 'an unknown scheme', step: 200, config: { url: 'gopher://127.0.0.1' } },
+    { name: 'an unknown adapter', step: 200, config: { adapter: 'pigeon' } },
+    { name: 'a bad header name', step: 200, config: { headers: { 'a b': 'c' } } },
+  ])('$name is permanent', async ({ step, config }) => {
     const { url } = await startServer([step]);
     expect(await verdict({ url, adapter, ...config })).toBe('not-retryable');
   });

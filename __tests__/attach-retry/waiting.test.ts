@@ -6,23 +6,25 @@ import { flaky, limited, scripted, stopReason } from '../support/scripted';
 
 beforeEach(useFakeClock);
 
-const [LOWEST, MIDDLE, HIGHEST] = [0, 0.5, 0.999_999];
+const LOWEST = 0;
+const MIDDLE = 0.5;
+const HIGHEST = 0.999_999;
 
 test.each([
-  [{}, MIDDLE, [500, 1000, 2000]],
-  [{}, LOWEST, [250, 500, 1000]],
-  [{}, HIGHEST, [749, 1499, 2999]],
-  [{ jitter: 0 }, HIGHEST, [500, 1000, 2000]],
-  [{ jitter: 1 }, LOWEST, [0, 0, 0]],
-  [{ delay: 100, factor: 1 }, MIDDLE, [100, 100, 100]],
-  [{ delay: 10_000, factor: 3, jitter: 0 }, MIDDLE, [10_000, 30_000, 30_000]],
-  [{ delay: 45_000, jitter: 0 }, MIDDLE, [45_000, 45_000, 45_000]],
-  [{ delay: 800, maxDelay: 1000 }, HIGHEST, [999, 999, 999]],
-  [{ delay: 800, maxDelay: 1000 }, LOWEST, [400, 500, 500]],
-  [{ delay: 0, factor: 1e300 }, MIDDLE, [0, 0, 0]],
-  [{ delay: ({ attempt }) => attempt * 70, maxDelay: 1 }, LOWEST, [70, 140, 210]],
-  [{ delay: 2 ** 32, retries: 1, jitter: 0 }, MIDDLE, [2 ** 32]],
-])('with %j and a draw of %f the waits are %j', async (options, draw, expected) => {
+  { options: {}, draw: MIDDLE, expected: [500, 1000, 2000] },
+  { options: {}, draw: LOWEST, expected: [250, 500, 1000] },
+  { options: {}, draw: HIGHEST, expected: [749, 1499, 2999] },
+  { options: { jitter: 0 }, draw: HIGHEST, expected: [500, 1000, 2000] },
+  { options: { jitter: 1 }, draw: LOWEST, expected: [0, 0, 0] },
+  { options: { delay: 100, factor: 1 }, draw: MIDDLE, expected: [100, 100, 100] },
+  { options: { delay: 10_000, factor: 3, jitter: 0 }, draw: MIDDLE, expected: [10_000, 30_000, 30_000] },
+  { options: { delay: 45_000, jitter: 0 }, draw: MIDDLE, expected: [45_000, 45_000, 45_000] },
+  { options: { delay: 800, maxDelay: 1000 }, draw: HIGHEST, expected: [999, 999, 999] },
+  { options: { delay: 800, maxDelay: 1000 }, draw: LOWEST, expected: [400, 500, 500] },
+  { options: { delay: 0, factor: 1e300 }, draw: MIDDLE, expected: [0, 0, 0] },
+  { options: { delay: ({ attempt }) => attempt * 70, maxDelay: 1 }, draw: LOWEST, expected: [70, 140, 210] },
+  { options: { delay: 2 ** 32, retries: 1, jitter: 0 }, draw: MIDDLE, expected: [2 ** 32] },
+])('with $options and a draw of $draw the waits are $expected', async ({ options, draw, expected }) => {
   useRandom(() => draw);
   const { api, waits } = scripted([503], options);
   const error = await fail(api.get('/'));
@@ -38,7 +40,8 @@ test.each([
   [NaN, [500, 1000, 2000]],
 ])('a delay function that answers %p gives the waits %j', async (answer, expected) => {
   const { api, waits } = scripted([503], { delay: () => answer, jitter: 0 });
-  expect([(await fail(api.get('/'))).status, waits()]).toEqual([503, expected]);
+  expect((await fail(api.get('/'))).status).toBe(503);
+  expect(waits()).toEqual(expected);
 });
 
 test.each(['5', Infinity, Promise.resolve(1)])(
@@ -50,14 +53,38 @@ test.each(['5', Infinity, Promise.resolve(1)])(
 );
 
 test.each([
-  ["the server's wait, if that is longer", 2, {}, LOWEST, 2000],
-  ['up to a tenth more than that', 2, {}, HIGHEST, 2199],
-  ["exactly the server's wait without jitter", 2, { jitter: 0 }, HIGHEST, 2000],
-  ['the backoff, if that is longer', 0.1, {}, MIDDLE, 500],
-  ["the server's wait beyond maxDelay", 60, { maxDelay: 10 }, LOWEST, 60_000],
-  ['without the spread, if that would pass the deadline', 2, { deadline: 2100 }, HIGHEST, 2000],
-  ['longer than one timer can', 3_000_000, { maxRetryAfter: Infinity }, LOWEST, 3e9],
-])('a call waits %s', async (_, seconds, options, draw, wait) => {
+  { name: "the server's wait, if that is longer", seconds: 2, options: {}, draw: LOWEST, wait: 2000 },
+  { name: 'up to a tenth more than that', seconds: 2, options: {}, draw: HIGHEST, wait: 2199 },
+  {
+    name: "exactly the server's wait without jitter",
+    seconds: 2,
+    options: { jitter: 0 },
+    draw: HIGHEST,
+    wait: 2000,
+  },
+  { name: 'the backoff, if that is longer', seconds: 0.1, options: {}, draw: MIDDLE, wait: 500 },
+  {
+    name: "the server's wait beyond maxDelay",
+    seconds: 60,
+    options: { maxDelay: 10 },
+    draw: LOWEST,
+    wait: 60_000,
+  },
+  {
+    name: 'without the spread, if that would pass the deadline',
+    seconds: 2,
+    options: { deadline: 2100 },
+    draw: HIGHEST,
+    wait: 2000,
+  },
+  {
+    name: 'longer than one timer can',
+    seconds: 3_000_000,
+    options: { maxRetryAfter: Infinity },
+    draw: LOWEST,
+    wait: 3e9,
+  },
+])('a call waits $name', async ({ seconds, options, draw, wait }) => {
   useRandom(() => draw);
   const { api, waits } = scripted([limited(seconds), 200], options);
   await finish(api.get('/'));
@@ -88,15 +115,16 @@ describe('in a browser', () => {
   const options = { delay: 10_000, jitter: 0 };
 
   test.each([
-    ['a network failure', 'ERR_NETWORK', 300],
-    ['a status', 503, 10_000],
-  ])('coming back online after %s (%s) makes the wait %i ms', async (_, failure, wait) => {
+    { name: 'a network failure', failure: 'ERR_NETWORK', wait: 300 },
+    { name: 'a status', failure: 503, wait: 10_000 },
+  ])('coming back online after $name makes the wait $wait ms', async ({ failure, wait }) => {
     const browser = fakeBrowser(false);
     const { api, waits } = scripted([failure, 200], options);
     setTimeout(browser.goOnline, 300);
     await finish(api.get('/'));
     expect(waits()).toEqual([wait]);
-    expect([browser.listeners(), jest.getTimerCount()]).toEqual([0, 0]);
+    expect(browser.listeners()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   test('waitForOnline holds even a POST with no retries until the browser is online', async () => {
@@ -109,7 +137,10 @@ describe('in a browser', () => {
 
   test('waitForOnline is a total for the call, after which the retries go on as usual', async () => {
     const browser = fakeBrowser(false);
-    const drop = () => (browser.goOffline(), 'ERR_NETWORK');
+    const drop = () => {
+      browser.goOffline();
+      return 'ERR_NETWORK';
+    };
     const { api, sent } = scripted([drop], {
       waitForOnline: 5000,
       delay: 100,
@@ -133,7 +164,9 @@ describe('in a browser', () => {
     const browser = fakeBrowser(false);
     const fn = flaky();
     expect((await fail(retry(fn, { waitForOnline: Infinity, deadline: 700 }))).name).toBe('TimeoutError');
-    expect([fn.mock.calls.length, browser.listeners(), performance.now()]).toEqual([0, 0, 700]);
+    expect(fn).not.toHaveBeenCalled();
+    expect(browser.listeners()).toBe(0);
+    expect(performance.now()).toBe(700);
   });
 
   test('retry pauses its first attempt too', async () => {

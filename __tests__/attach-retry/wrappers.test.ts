@@ -22,7 +22,13 @@ function wrapped(wrap, steps, options) {
 describe.each([{}, { deadline: 60_000 }])('with %j', (options) => {
   test.each([
     ['is asynchronous', (config, next) => sleep(5).then(() => next(config))],
-    ['sets a header', (config, next) => ((config.headers.app = '1'), next(config))],
+    [
+      'sets a header',
+      (config, next) => {
+        config.headers.app = '1';
+        return next(config);
+      },
+    ],
     [
       'passes on only the keys that it knows',
       async ({ url, method, data, params }, next) => next({ url, method, data, params }),
@@ -58,11 +64,19 @@ test('a wrapper that sends a failed retry again by itself sends nothing more', a
 });
 
 test.each([
-  ['runs one request at a time', (first, config, next) => first.then(() => next(config)), 1000],
-  ['joins requests for one URL', (first) => first, 1000],
-  ['answers by itself', async () => ({ status: 200 }), 0],
-  ['chokes on the stand-in for the body', (_, { data }) => JSON.stringify(data).length, 0],
-])('a retry goes round a wrapper that %s', async (_, later, sentAt) => {
+  {
+    name: 'runs one request at a time',
+    later: (first, config, next) => first.then(() => next(config)),
+    sentAt: 1000,
+  },
+  { name: 'joins requests for one URL', later: (first) => first, sentAt: 1000 },
+  { name: 'answers by itself', later: async () => ({ status: 200 }), sentAt: 0 },
+  {
+    name: 'chokes on the stand-in for the body',
+    later: (_, { data }) => JSON.stringify(data).length,
+    sentAt: 0,
+  },
+])('a retry goes round a wrapper that $name', async ({ later, sentAt }) => {
   let first;
   const { api, sent } = wrapped(
     (config, next) => (first ? later(first, config, next) : (first = next(config))),
@@ -105,11 +119,14 @@ describe.each(['per-attempt', 'per-call'])('a %s interceptor', (side) => {
   ])('may return a config that %s', async (_, edit) => {
     const { api, sent } = setUp(edit);
     const response = await finish(api.put('/a', { k: 1 }));
-    expect([response.config.retryState.attempts, sent[1].url, sent[1].data]).toEqual([2, '/a', '{"k":1}']);
+    expect(response.config.retryState.attempts).toBe(2);
+    expect(sent[1].url).toBe('/a');
+    expect(sent[1].data).toBe('{"k":1}');
   });
 
   test('that returns nothing fails the call with a TypeError, as it does without us', async () => {
     const { api, sent } = setUp(() => {});
-    expect([(await fail(api.get('/'))).name, sent]).toEqual(['TypeError', []]);
+    expect((await fail(api.get('/'))).name).toBe('TypeError');
+    expect(sent).toEqual([]);
   });
 });

@@ -14,35 +14,46 @@ import { scripted } from '../support/scripted';
 beforeEach(useFakeClock);
 
 test.each([
-  ['retries', 'a whole number from 0', [-1, 1.5, NaN, '2', null]],
-  ['delay', 'milliseconds from 0, or a function', [-1, Infinity, '500']],
-  ['factor', 'a number from 1', [0.5, Infinity]],
-  ['maxDelay', 'milliseconds from 0', [-1, NaN]],
-  ['jitter', 'a number from 0 to 1', [-0.1, 1.1, true, 'full']],
-  ['deadline', 'milliseconds above 0', [0, -1, new Date()]],
-  ['statusCodes', 'an array of HTTP statuses', [500, ['500'], [500, 99], [1000], [500.5], [[500, 599]]]],
-  ['methods', 'an array of method names', ['GET', [1], ['GET', ''], ['GET, PUT']]],
-  ['idempotent', 'a boolean or a function', [1, 'yes']],
-  ['use', 'an array of add-ons, such as [circuitBreaker()]', [{}, [() => {}], [{ name: 'mine' }], [null]]],
-  ['idempotencyKey', 'a boolean or a function', ['abc']],
-  ['maxRetryAfter', 'milliseconds from 0', [-1]],
-  ['waitForOnline', 'milliseconds from 0', [true]],
-  ['budget', 'false or from createBudget()', [true, { capacity: 1 }]],
-  ['shouldRetry', 'a function', [true]],
-  ['shouldRetryResult', 'a function', [1]],
-  ['onRetry', 'a function', ['log']],
-  ['onGiveUp', 'a function', [{}]],
-])('a bad %s is refused with what is accepted, and nothing is sent', async (name, expected, values) => {
-  const { api, sent } = scripted([200]);
-  for (const value of values) {
-    const message = `${name} must be ${expected}; got`;
-    expect(() => attachRetry(axios.create(), { [name]: value })).toThrow(message);
-    const error = await fail(api.get('/', { retry: { [name]: value } }));
-    expect(error).toBeInstanceOf(TypeError);
-    expect(error.message).toContain(message);
-  }
-  expect(sent).toHaveLength(0);
-});
+  { name: 'retries', expected: 'a whole number from 0', values: [-1, 1.5, NaN, '2', null] },
+  { name: 'delay', expected: 'milliseconds from 0, or a function', values: [-1, Infinity, '500'] },
+  { name: 'factor', expected: 'a number from 1', values: [0.5, Infinity] },
+  { name: 'maxDelay', expected: 'milliseconds from 0', values: [-1, NaN] },
+  { name: 'jitter', expected: 'a number from 0 to 1', values: [-0.1, 1.1, true, 'full'] },
+  { name: 'deadline', expected: 'milliseconds above 0', values: [0, -1, new Date()] },
+  {
+    name: 'statusCodes',
+    expected: 'an array of HTTP statuses',
+    values: [500, ['500'], [500, 99], [1000], [500.5], [[500, 599]]],
+  },
+  { name: 'methods', expected: 'an array of method names', values: ['GET', [1], ['GET', ''], ['GET, PUT']] },
+  { name: 'idempotent', expected: 'a boolean or a function', values: [1, 'yes'] },
+  {
+    name: 'use',
+    expected: 'an array of add-ons, such as [circuitBreaker()]',
+    values: [{}, [() => {}], [{ name: 'mine' }], [null]],
+  },
+  { name: 'idempotencyKey', expected: 'a boolean or a function', values: ['abc'] },
+  { name: 'maxRetryAfter', expected: 'milliseconds from 0', values: [-1] },
+  { name: 'waitForOnline', expected: 'milliseconds from 0', values: [true] },
+  { name: 'budget', expected: 'false or from createBudget()', values: [true, { capacity: 1 }] },
+  { name: 'shouldRetry', expected: 'a function', values: [true] },
+  { name: 'shouldRetryResult', expected: 'a function', values: [1] },
+  { name: 'onRetry', expected: 'a function', values: ['log'] },
+  { name: 'onGiveUp', expected: 'a function', values: [{}] },
+])(
+  'a bad $name is refused with what is accepted, and nothing is sent',
+  async ({ name, expected, values }) => {
+    const { api, sent } = scripted([200]);
+    for (const value of values) {
+      const message = `${name} must be ${expected}; got`;
+      expect(() => attachRetry(axios.create(), { [name]: value })).toThrow(message);
+      const error = await fail(api.get('/', { retry: { [name]: value } }));
+      expect(error).toBeInstanceOf(TypeError);
+      expect(error.message).toContain(message);
+    }
+    expect(sent).toHaveLength(0);
+  },
+);
 
 test.each([
   { retries: 0, delay: 0, factor: 1, maxDelay: 0, jitter: 0, maxRetryAfter: 0, statusCodes: [], methods: [] },
@@ -117,12 +128,28 @@ test.each(['axios-retry', 'raxConfig'])(
 
 const pool = { connect: jest.fn() };
 test.each([
-  ['retry', (options) => retry(jest.fn(), options), ['methods', 'idempotent', 'body', 'use']],
-  ['wrapFetch', async (options) => wrapFetch(fetch, options), ['signal', 'body']],
-  ['retryPostgres', (options) => retryPostgres(pool, jest.fn(), options), ['statusCodes', 'waitForOnline']],
-  ['retryMongo', (options) => retryMongo(jest.fn(), options), ['isolation', 'maxRetryAfter']],
-  ['reconnectWebSocket', (options) => reconnectWebSocket(jest.fn(), options), ['idempotent', 'use']],
-])('%s refuses the options that make no sense for it', async (_, call, names) => {
+  {
+    name: 'retry',
+    call: (options) => retry(jest.fn(), options),
+    names: ['methods', 'idempotent', 'body', 'use'],
+  },
+  { name: 'wrapFetch', call: async (options) => wrapFetch(fetch, options), names: ['signal', 'body'] },
+  {
+    name: 'retryPostgres',
+    call: (options) => retryPostgres(pool, jest.fn(), options),
+    names: ['statusCodes', 'waitForOnline'],
+  },
+  {
+    name: 'retryMongo',
+    call: (options) => retryMongo(jest.fn(), options),
+    names: ['isolation', 'maxRetryAfter'],
+  },
+  {
+    name: 'reconnectWebSocket',
+    call: (options) => reconnectWebSocket(jest.fn(), options),
+    names: ['idempotent', 'use'],
+  },
+])('$name refuses the options that make no sense for it', async ({ call, names }) => {
   for (const name of names) await expect(call({ [name]: 1 })).rejects.toThrow(`Unknown option "${name}"`);
 });
 

@@ -20,7 +20,8 @@ test('no name that the source uses changes a call, if Object.prototype has it', 
     return JSON.stringify([endings, sent.map(({ data, params }) => [data, params])]);
   }
 
-  const [bare, ours] = [await summary(false), await summary(true)];
+  const bare = await summary(false);
+  const ours = await summary(true);
   const harmful = [];
   for (const name of [...names].filter((name) => !(name in Object.prototype))) {
     const polluted = (attach) => withPollution(name, 1, () => summary(attach)).catch(String);

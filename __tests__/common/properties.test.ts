@@ -56,7 +56,10 @@ const scenario = fc.record({
 
 const interceptors = {
   wrap: (api) =>
-    api.interceptors.request.use((config) => (config.data.layers.push(config.data.layers.length), config)),
+    api.interceptors.request.use((config) => {
+      config.data.layers.push(config.data.layers.length);
+      return config;
+    }),
   rebuild: (api) =>
     api.interceptors.request.use(
       ({ baseURL, url, method, data, headers, adapter, validateStatus, transformRequest, signal }) => ({
@@ -88,7 +91,8 @@ async function check(input, start, isUnsafe, grace = 0) {
   const { options, faults, abortAt, hangs } = input;
   const controller = new AbortController();
   const starts = [];
-  let [applied, settled] = [0, 0];
+  let applied = 0;
+  let settled = 0;
   const serve = async () => {
     const number = starts.push({ at: performance.now(), aborted: controller.signal.aborted, settled });
     const [fault, latency] = faults[Math.min(number, faults.length) - 1];
@@ -113,7 +117,9 @@ async function check(input, start, isUnsafe, grace = 0) {
   // What is left by now belongs to the test: the abort's timer, and a slow answer, hook or interceptor.
   await advance(Math.max(1000, (abortAt ?? 0) - performance.now() + 1));
 
-  expect([settled, jest.getTimerCount(), getEventListeners(controller.signal, 'abort')]).toEqual([1, 0, []]);
+  expect(settled).toBe(1);
+  expect(jest.getTimerCount()).toBe(0);
+  expect(getEventListeners(controller.signal, 'abort')).toEqual([]);
   // Each round can try a second base, and a refresh can add an attempt to each try.
   const attempts =
     (options.retries + 1) * (1 + input.use.includes('failover')) * (1 + input.use.includes('refreshAuth'));
@@ -246,7 +252,12 @@ describe('every attempt of a call sends the same bytes, whatever the caller does
         async (body, query, earlier, logs, spoilAt) => {
           useFakeClock();
           const spoilers = [];
-          const { adapter, sent } = scriptedAdapter([(config) => (urls.push(axios.getUri(config)), 503)]);
+          const { adapter, sent } = scriptedAdapter([
+            (config) => {
+              urls.push(axios.getUri(config));
+              return 503;
+            },
+          ]);
           const urls = [];
           const api = axios.create({ adapter });
           const keepQuery = (config) => ({ ...config });

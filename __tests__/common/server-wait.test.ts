@@ -97,13 +97,17 @@ test("a quota's reset means nothing on a 5xx", () => {
 });
 
 test.each([
-  [403, { 'retry-after': '0' }, 'transient'],
-  [403, { 'x-ratelimit-remaining': '0' }, 'transient'],
-  [403, { ratelimit: '"a";r=0' }, 'transient'],
-  [403, { 'x-ratelimit-remaining': '4999', 'x-ratelimit-reset': '9' }, 'permanent'],
-  [403, { 'retry-after': 'never' }, 'permanent'],
-  [401, { 'retry-after': '1' }, 'permanent'],
-])('a %i with %j is %s', (status, headers, verdict) => {
+  { status: 403, headers: { 'retry-after': '0' }, verdict: 'transient' },
+  { status: 403, headers: { 'x-ratelimit-remaining': '0' }, verdict: 'transient' },
+  { status: 403, headers: { ratelimit: '"a";r=0' }, verdict: 'transient' },
+  {
+    status: 403,
+    headers: { 'x-ratelimit-remaining': '4999', 'x-ratelimit-reset': '9' },
+    verdict: 'permanent',
+  },
+  { status: 403, headers: { 'retry-after': 'never' }, verdict: 'permanent' },
+  { status: 401, headers: { 'retry-after': '1' }, verdict: 'permanent' },
+])('a $status with $headers is $verdict', ({ status, headers, verdict }) => {
   expect(judge(status, headers).verdict).toBe(verdict);
 });
 

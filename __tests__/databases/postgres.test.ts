@@ -41,7 +41,9 @@ const CLEAN = 'connect BEGIN work COMMIT release';
 test('a transaction that succeeds leaves no listener', async () => {
   const { run, story, pool, clients } = setUp();
   expect(await run()).toBe('done');
-  expect([story(), pool.listenerCount('error'), clients[0].listenerCount('error')]).toEqual([CLEAN, 0, 0]);
+  expect(story()).toBe(CLEAN);
+  expect(pool.listenerCount('error')).toBe(0);
+  expect(clients[0].listenerCount('error')).toBe(0);
 });
 
 test.each([
@@ -179,10 +181,8 @@ test.each([
   const { run, story } = setUp();
   const work = (client) => rejection(client.query(statement)).then(() => rejection(client.query('more')));
   const error = await fail(run({ shouldRetry: () => true }, work));
-  expect([error.message, story()]).toEqual([
-    'The callback of retryPostgres must not end the transaction; use a savepoint',
-    'connect BEGIN ROLLBACK release',
-  ]);
+  expect(error.message).toBe('The callback of retryPostgres must not end the transaction; use a savepoint');
+  expect(story()).toBe('connect BEGIN ROLLBACK release');
 });
 
 test.each([
@@ -238,19 +238,22 @@ describe('with idle clients in the pool', () => {
 
   test('dead ones are passed over within one attempt', async () => {
     const { run, released } = stalePool(() => Promise.reject(code('ECONNRESET')));
-    expect([await run({ retries: 0 }), released]).toEqual([1, ALL_REPLACED]);
+    expect(await run({ retries: 0 })).toBe(1);
+    expect(released).toEqual(ALL_REPLACED);
   });
 
   test('those that lead to a standby are passed over once one has refused a write', async () => {
     const standby = (text) =>
       text === 'work' ? Promise.reject(code('25006')) : { rows: [{ transaction_read_only: 'on' }] };
     const { run, released } = stalePool(standby);
-    expect([await finish(run({ retries: 1 })), released]).toEqual([2, ALL_REPLACED]);
+    expect(await finish(run({ retries: 1 }))).toBe(2);
+    expect(released).toEqual(ALL_REPLACED);
   });
 
   test('any other failure of BEGIN ends the attempt', async () => {
     const { run, released } = stalePool((text) => (text === 'BEGIN' ? Promise.reject(code('0A000')) : {}));
-    expect([(await fail(run())).code, released]).toEqual(['0A000', ['release']]);
+    expect((await fail(run())).code).toBe('0A000');
+    expect(released).toEqual(['release']);
   });
 });
 
@@ -259,7 +262,10 @@ test.each(['40001', '23505'])('a COMMIT that the server refuses with %s is safe 
 });
 
 test("a pooler's error for a COMMIT proves nothing", async () => {
-  const drop = (client) => (client.emit('error', code('ECONNRESET')), Promise.reject(code('08P01')));
+  const drop = (client) => {
+    client.emit('error', code('ECONNRESET'));
+    return Promise.reject(code('08P01'));
+  };
   expect((await fail(setUp({ COMMIT: drop }).run())).cause.code).toBe('08P01');
 });
 
@@ -289,8 +295,12 @@ test.each([['the callback goes on', breakClient]])(
 test("an error of the callback's own is not retried, even if the client has broken", async () => {
   const own = new Error('ours');
   const { pool, clients, story } = setUp({});
-  const work = () => (breakClient(clients[0]), Promise.reject(own));
-  expect([await fail(retryPostgres(pool, work)), story()]).toEqual([own, 'connect BEGIN destroy']);
+  const work = () => {
+    breakClient(clients[0]);
+    return Promise.reject(own);
+  };
+  expect(await fail(retryPostgres(pool, work))).toBe(own);
+  expect(story()).toBe('connect BEGIN destroy');
 });
 
 test("a conflict that the callback has gone on from doesn't make another's conflict its own", async () => {
@@ -313,7 +323,8 @@ test('an outcome that one attempt left unknown stays so, until another commits',
 
 test('a client that breaks just after its COMMIT is destroyed, and the call succeeds', async () => {
   const { run, story } = setUp({ COMMIT: breakClient });
-  expect([await run(), story()]).toEqual(['done', 'connect BEGIN work COMMIT destroy']);
+  expect(await run()).toBe('done');
+  expect(story()).toBe('connect BEGIN work COMMIT destroy');
 });
 
 test("an idle client's error does not end the process while any call is under way", async () => {
@@ -335,12 +346,16 @@ test.each([
 
 test('the callback cannot release the client, or use it afterwards', async () => {
   const { run, story } = setUp({}, { escapeLiteral: (value) => `'${value}'` });
-  const client = await run({}, (client) => (client.release(), client));
+  const client = await run({}, (client) => {
+    client.release();
+    return client;
+  });
   await expect(client.query('late')).rejects.toThrow('The transaction has ended');
   const callback = jest.fn();
   client.query('late', [], callback);
   expect(callback.mock.calls).toMatchObject([[{ message: 'The transaction has ended' }]]);
-  expect([story(), client.escapeLiteral('a')]).toEqual(['connect BEGIN COMMIT release', "'a'"]);
+  expect(story()).toBe('connect BEGIN COMMIT release');
+  expect(client.escapeLiteral('a')).toBe("'a'");
 });
 
 test.each([
@@ -348,7 +363,10 @@ test.each([
   ['COMMIT', () => {}],
 ])('a query that the callback leaves behind does not follow the %s', async (statement, end) => {
   const { run, story } = setUp({ [statement]: () => sleep(50) });
-  const work = (client) => (sleep(10).then(() => rejection(client.query('stray'))), end());
+  const work = (client) => {
+    sleep(10).then(() => rejection(client.query('stray')));
+    return end();
+  };
   await finish(run({}, work).catch(() => {}));
   expect(story()).toBe(`connect BEGIN ${statement} release`);
 });
@@ -377,13 +395,16 @@ describe.each([
 
   test('during COMMIT waits for the answer, and resolves', async () => {
     const { run, story } = setUp({ COMMIT: () => sleep(500) });
-    expect([await finish(run(limit())), story(), jest.getTimerCount()]).toEqual(['done', CLEAN, 0]);
+    expect(await finish(run(limit()))).toBe('done');
+    expect(story()).toBe(CLEAN);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   test('during COMMIT waits no more than a second', async () => {
     const { run, story } = setUp({ COMMIT: never });
     await fail(run(limit()));
-    expect([performance.now(), story()]).toEqual([1100, 'connect BEGIN work COMMIT destroy']);
+    expect(performance.now()).toBe(1100);
+    expect(story()).toBe('connect BEGIN work COMMIT destroy');
   });
 
   test('during COMMIT lets no further attempt start', async () => {
@@ -401,12 +422,38 @@ test('an attempt that times out is retried, unless it was committing', async () 
 });
 
 test.each([
-  ['over TCP', { remotePort: 5432, remoteAddress: '127.0.0.1' }, 'db.test', false, [[5432, '127.0.0.1']]],
-  ['over a Unix socket', {}, '/run/postgresql', false, [['/run/postgresql/.s.PGSQL.7', undefined]]],
-  ['not through a stream that has no address', {}, 'db.test', false, []],
-  ['not if none is running', { remotePort: 5432 }, 'db.test', true, []],
-])('a statement that is cut off is cancelled %s', async (_, stream, host, readyForQuery, connections) => {
-  const [connect, cancel, destroy] = [jest.fn(), jest.fn(), jest.fn()];
+  {
+    name: 'over TCP',
+    stream: { remotePort: 5432, remoteAddress: '127.0.0.1' },
+    host: 'db.test',
+    readyForQuery: false,
+    connections: [[5432, '127.0.0.1']],
+  },
+  {
+    name: 'over a Unix socket',
+    stream: {},
+    host: '/run/postgresql',
+    readyForQuery: false,
+    connections: [['/run/postgresql/.s.PGSQL.7', undefined]],
+  },
+  {
+    name: 'not through a stream that has no address',
+    stream: {},
+    host: 'db.test',
+    readyForQuery: false,
+    connections: [],
+  },
+  {
+    name: 'not if none is running',
+    stream: { remotePort: 5432 },
+    host: 'db.test',
+    readyForQuery: true,
+    connections: [],
+  },
+])('a statement that is cut off is cancelled $name', async ({ stream, host, readyForQuery, connections }) => {
+  const connect = jest.fn();
+  const cancel = jest.fn();
+  const destroy = jest.fn();
   class Connection extends EventEmitter {
     stream = { ...stream, destroy };
     cancel = cancel;
@@ -421,14 +468,15 @@ test.each([
     { connection: new Connection(), readyForQuery, host, port: 7, processID: 1, secretKey: 2 },
   );
   await fail(run({ deadline: 100 }));
-  expect([connect.mock.calls, cancel.mock.calls]).toEqual([connections, connections.map(() => [1, 2])]);
+  expect(connect.mock.calls).toEqual(connections);
+  expect(cancel.mock.calls).toEqual(connections.map(() => [1, 2]));
   expect(destroy).toHaveBeenCalledTimes(connections.length);
 });
 
 test.each([
-  ['the server has taken the cancel request', 40, 140],
-  ['a second has passed', 5000, 1100],
-])('a client whose statement is cancelled stays open until %s', async (_, answerTime, closedAt) => {
+  { name: 'the server has taken the cancel request', answerTime: 40, closedAt: 140 },
+  { name: 'a second has passed', answerTime: 5000, closedAt: 1100 },
+])('a client whose statement is cancelled stays open until $name', async ({ answerTime, closedAt }) => {
   class Connection extends EventEmitter {
     stream = { remotePort: 5432, destroy() {} };
     connect() {

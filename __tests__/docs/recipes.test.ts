@@ -50,9 +50,8 @@ recipe('QueryClient', async (run) => {
     client.clear();
     return sent.length;
   }
-  expect([await requestsThrough(new QueryClient()), await requestsThrough(run().queryClient)]).toEqual([
-    16, 4,
-  ]);
+  expect(await requestsThrough(new QueryClient())).toBe(16);
+  expect(await requestsThrough(run().queryClient)).toBe(4);
 });
 
 recipe('OpenAI(', async (run) => {
@@ -96,7 +95,8 @@ recipe('const graphql', async (run) => {
   const post = (data) => waitsOf(graphql, [503, 200], { url: '/graphql', method: 'post', data });
   expect(await post({ query: '{ orders { id } }' })).toEqual([500]);
   expect(await post({ query: '# order\nmutation { order }' })).toEqual([]);
-  expect([await post({ item: 'book' }), await waitsOf(graphql, [503, 200])]).toEqual([[], [500]]);
+  expect(await post({ item: 'book' })).toEqual([]);
+  expect(await waitsOf(graphql, [503, 200])).toEqual([500]);
 });
 
 recipe('createReadStream', async (run) => {
@@ -116,7 +116,8 @@ recipe('waitForJob', async (run) => {
 recipe('retryAccepted', async (run) => {
   const { api } = await setUp([503, 404, 503, 200]);
   Object.assign(api.defaults, { validateStatus: () => true, retry: run().retryAccepted });
-  expect([(await api.get('/')).status, (await api.post('/')).status]).toEqual([404, 503]);
+  expect((await api.get('/')).status).toBe(404);
+  expect((await api.post('/')).status).toBe(503);
 });
 
 recipe('githubLimits', async (run) => {
@@ -133,7 +134,9 @@ recipe('limitsInBody', async (run) => {
     { status: 400, data: { __type: 'ThrottlingException' } },
     { status: 403, data: { error: { errors: [{ reason: 'userRateLimitExceeded' }] } } },
     { status: 429, data: { error: { code: 'insufficient_quota' } } },
-    ...[400, 429, 'ECONNRESET'],
+    400,
+    429,
+    'ECONNRESET',
   ];
   const retries = [];
   for (const step of steps) retries.push((await waitsOf(run().limitsInBody, [step, 200])).length);
@@ -147,12 +150,14 @@ recipe('vendorHeaders', async (run) => {
     7000, 1000, 60_000,
   ]);
   const post = (headers) => waitsOf(vendorHeaders, [503, 200], { method: 'post', headers });
-  expect([await post({ 'paypal-request-id': '7' }), await post({})]).toEqual([[500], []]);
+  expect(await post({ 'paypal-request-id': '7' })).toEqual([500]);
+  expect(await post({})).toEqual([]);
 });
 
 recipe('pLimit', async (run) => {
   useFakeClock();
-  let [open, most] = [0, 0];
+  let open = 0;
+  let most = 0;
   async function answer({ retryState }) {
     most = Math.max(most, (open += 1));
     await sleep(100);
@@ -160,7 +165,8 @@ recipe('pLimit', async (run) => {
     return retryState.attempts > 1 ? 200 : 503;
   }
   const { getAll } = run({ api: scripted([answer]).api, modules: { 'p-limit': loadEsm('p-limit') } });
-  expect([(await finish(getAll(Array(20).fill('/')))).length, most]).toEqual([20, 5]);
+  expect(await finish(getAll(Array(20).fill('/')))).toHaveLength(20);
+  expect(most).toBe(5);
 });
 
 recipe('abortUsersCalls', async (run) => {
@@ -173,7 +179,8 @@ recipe('abortUsersCalls', async (run) => {
   await advance(100);
   abortUsersCalls();
   expect((await finish(Promise.all(waiting))).map(axios.isCancel)).toEqual([true, true]);
-  expect([(await finish(api.get('/'))).status, sent.length]).toEqual([200, 3]);
+  expect((await finish(api.get('/'))).status).toBe(200);
+  expect(sent).toHaveLength(3);
 });
 
 recipe('client.gen', async (run) => {
@@ -229,7 +236,9 @@ recipe('HttpResponse', async (run) => {
   );
   writeFileSync(`${path}/msw.js`, entries.map((entry) => `export * from ${entry};`).join(''));
   const msw = loadEsm(`${path}/msw.js`);
-  const [server, onRetry, fetchWithRetries] = [msw.setupServer(), jest.fn(), wrapFetch()];
+  const server = msw.setupServer();
+  const onRetry = jest.fn();
+  const fetchWithRetries = wrapFetch();
   server.listen({ onUnhandledRequest: 'error' });
   afterTest(() => server.close());
 

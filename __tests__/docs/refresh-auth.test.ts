@@ -41,7 +41,8 @@ example('session_expired', async (run) => {
   }));
   run({ api, session: { userId: 7 } });
   const answers = await finish(many(3, () => api.post('/')));
-  expect([answers.map(({ data }) => data.code), count('/session')]).toEqual([['fine', 'fine', 'fine'], 1]);
+  expect(answers.map(({ data }) => data.code)).toEqual(['fine', 'fine', 'fine']);
+  expect(count('/session')).toBe(1);
 });
 
 example('currentUser', async (run) => {
@@ -56,7 +57,8 @@ example('currentUser', async (run) => {
 });
 
 example('fetchGrant', async (run) => {
-  let [issued, oldestValid] = [0, 0];
+  let issued = 0;
+  let oldestValid = 0;
   const fetchGrant = jest.fn(() =>
     sleep(100).then(() => ({ token: `${(issued += 1)}`, expiresAt: Date.now() + 60_000 })),
   );
@@ -69,7 +71,8 @@ example('fetchGrant', async (run) => {
   await burst();
   await advance(45_000);
   await burst();
-  expect({ issued, requests: count('/') }).toEqual({ issued: 2, requests: 10 });
+  expect(issued).toBe(2);
+  expect(count('/')).toBe(10);
   oldestValid = 3;
   await burst();
   expect(issued).toBe(3);

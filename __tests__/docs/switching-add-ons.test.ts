@@ -28,9 +28,10 @@ function playAuth({ theirs = {}, ours = {}, steps = authServer(), send = get }) 
         return attachRetry(api, {
           use: [refreshAuth({ token: () => token, refresh: ({ signal }) => renew({ signal }), ...ours })],
         });
-      api.interceptors.request.use(
-        (config) => (config.headers.set('Authorization', `Bearer ${token}`), config),
-      );
+      api.interceptors.request.use((config) => {
+        config.headers.set('Authorization', `Bearer ${token}`);
+        return config;
+      });
       return createAuthRefresh(api, () => renew({ skipAuthRefresh: true }), theirs);
     }
     const played = await playHttp(setUp, steps, (api) => send(api, isOurs));
@@ -145,7 +146,10 @@ describe('from axios-rate-limit and bottleneck', () => {
     }));
     expect(shapes).toEqual(Array(2).fill({ atOnce, inFirstSecond: 10 }));
   };
-  const withPlugin = (api, options) => (axiosRateLimit(api, options), () => get(api));
+  const withPlugin = (api, options) => {
+    axiosRateLimit(api, options);
+    return () => get(api);
+  };
   const withBottleneck = (api, options) => new Bottleneck(options).wrap(() => get(api));
 
   testRows({

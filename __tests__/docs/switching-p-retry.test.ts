@@ -135,11 +135,15 @@ testClaims({
     const slow = [() => sleep(9000).then(() => Promise.reject(busy))];
     const limitedRuns = await playRetries('`maxRetryTime: 5000`', '`deadline: 5000`', slow);
     const abortedRuns = await playRetries('`signal`', '`signal`', slow, 5000);
-    expect([...limitedRuns, ...abortedRuns].map(({ took }) => took)).toEqual([9000, 5000, 9000, 5000]);
+    expect(limitedRuns.map(({ took }) => took)).toEqual([9000, 5000]);
+    expect(abortedRuns.map(({ took }) => took)).toEqual([9000, 5000]);
   },
   'A thrown value': async () => {
     const [peer, us] = await playRetryDefaults([() => Promise.reject('text')]);
-    expect([count(peer), peer.error.name, count(us), us.error]).toEqual([1, 'TypeError', 4, 'text']);
+    expect(count(peer)).toBe(1);
+    expect(peer.error.name).toBe('TypeError');
+    expect(count(us)).toBe(4);
+    expect(us.error).toBe('text');
   },
   'A ReferenceError': async () => {
     for (const Type of [ReferenceError, SyntaxError, RangeError]) {

@@ -89,11 +89,16 @@ function checksFor(withPeer, sameWaits, theirStatuses) {
       expect(runs[1].logged).toEqual(runs[0].logged);
       return runs.map(({ times, sent }) => times.map((time) => time - sent[0].at));
     },
-    state: (expected) => async (theirs, ours) => {
-      const [peer, us] = await playDefaults([503, 502, 404]);
-      const read = (cell, { error }) => valueIn(cell, { config: error.config, retries: 3 });
-      expect([read(theirs, peer), read(ours, us)]).toMatchObject(expected);
-    },
+    state:
+      ([theirState, ourState]) =>
+      async (theirs, ours) => {
+        const [peer, us] = await playDefaults([503, 502, 404]);
+        const read = (cell, { error }) => valueIn(cell, { config: error.config, retries: 3 });
+        expect({ peer: read(theirs, peer), us: read(ours, us) }).toMatchObject({
+          peer: theirState,
+          us: ourState,
+        });
+      },
     detach: async (theirs, ours) => {
       const send = (api, cell, attached) => {
         valueIn(cell, { api, attached });
@@ -184,7 +189,7 @@ describe('what changes with no warning', () => {
         const addToken = jest.fn((config) => config);
         const showToast = jest.fn((error) => Promise.reject(error));
         await playHttp((api) => setUp({ api, addToken, showToast }), [503]);
-        return [addToken.mock.calls.length, showToast.mock.calls.length];
+        return { tokens: addToken.mock.calls.length, toasts: showToast.mock.calls.length };
       };
       const addedAfter =
         (setUp) =>
@@ -192,19 +197,20 @@ describe('what changes with no warning', () => {
           setUp(api);
           api.interceptors.request.use(addToken);
         };
-      for (const withPeer of peers) expect(await runs(addedAfter(withPeer()))).toEqual([4, 0]);
-      expect(await runs(addedAfter(withUs()))).toEqual([1, 0]);
+      for (const withPeer of peers)
+        expect(await runs(addedAfter(withPeer()))).toEqual({ tokens: 4, toasts: 0 });
+      expect(await runs(addedAfter(withUs()))).toEqual({ tokens: 1, toasts: 0 });
       expect(
         await runs((scope) =>
           execute(exampleWith('README.md', 'showToast'), { ...scope, console: { warn() {} } }),
         ),
-      ).toEqual([4, 1]);
+      ).toEqual({ tokens: 4, toasts: 1 });
       const marked = ({ api, addToken, showToast }) => {
         api.interceptors.response.use(null, perCall(showToast));
         attachRetry(api);
         api.interceptors.request.use(perAttempt(addToken));
       };
-      expect(await runs(marked)).toEqual([4, 1]);
+      expect(await runs(marked)).toEqual({ tokens: 4, toasts: 1 });
     },
     'A `Retry-After`': async () => {
       const waits = async (setUp, seconds) => (await playHttp(setUp, [limited(seconds), 200])).waits;
@@ -234,13 +240,15 @@ describe('what changes with no warning', () => {
         await playHttp(setUp, [503]);
         return throttle.mock.calls.length;
       };
-      expect([await runs((throttle) => throttle), await runs(perAttempt)]).toEqual([1, 4]);
+      expect(await runs((throttle) => throttle)).toBe(1);
+      expect(await runs(perAttempt)).toBe(4);
     },
     'A POST whose 429 an interceptor replaces': async () => {
       const map = (api) => api.interceptors.response.use(null, () => Promise.reject(new Error('mapped')));
       const attempts = async (...steps) =>
         count(await playHttp((api) => steps.forEach((step) => step(api)), [429, 200], post));
-      expect([await attempts(map, withUs()), await attempts(withUs(), map)]).toEqual([1, 2]);
+      expect(await attempts(map, withUs())).toBe(1);
+      expect(await attempts(withUs(), map)).toBe(2);
     },
     "nock's no match": async () => {
       const runs = await axiosRetry.playDefaults(['ERR_NOCK_NO_MATCH']);
@@ -254,7 +262,8 @@ describe('what changes with no warning', () => {
       const hooks = { shouldRetry: jest.fn(), onRetry: jest.fn() };
       await playHttp(withUs(hooks), [503, 200]);
       const event = expect.objectContaining({ attempt: 1, status: 503 });
-      expect([hooks.shouldRetry.mock.calls, hooks.onRetry.mock.calls]).toEqual([[[event]], [[event]]]);
+      expect(hooks.shouldRetry.mock.calls).toEqual([[event]]);
+      expect(hooks.onRetry.mock.calls).toEqual([[event]]);
 
       const namesOurs = /^Unknown option "\w+"; use (?!one of)/;
       const pluginOptions = `retryCondition retryDelay shouldResetTimeout onMaxRetryTimesExceeded validateResponse retry
@@ -317,19 +326,15 @@ describe('from axios-retry', () => {
     'onMaxRetryTimesExceeded:': async (theirs, ours) => {
       const logged = async (steps) =>
         (await axiosRetry.play(theirs, ours, steps)).map((run) => run.logged.length);
-      expect([await logged([503]), await logged([404])]).toEqual([
-        [1, 1],
-        [0, 0],
-      ]);
+      expect(await logged([503])).toEqual([1, 1]);
+      expect(await logged([404])).toEqual([0, 0]);
     },
     'validateResponse: ({ data })': async (theirs, ours) => {
       expectSame(await axiosRetry.play(theirs, ours, [job(false), 503, job(true)]), 3);
       expect((await axiosRetry.play(theirs, ours, [404])).map(count)).toEqual([4, 1]);
       const runs = await axiosRetry.play(theirs, ours, [job(false)]);
-      expect(runs.map((run) => [count(run), run.ending])).toEqual([
-        [4, 'rejects 200'],
-        [4, 'resolves 200'],
-      ]);
+      expect(runs.map(count)).toEqual([4, 4]);
+      expect(runs.map(({ ending }) => ending)).toEqual(['rejects 200', 'resolves 200']);
     },
     "config['axios-retry']": axiosRetry.state([2, 2]),
     'validateResponse: ({ status })': async (theirs, ours) => {

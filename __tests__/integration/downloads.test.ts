@@ -26,16 +26,22 @@ const expressStatic =
     (await listen(http.createServer(express().use(...middleware, express.static(root))))).port;
 
 describe.each([
-  ['nginx', nginx(''), /^"/, ''],
-  ['nginx with gzip', nginx('gzip on; gzip_types text/plain;'), /^W\//, 'gzip'],
-  ['express.static', expressStatic(), /^W\//, ''],
-  ['express.static with compression()', expressStatic(compression()), /^W\//, 'gzip'],
-])('from %s', (name, serve, etag, coding) => {
+  { name: 'nginx', serve: nginx(''), etag: /^"/, coding: '' },
+  { name: 'nginx with gzip', serve: nginx('gzip on; gzip_types text/plain;'), etag: /^W\//, coding: 'gzip' },
+  { name: 'express.static', serve: expressStatic(), etag: /^W\//, coding: '' },
+  {
+    name: 'express.static with compression()',
+    serve: expressStatic(compression()),
+    etag: /^W\//,
+    coding: 'gzip',
+  },
+])('from $name', ({ name, serve, etag, coding }) => {
   async function setUp(faults) {
     const folder = scratchFolder();
     afterTest(folder.remove);
     chmodSync(folder.path, 0o755);
-    const [path, file] = [`${folder.path}/file.txt`, makeFile()];
+    const path = `${folder.path}/file.txt`;
+    const file = makeFile();
     writeFileSync(path, file);
     utimesSync(path, 1e9, 1e9);
     const port = await serve(folder.path);
@@ -47,10 +53,8 @@ describe.each([
   test('the server has the kind of ETag and coding that these tests are about', async () => {
     const { headers, body } = await fetch((await setUp(() => [])).direct, request);
     await body.cancel();
-    expect([headers.get('etag'), headers.get('content-encoding') ?? '']).toEqual([
-      expect.stringMatching(etag),
-      coding,
-    ]);
+    expect(headers.get('etag')).toMatch(etag);
+    expect(headers.get('content-encoding') ?? '').toBe(coding);
   });
 
   describe.each([
@@ -78,7 +82,10 @@ describe.each([
       ['another time', 2e9],
       ['the same time and size, and so the same ETag', 1e9],
     ])('a file that is replaced during a cut, with %s, is an error', async (_, time) => {
-      const replace = (path) => (writeFileSync(path, makeFile()), utimesSync(path, time, time));
+      const replace = (path) => {
+        writeFileSync(path, makeFile());
+        utimesSync(path, time, time);
+      };
       const { url } = await setUp((path) => [{ cut: MB, then: () => replace(path) }]);
       expect((await rejection(download(url))).code).toBe('ERR_DOWNLOAD_CHANGED');
     });

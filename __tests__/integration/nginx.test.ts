@@ -26,7 +26,8 @@ const perCall = (outcomes) =>
 test('250 POSTs all pass limit_req, once each, for about two requests per call', async () => {
   const { api, upstream } = await setUp([201], { use: [rateLimit()] });
   const responses = await many(250, (order) => api.post('/limited', { order }));
-  expect([upstream.requests.length, new Set(upstream.bodies()).size]).toEqual([250, 250]);
+  expect(upstream.requests).toHaveLength(250);
+  expect(new Set(upstream.bodies()).size).toBe(250);
   expect(perCall(responses)).toBeGreaterThan(1);
   expect(perCall(responses)).toBeLessThanOrEqual(2.1);
 });
@@ -53,5 +54,7 @@ test('with a budget, an upstream that stays down gets far fewer than four reques
 test('the 502 for a POST that the upstream read before it died is not retried', async () => {
   const { api, upstream } = await setUp([reset, 201]);
   const error = await rejection(api.post('/orders', {}));
-  expect([error.status, stopReason(error), upstream.requests.length]).toEqual([502, 'not-idempotent', 1]);
+  expect(error.status).toBe(502);
+  expect(stopReason(error)).toBe('not-idempotent');
+  expect(upstream.requests).toHaveLength(1);
 });

@@ -134,7 +134,10 @@ test('20 concurrent transfers commit once each, through serialization failures a
       await insert(client);
       await move(from, -amount);
       // The first two each hold one account until the other has its own.
-      if (deadlocks && attempt === 1) await ((holding += 1), until(() => holding === 2));
+      if (deadlocks && attempt === 1) {
+        holding += 1;
+        await until(() => holding === 2);
+      }
       await move(1 - from, amount);
     };
   const start = (index) => retryPostgres(pool, transfer(index % 2, index + 1, index < 2), options);
@@ -168,7 +171,8 @@ test.each(['SIGINT', 'SIGQUIT'])(
     await retryPostgres(pool, work, options);
     await restart;
     expect(codes).toContain('ECONNREFUSED');
-    expect([await orders(), pool.totalCount]).toEqual([1, 1]);
+    expect(await orders()).toBe(1);
+    expect(pool.totalCount).toBe(1);
   },
 );
 
@@ -176,12 +180,13 @@ test('a server that is out of connections is ridden out', async () => {
   const hogs = [];
   for (let hog; (hog = await connect().catch(() => {}));) hogs.push(hog);
   const codes = [];
-  const onRetry = ({ error }) => (
-    codes.push(error.code),
-    Promise.all(hogs.splice(0).map((hog) => hog.end()))
-  );
+  const onRetry = ({ error }) => {
+    codes.push(error.code);
+    return Promise.all(hogs.splice(0).map((hog) => hog.end()));
+  };
   await retryPostgres(createPool(), insert, { onRetry });
-  expect([codes[0], await orders()]).toEqual(['53300', 1]);
+  expect(codes[0]).toBe('53300');
+  expect(await orders()).toBe(1);
 });
 
 test.each([
@@ -195,7 +200,8 @@ test.each([
       delay: 0,
       idempotent,
     }).catch((error) => error.code);
-    expect([outcome, await orders()]).toEqual([idempotent ? 'done' : 'ERR_COMMIT_UNKNOWN', commits]);
+    expect(outcome).toBe(idempotent ? 'done' : 'ERR_COMMIT_UNKNOWN');
+    expect(await orders()).toBe(commits);
   },
 );
 
@@ -206,7 +212,9 @@ test.each([
   const pool = createPool();
   const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
   expect((await rejection(retryPostgres(pool, work))).code).toBe(code);
-  expect([work.mock.calls.length, pool.idleCount, await orders()]).toEqual([1, 1, 0]);
+  expect(work).toHaveBeenCalledTimes(1);
+  expect(pool.idleCount).toBe(1);
+  expect(await orders()).toBe(0);
 });
 
 test('a callback that swallows a failed statement does not pass for a success', async () => {
@@ -239,7 +247,8 @@ test("the lost answer to an inner call's COMMIT does not make the outer call rep
   const error = await rejection(
     retryPostgres(createPool(), () => retryPostgres(inner, insert), { delay: 0 }),
   );
-  expect([error.code, await orders()]).toEqual(['ERR_COMMIT_UNKNOWN', 1]);
+  expect(error.code).toBe('ERR_COMMIT_UNKNOWN');
+  expect(await orders()).toBe(1);
 });
 
 test('nor does it if the outer connection drops too, and the callback throws an error of its own', async () => {
@@ -251,7 +260,8 @@ test('nor does it if the outer connection drops too, and the callback throws an 
   const work = () =>
     retryPostgres(pool, insert).catch(() => sleep(100).then(() => Promise.reject(new Error('ours'))));
   const error = await rejection(retryPostgres(pool, work, { delay: 0 }));
-  expect([error.message, await orders()]).toEqual(['ours', 1]);
+  expect(error.message).toBe('ours');
+  expect(await orders()).toBe(1);
 });
 
 test('a deferred trigger that refuses the COMMIT is a known outcome', async () => {
@@ -268,7 +278,8 @@ test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; end'])(
   async (statement) => {
     const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
     await expect(retryPostgres(createPool(), work)).rejects.toThrow('must not end the transaction');
-    expect([work.mock.calls.length, await orders()]).toEqual([1, 0]);
+    expect(work).toHaveBeenCalledTimes(1);
+    expect(await orders()).toBe(0);
   },
 );
 
@@ -291,7 +302,8 @@ test('a pool of eight connections that have died unnoticed is no trouble', async
   await warmUp(pool);
   for (const socket of proxy.sockets) dead.add(socket);
   await retryPostgres(pool, insert, { retries: 0 });
-  expect([dead.size, await orders()]).toEqual([8, 1]);
+  expect(dead.size).toBe(8);
+  expect(await orders()).toBe(1);
 });
 
 test('when eight connections have become read-only, as after a failover, one retry gets a new one', async () => {
@@ -301,7 +313,8 @@ test('when eight connections have become read-only, as after a failover, one ret
     await client.query('SET default_transaction_read_only = on').then(() => client.release());
   const { codes, options } = noting({ retries: 1 });
   await retryPostgres(pool, insert, options);
-  expect([codes, await orders()]).toEqual([['25006'], 1]);
+  expect(codes).toEqual(['25006']);
+  expect(await orders()).toBe(1);
 });
 
 describe('through PgBouncer', () => {
@@ -311,9 +324,16 @@ describe('through PgBouncer', () => {
     writeFileSync(
       `${folder.path}/pgbouncer.ini`,
       [
-        ...['[databases]', `postgres = host=127.0.0.1 port=${port}`, '[pgbouncer]'],
-        ...['listen_addr = 127.0.0.1', `listen_port = ${poolerPort}`, 'unix_socket_dir ='],
-        ...['auth_type = trust', `auth_file = ${folder.path}/users.txt`, 'pool_mode = transaction', settings],
+        '[databases]',
+        `postgres = host=127.0.0.1 port=${port}`,
+        '[pgbouncer]',
+        'listen_addr = 127.0.0.1',
+        `listen_port = ${poolerPort}`,
+        'unix_socket_dir =',
+        'auth_type = trust',
+        `auth_file = ${folder.path}/users.txt`,
+        'pool_mode = transaction',
+        settings,
       ].join('\n'),
     );
     const stop = startProgram(findProgram('pgbouncer', 'pgbouncer'), [`${folder.path}/pgbouncer.ini`], owner);
@@ -335,13 +355,15 @@ describe('through PgBouncer', () => {
     const codes = [];
     const onRetry = ({ code }) => codes.push(code) === 1 && hog.end();
     await retryPostgres(createPool({ port: poolerPort }), insert, { onRetry });
-    expect([codes[0], await orders()]).toEqual(['08P01', 1]);
+    expect(codes[0]).toBe('08P01');
+    expect(await orders()).toBe(1);
   });
 
   test('an unknown database is permanent', async () => {
     const pool = createPool({ port: await startPooler(''), database: 'missing' });
     const { codes, options } = noting();
-    expect([(await rejection(retryPostgres(pool, insert, options))).code, codes]).toEqual(['08P01', []]);
+    expect((await rejection(retryPostgres(pool, insert, options))).code).toBe('08P01');
+    expect(codes).toEqual([]);
   });
 
   test('a statement that meets the deadline is cancelled, which frees its locks', async () => {

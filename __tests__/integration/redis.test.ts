@@ -44,9 +44,18 @@ async function setUp(client, refuses = () => false) {
   const admin = new Redis(redisPort, '127.0.0.1', { retryStrategy: () => 100 }).on('error', () => {});
   afterTest(() => admin.disconnect());
   return {
-    ...{ tally, killRedis, admin, url, restartRedis: () => startRedis(redisPort) },
+    tally,
+    killRedis,
+    admin,
+    url,
+    restartRedis: () => startRedis(redisPort),
     async callFromEach(count) {
-      const answers = await Promise.all(fleet.map((worker) => (worker.send(count), once(worker, 'message'))));
+      const answers = await Promise.all(
+        fleet.map((worker) => {
+          worker.send(count);
+          return once(worker, 'message');
+        }),
+      );
       return answers.reduce((sum, [saved]) => sum + saved, 0);
     },
     /** The limiter runs one script to consume, and one transaction to read. */
@@ -61,10 +70,15 @@ async function setUp(client, refuses = () => false) {
 }
 
 function hundredPerSecond() {
-  let [end, used] = [0, 0];
+  let end = 0;
+  let used = 0;
   return () => {
-    if (performance.now() >= end) [end, used] = [performance.now() + 1000, 0];
-    return (used += 1) > 100;
+    if (performance.now() >= end) {
+      end = performance.now() + 1000;
+      used = 0;
+    }
+    used += 1;
+    return used > 100;
   };
 }
 
@@ -109,11 +123,9 @@ test('node-redis without useRedisPackage fails the call, and sends nothing', asy
   const { url, requests } = await startServer([200]);
   const limiter = new RateLimiterRedis({ storeClient, points: 100, duration: 1 });
   const { error } = await axiosClient({ use: [rateLimit({ limiter })] })(url);
-  expect([error.name, error.message, requests]).toEqual([
-    'TypeError',
-    expect.stringContaining('useRedisPackage'),
-    [],
-  ]);
+  expect(error.name).toBe('TypeError');
+  expect(error.message).toContain('useRedisPackage');
+  expect(requests).toEqual([]);
 });
 
 test.each([{ blockDuration: 60 }, { execEvenly: true }, { inMemoryBlockOnConsumed: 100 }])(

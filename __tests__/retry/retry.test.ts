@@ -94,17 +94,18 @@ test('a stream whose cancel() returns nothing, as in gRPC, is closed too', async
 });
 
 test.each([
-  [503, 4, 'retries-exhausted'],
-  [404, 1, 'not-retryable'],
-  [400, 1, 'not-retryable'],
-  [304, 1, undefined],
+  { status: 503, attempts: 4, reason: 'retries-exhausted' },
+  { status: 404, attempts: 1, reason: 'not-retryable' },
+  { status: 400, attempts: 1, reason: 'not-retryable' },
+  { status: 304, attempts: 1, reason: undefined },
 ])(
-  'a Response with status %i resolves after %i attempts, giving up as %s',
-  async (status, attempts, reason) => {
+  'a Response with status $status resolves after $attempts attempts, giving up as $reason',
+  async ({ status, attempts, reason }) => {
     const fn = jest.fn(() => new Response(null, { status }));
     const onGiveUp = jest.fn();
     expect(await finish(retry(fn, { onGiveUp }))).toBe(fn.mock.results[attempts - 1].value);
-    expect([fn.mock.calls.length, onGiveUp.mock.calls[0]?.[0].reason]).toEqual([attempts, reason]);
+    expect(fn).toHaveBeenCalledTimes(attempts);
+    expect(onGiveUp.mock.calls[0]?.[0].reason).toBe(reason);
   },
 );
 
@@ -145,7 +146,8 @@ test('fn always gets its number and a signal, and nothing else', async () => {
   expect(fn.mock.calls).toMatchObject([[{ attempt: 1 }], [{ attempt: 2 }]]);
   const [[context]] = fn.mock.calls;
   expect(Object.keys(context)).toEqual(['attempt', 'signal']);
-  expect([context.signal.aborted, context.signal === context.signal]).toEqual([false, true]);
+  expect(context.signal.aborted).toBe(false);
+  expect(context.signal).toBe(context.signal);
 });
 
 test('each attempt has its own timeout and signal, and a late rejection is ignored', async () => {
@@ -168,7 +170,9 @@ test('the last timeout is the error, and a late Response is released', async () 
 test('the deadline ends an attempt that ignores its signal, and takes the timeout with it', async () => {
   const fn = jest.fn(never);
   const error = await fail(retry(fn, { deadline: 300, timeout: 9000 }));
-  expect([error.name, performance.now(), jest.getTimerCount()]).toEqual(['TimeoutError', 300, 0]);
+  expect(error.name).toBe('TimeoutError');
+  expect(performance.now()).toBe(300);
+  expect(jest.getTimerCount()).toBe(0);
   expect(fn.mock.calls[0][0].signal.reason).toBe(error);
 });
 
@@ -180,11 +184,9 @@ test.each([{}, { timeout: 9000 }])(
     const fn = jest.fn(never);
     setTimeout(() => controller.abort('stop'), 50);
     expect(await fail(retry(fn, { signal, ...options }))).toBe('stop');
-    expect([
-      fn.mock.calls[0][0].signal.reason,
-      jest.getTimerCount(),
-      getEventListeners(signal, 'abort'),
-    ]).toEqual(['stop', 0, []]);
+    expect(fn.mock.calls[0][0].signal.reason).toBe('stop');
+    expect(jest.getTimerCount()).toBe(0);
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
     expect(await rejection(retry(fn, { signal }))).toBe('stop');
     expect(fn).toHaveBeenCalledTimes(1);
   },
@@ -203,17 +205,17 @@ test('a hook that aborts the call lets no further attempt out', async () => {
   expect(await fail(retry(fn, { signal: controller.signal, onRetry: () => controller.abort('stop') }))).toBe(
     'stop',
   );
-  expect([fn.mock.calls.length, performance.now()]).toEqual([1, 0]);
+  expect(fn).toHaveBeenCalledTimes(1);
+  expect(performance.now()).toBe(0);
 });
 
 test('a thrown value whose getters throw is retried, and is what the call ends with', async () => {
   const hostile = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : null.field) });
   const fn = flaky(hostile, hostile);
   const [{ reason }] = await finish(Promise.allSettled([retry(fn, { retries: 1, deadline: 9000 })]));
-  expect({ isSame: reason === hostile, attempts: fn.mock.calls.length }).toEqual({
-    isSame: true,
-    attempts: 2,
-  });
+  // jest would call the getters, if it were given the value itself.
+  expect(reason === hostile).toBe(true);
+  expect(fn).toHaveBeenCalledTimes(2);
 });
 
 test("the deadline's error has the last failure as its cause", async () => {

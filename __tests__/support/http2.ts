@@ -7,7 +7,8 @@ import { listen } from './server';
  * that it came on, which can `close()` or `fallSilent()`.
  */
 export async function startHttp2Server(steps) {
-  const [requests, connections] = [[], []];
+  const requests = [];
+  const connections = [];
   const server = http2.createServer().on('sessionError', () => {});
   server.on('stream', (stream, headers) => {
     const connection = connections.find(({ port }) => port() === stream.session.socket.remotePort);
@@ -24,16 +25,19 @@ export async function startHttp2Server(steps) {
       .on('error', () => {})
       .pipe(upstream)
       .pipe(client);
-    const fallSilent = () => (client.unpipe().resume(), upstream.unpipe());
+    const fallSilent = () => {
+      client.unpipe().resume();
+      upstream.unpipe();
+    };
     connections.push({ port: () => upstream.localPort, close: () => client.end(), fallSilent });
   });
   return { ...(await listen(relay)), requests };
 }
 
-export const whole = (body, headers) => (stream) => (
-  stream.respond({ 'content-length': body.length, ...headers }),
-  stream.end(body)
-);
+export const whole = (body, headers) => (stream) => {
+  stream.respond({ 'content-length': body.length, ...headers });
+  stream.end(body);
+};
 
 /** Sends the start of a body, and then does `fault(stream, connection)`. */
 export const partly = (start, headers, fault) => (stream, connection) => {

@@ -6,7 +6,8 @@ import { freePort } from './server';
 
 /** Starts nginx on loopback until the test ends. `http` and `server` are directives for those two blocks. */
 export async function startNginx({ http = '', server }) {
-  const [port, folder] = [await freePort(), scratchFolder()];
+  const port = await freePort();
+  const folder = scratchFolder();
   afterTest(folder.remove);
   chmodSync(folder.path, 0o755);
   const temporaryPaths = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(

@@ -34,7 +34,8 @@ export async function startScenarioServer(pages = {}) {
 
   function answer(response, request) {
     const [, action, id, script = ''] = request.url.split('/');
-    const [requests, steps] = [requestsTo(`${id}/${script}`), script.split(',')];
+    const requests = requestsTo(`${id}/${script}`);
+    const steps = script.split(',');
     const stepAt = (index) => steps[Math.min(index, steps.length - 1)];
     response.setHeader('cache-control', 'no-store');
     if (action === 'play') {

@@ -68,14 +68,14 @@ describe('against a ws server', () => {
   };
 
   test.each([
-    [401, '', {}, [], 'not-retryable'],
-    [503, '', {}, [1], 'retries-exhausted'],
-    [429, 'retry-after: 0.02\r\n', {}, [20], 'retries-exhausted'],
-    [429, 'retry-after: 61\r\n', {}, [], 'retry-after-too-long'],
-    [404, '', { statusCodes: [404] }, [1], 'retries-exhausted'],
+    { status: 401, headers: '', options: {}, waits: [], reason: 'not-retryable' },
+    { status: 503, headers: '', options: {}, waits: [1], reason: 'retries-exhausted' },
+    { status: 429, headers: 'retry-after: 0.02\r\n', options: {}, waits: [20], reason: 'retries-exhausted' },
+    { status: 429, headers: 'retry-after: 61\r\n', options: {}, waits: [], reason: 'retry-after-too-long' },
+    { status: 404, headers: '', options: { statusCodes: [404] }, waits: [1], reason: 'retries-exhausted' },
   ])(
-    'a handshake refused with %i and %j follows the HTTP rules, under %j',
-    async (status, headers, options, waits, reason) => {
+    'a handshake that gets a $status follows the HTTP rules: under $options, it waits $waits and ends with $reason',
+    async ({ status, headers, options, waits, reason }) => {
       const seen = [];
       const hooks = {
         onRetry: ({ delay }) => seen.push(delay),
@@ -174,22 +174,28 @@ describe('on a fake clock', () => {
   });
 
   test.each([
-    [4999, {}, [500, 1000, 2000]],
-    [5000, {}, [500, 1000, 500, 1000, 2000]],
-    [100, { minUptime: 100 }, [500, 1000, 500, 1000, 2000]],
-  ])('with one connection of %i ms and %j, the waits are %j', async (uptime, options, expected) => {
-    const waits = [];
-    await advance(60_000);
-    const open = sockets([1006], [1006, 1], [1006, uptime], [1006]);
-    await fail(
-      reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }),
-    );
-    expect(waits).toEqual(expected);
-  });
+    { uptime: 4999, options: {}, expected: [500, 1000, 2000] },
+    { uptime: 5000, options: {}, expected: [500, 1000, 500, 1000, 2000] },
+    { uptime: 100, options: { minUptime: 100 }, expected: [500, 1000, 500, 1000, 2000] },
+  ])(
+    'with one connection of $uptime ms and $options, the waits are $expected',
+    async ({ uptime, options, expected }) => {
+      const waits = [];
+      await advance(60_000);
+      const open = sockets([1006], [1006, 1], [1006, uptime], [1006]);
+      await fail(
+        reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }),
+      );
+      expect(waits).toEqual(expected);
+    },
+  );
 
   test('a connection that stayed up renews waitForOnline too', async () => {
     const browser = fakeBrowser(true);
-    const onRetry = () => (browser.goOffline(), void setTimeout(browser.goOnline, 900));
+    const onRetry = () => {
+      browser.goOffline();
+      setTimeout(browser.goOnline, 900);
+    };
     const open = sockets([1006, 6000], [1006, 6000], [1000, 1]);
     await finish(reconnectWebSocket(open, { delay: 0, waitForOnline: 1000, onRetry }));
     expect(performance.now()).toBe(6900 + 6900 + 1);
@@ -211,10 +217,8 @@ describe('on a fake clock', () => {
       message: 'WebSocket got no message within idleTimeout',
       code: 1006,
     });
-    expect([performance.now(), open.mock.results.map(({ value }) => value.close.mock.calls.length)]).toEqual([
-      3800,
-      [1, 1],
-    ]);
+    expect(performance.now()).toBe(3800);
+    expect(open.mock.results.map(({ value }) => value.close.mock.calls.length)).toEqual([1, 1]);
   });
 
   test('silence is no uptime, even under an idleTimeout over minUptime', async () => {
@@ -231,7 +235,8 @@ describe('on a fake clock', () => {
       return socket;
     };
     await finish(reconnectWebSocket(failing, { delay: 0 }));
-    expect([performance.now(), open.mock.calls.length]).toEqual([60, 2]);
+    expect(performance.now()).toBe(60);
+    expect(open).toHaveBeenCalledTimes(2);
   });
 
   test('open may be async, and may hand over a socket that is open or closed already', async () => {
@@ -248,15 +253,21 @@ describe('on a fake clock', () => {
       await fail(reconnectWebSocket(() => sleep(500).then(() => late), options));
       expect(performance.now()).toBe(100);
       await advance(500);
-      expect([late.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+      expect(late.close).toHaveBeenCalledTimes(1);
+      expect(jest.getTimerCount()).toBe(0);
     },
   );
 
   test('an open that aborts the call has its socket closed', async () => {
     const controller = new AbortController();
     const socket = new FakeSocket();
-    await fail(reconnectWebSocket(() => (controller.abort(), socket), { signal: controller.signal }));
-    expect([socket.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+    const open = () => {
+      controller.abort();
+      return socket;
+    };
+    await fail(reconnectWebSocket(open, { signal: controller.signal }));
+    expect(socket.close).toHaveBeenCalledTimes(1);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   test('what open throws is judged as retry judges it', async () => {

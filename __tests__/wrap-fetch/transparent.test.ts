@@ -10,11 +10,13 @@ const answering = (...statuses) => jest.fn(async () => new Response('body', { st
 
 describe('with no function', () => {
   test('it calls the global fetch of the moment, on each attempt', async () => {
-    const [first, second] = [answering(503), answering(200)];
+    const first = answering(503);
+    const second = answering(200);
     const send = wrapFetch({ delay: 0, onRetry: () => stubGlobal('fetch', second) });
     stubGlobal('fetch', first);
     expect((await send('https://api.test')).status).toBe(200);
-    expect([first, second].map(({ mock }) => mock.calls.length)).toEqual([1, 1]);
+    expect(first).toHaveBeenCalledTimes(1);
+    expect(second).toHaveBeenCalledTimes(1);
   });
 
   test.each([
@@ -32,7 +34,8 @@ describe('with no function', () => {
   });
 
   test('a patch of the global may send another request through it', async () => {
-    const [send, real] = [wrapFetch(), answering(200, 200)];
+    const send = wrapFetch();
+    const real = answering(200, 200);
     stubGlobal('fetch', (url) =>
       Promise.all([url !== '/log' && send('/log'), real(url)]).then(([, answer]) => answer),
     );
@@ -70,11 +73,13 @@ describe('with a signal that has aborted', () => {
     ['a Request', (url, init) => [new Request(url, init)]],
   ])('the body of %s is cancelled with the reason, and nothing is sent', async (_, parameters) => {
     const { url, requests } = await startServer([200]);
-    const [cancel, onGiveUp] = [jest.fn(), jest.fn()];
+    const cancel = jest.fn();
+    const onGiveUp = jest.fn();
     const init = { method: 'POST', duplex: 'half', body: new ReadableStream({ cancel }), signal };
     expect(await rejection(wrapFetch({ onGiveUp })(...parameters(url, init)))).toBe(reason);
     await until(() => cancel.mock.calls.length);
-    expect({ cancelled: cancel.mock.calls, requests }).toEqual({ cancelled: [[reason]], requests: [] });
+    expect(cancel.mock.calls).toEqual([[reason]]);
+    expect(requests).toEqual([]);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', attempt: 0 }]]);
   });
 

@@ -29,12 +29,10 @@ test.each([
 ])('%s is retried through a reset and a 503', async (_, input) => {
   const { send, url, reasons } = await setUp([reset, 503, 200]);
   const response = await send(input(url));
-  expect([await response.text(), response.url, reasons, Object.keys(response)]).toEqual([
-    'answer 3',
-    `${url}/`,
-    [],
-    [],
-  ]);
+  expect(await response.text()).toBe('answer 3');
+  expect(response.url).toBe(`${url}/`);
+  expect(reasons).toEqual([]);
+  expect(Object.keys(response)).toEqual([]);
 });
 
 test('the last response resolves, and the last network failure rejects', async () => {
@@ -45,18 +43,25 @@ test('the last response resolves, and the last network failure rejects', async (
 });
 
 test.each([
-  ['a string', () => 'payload'],
-  ['a typed array', () => new TextEncoder().encode('..payload').subarray(2), (body) => body.fill(0)],
-  [
-    'an ArrayBuffer',
-    () => new TextEncoder().encode('payload').buffer,
-    (body) => new Uint8Array(body).fill(0),
-  ],
-  ['a Blob', () => new Blob(['payload'])],
-  ['URLSearchParams', () => new URLSearchParams('name=payload'), (body) => body.delete('name')],
-  ['FormData', () => formWith('payload'), (body) => body.delete('name')],
-])('%s is resent as it was given, in an init or a Request', async (...row) => {
-  const [, make, spoil] = row;
+  { name: 'a string', make: () => 'payload' },
+  {
+    name: 'a typed array',
+    make: () => new TextEncoder().encode('..payload').subarray(2),
+    spoil: (body) => body.fill(0),
+  },
+  {
+    name: 'an ArrayBuffer',
+    make: () => new TextEncoder().encode('payload').buffer,
+    spoil: (body) => new Uint8Array(body).fill(0),
+  },
+  { name: 'a Blob', make: () => new Blob(['payload']) },
+  {
+    name: 'URLSearchParams',
+    make: () => new URLSearchParams('name=payload'),
+    spoil: (body) => body.delete('name'),
+  },
+  { name: 'FormData', make: () => formWith('payload'), spoil: (body) => body.delete('name') },
+])('$name is resent as it was given, in an init or a Request', async ({ make, spoil }) => {
   const { send, url, bodies } = await setUp([503, 200, 503, 503, 200]);
   const body = make();
   const call = send(url, put(body));
@@ -79,13 +84,18 @@ test.each([
   const { send, url, bodies, reasons } = await setUp([503, 503, 200]);
   expect((await send(url, put(make()))).status).toBe(503);
   expect((await send(url, { method: 'PUT', retry: { body: async () => make() } })).status).toBe(200);
-  expect([bodies(), reasons]).toEqual([Array(3).fill('payload'), ['body-not-replayable']]);
+  expect(bodies()).toEqual(Array(3).fill('payload'));
+  expect(reasons).toEqual(['body-not-replayable']);
 });
 
 test.each([
-  ['a status', async () => new Response('', { status: 503 }), [true, false]],
-  ['a network failure', () => Promise.reject(new TypeError('fetch failed')), [true, true]],
-])('after %s, the streams that body() made and nothing reads are closed', async (_, fetch, closed) => {
+  { name: 'a status', fetch: async () => new Response('', { status: 503 }), closed: [true, false] },
+  {
+    name: 'a network failure',
+    fetch: () => Promise.reject(new TypeError('fetch failed')),
+    closed: [true, true],
+  },
+])('after $name, the streams that body() made and nothing reads are closed', async ({ fetch, closed }) => {
   const made = [];
   const body = () => made[made.push(new PassThrough()) - 1];
   await wrapFetch(fetch)('/', { method: 'PUT', retry: { body, delay: 0, retries: 1 } }).catch(stall);
@@ -151,12 +161,16 @@ describe('a Request', () => {
     useFakeClock();
     const fetch = jest.fn(() => Promise.reject(new TypeError('fetch failed')));
     await fail(wrapFetch(fetch)(new Request('https://api.test', put(new ReadableStream({ start })))));
-    expect([fetch.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+    expect(fetch).toHaveBeenCalledTimes(1);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   test('is no longer read once the call has ended', async () => {
     const cancel = jest.fn();
-    const fetch = async (request) => (request.body.cancel(), new Response());
+    const fetch = async (request) => {
+      request.body.cancel();
+      return new Response();
+    };
     await wrapFetch(fetch)(new Request('https://api.test', put(new ReadableStream({ cancel }))));
     await until(() => cancel.mock.calls.length);
   });
@@ -166,13 +180,18 @@ describe('a POST', () => {
   const post = (init) => ({ method: 'post', body: '{}', ...init });
 
   test.each([
-    ['a reset', reset, {}, 1],
-    ['a 503', 503, {}, 1],
-    ['a 429', 429, {}, 2],
-    ['a 503, with a key', 503, { headers: [['Idempotency-Key', 'k']] }, 2],
-    ['a 503, with a key that no-cors strips', 503, { mode: 'no-cors', retry: { idempotencyKey: true } }, 1],
-    ['a 503, declared idempotent', 503, { retry: { idempotent: true } }, 2],
-  ])('after %s is sent as often as is safe', async (_, step, init, attempts) => {
+    { name: 'a reset', step: reset, init: {}, attempts: 1 },
+    { name: 'a 503', step: 503, init: {}, attempts: 1 },
+    { name: 'a 429', step: 429, init: {}, attempts: 2 },
+    { name: 'a 503, with a key', step: 503, init: { headers: [['Idempotency-Key', 'k']] }, attempts: 2 },
+    {
+      name: 'a 503, with a key that no-cors strips',
+      step: 503,
+      init: { mode: 'no-cors', retry: { idempotencyKey: true } },
+      attempts: 1,
+    },
+    { name: 'a 503, declared idempotent', step: 503, init: { retry: { idempotent: true } }, attempts: 2 },
+  ])('after $name is sent as often as is safe', async ({ step, init, attempts }) => {
     for (const call of [
       (send, url) => send(url, post(init)),
       (send, url) => send(new Request(url, post(init)), { retry: init.retry }),
@@ -216,9 +235,9 @@ describe('a POST', () => {
 });
 
 test.each([
-  ['a malformed URL', 'http://['],
-  ['a GET with a body', undefined, { body: 'x' }],
-])('%s is permanent', async (_, input, init = {}) => {
+  { name: 'a malformed URL', input: 'http://[' },
+  { name: 'a GET with a body', init: { body: 'x' } },
+])('$name is permanent', async ({ input, init = {} }) => {
   const { send, url, reasons } = await setUp([200]);
   await rejection(send(input ?? url, init));
   expect(reasons).toEqual(['not-retryable']);
@@ -239,7 +258,8 @@ test('the fetch underneath gets what it was given, without retry', async () => {
     ['/a', { headers: { a: '1' }, next: { tags: [] } }],
     ['/b', {}],
   ]);
-  expect([response.json(), fetch.mock.contexts[0]]).toEqual([1, undefined]);
+  expect(response.json()).toBe(1);
+  expect(fetch.mock.contexts[0]).toBeUndefined();
 });
 
 test.each([
@@ -280,7 +300,8 @@ test('every hook can read the body, and the caller still can', async () => {
   });
   const response = await send(url);
   await collectGarbage();
-  expect([...read, await response.text()]).toEqual([1, 1, 2, 2, 2].map((number) => `answer ${number}`));
+  expect(read).toEqual(['answer 1', 'answer 1', 'answer 2', 'answer 2']);
+  expect(await response.text()).toBe('answer 2');
   expect(response.bodyUsed).toBe(true);
 });
 
@@ -321,12 +342,16 @@ test('a form with a part that can be read only once is sent once', async () => {
   const source = Readable.from([Buffer.from('payload')]);
   const { send, url, bodies, reasons } = await setUp([503, 200]);
   await send(url, put(formWith(Object.assign(new File(['payload'], 'a.txt'), { stream: () => source }))));
-  expect([bodies(), reasons]).toEqual([[expect.stringContaining('payload')], ['body-not-replayable']]);
+  expect(bodies()).toEqual([expect.stringContaining('payload')]);
+  expect(reasons).toEqual(['body-not-replayable']);
 });
 
 describe('timeout', () => {
   test('is for each attempt, and ends with the headers', async () => {
-    const slowBody = (response) => (response.write('a'), setTimeout(() => response.end('b'), 400));
+    const slowBody = (response) => {
+      response.write('a');
+      return setTimeout(() => response.end('b'), 400);
+    };
     const { send, url, requests } = await setUp([stall, slowBody], { timeout: 250 });
     expect(await (await send(url)).text()).toBe('ab');
     expect(requests[0].closed).toBe(true);
@@ -334,18 +359,17 @@ describe('timeout', () => {
 
   test('is an unknown outcome for a POST, holds for a fetch that ignores its signal, and frees a late response', async () => {
     useFakeClock();
-    const [late, onGiveUp] = [new Response('late'), jest.fn()];
+    const late = new Response('late');
+    const onGiveUp = jest.fn();
     const error = await fail(
       wrapFetch(() => sleep(500).then(() => late), { onGiveUp })('/', {
         method: 'POST',
         retry: { timeout: 100 },
       }),
     );
-    expect([error.name, performance.now(), onGiveUp.mock.calls[0][0].reason]).toEqual([
-      'TimeoutError',
-      100,
-      'not-idempotent',
-    ]);
+    expect(error.name).toBe('TimeoutError');
+    expect(performance.now()).toBe(100);
+    expect(onGiveUp.mock.calls[0][0].reason).toBe('not-idempotent');
     await advance(500);
     expect(late.bodyUsed).toBe(true);
   });
@@ -359,17 +383,19 @@ test('idempotent can read the body, and events have the response', async () => {
     idempotent: ({ body }) => body === 'query',
   });
   for (const body of ['query', 'mutation']) await send(url, { method: 'POST', body, retry: null });
-  expect([requests.length, onRetry.mock.calls[0][0]]).toMatchObject([
-    3,
-    { status: 503, response: { status: 503 } },
-  ]);
+  expect(requests).toHaveLength(3);
+  expect(onRetry.mock.calls[0][0]).toMatchObject({ status: 503, response: { status: 503 } });
 });
 
 test.each([
-  ['a navigation', { mode: 'navigate' }, [0, 0]],
-  ["a media element's range", { mode: 'no-cors', headers: new Headers({ range: 'bytes=0-' }) }, [0, 0]],
-  ['any other', { mode: 'cors' }, [0, 4]],
-])('a Request gets no init that it does not need: %s', async (_, settings, sizes) => {
+  { name: 'a navigation', settings: { mode: 'navigate' }, sizes: [0, 0] },
+  {
+    name: "a media element's range",
+    settings: { mode: 'no-cors', headers: new Headers({ range: 'bytes=0-' }) },
+    sizes: [0, 0],
+  },
+  { name: 'any other', settings: { mode: 'cors' }, sizes: [0, 4] },
+])('a Request gets no init that it does not need: $name', async ({ settings, sizes }) => {
   const fetch = jest.fn(async () => new Response(null, { status: 503 }));
   await wrapFetch(fetch, { delay: 0, retries: 1 })({
     url: '/',
@@ -384,7 +410,12 @@ test.each([
 test('a Request that has to queue keeps the headers that it had', async () => {
   const { send, url, requests } = await setUp([200], { use: [rateLimit({ limit: 1, per: 10 })] });
   const request = new Request(url);
-  await Promise.all(['1', '2', '3'].map((page) => (request.headers.set('page', page), send(request))));
+  await Promise.all(
+    ['1', '2', '3'].map((page) => {
+      request.headers.set('page', page);
+      return send(request);
+    }),
+  );
   expect(requests.map(({ headers }) => headers.page).sort()).toEqual(['1', '2', '3']);
 });
 
