@@ -9,6 +9,7 @@ import {
 } from '@opentelemetry/sdk-trace-base';
 import { circuitBreaker, failover, openTelemetry, rateLimit } from '../../src';
 import { many, scriptedClients } from '../support/clients';
+import { finish, useFakeClock } from '../support/clock';
 import { never, scripted } from '../support/scripted';
 
 beforeAll(() => context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable()));
@@ -112,8 +113,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test('an attempt that is cut off ends its span', async () => {
+    useFakeClock();
     const { send, spans } = setUp([never()]);
-    await send('https://api.test', { retry: { deadline: 20 } });
+    await finish(send('https://api.test', { retry: { deadline: 20 } }));
     expect(spans()).toMatchObject([
       { status: { code: SpanStatusCode.ERROR }, attributes: { 'error.type': 'TimeoutError' } },
     ]);

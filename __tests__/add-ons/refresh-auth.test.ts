@@ -12,7 +12,16 @@ import {
 } from '../../src';
 import { stubGlobal } from '../support/cleanup';
 import { many, scriptedClients, statuses } from '../support/clients';
-import { advance, fail, finish, rejection, sleep, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  letClientRead,
+  rejection,
+  sleep,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { never, scripted, stopReason } from '../support/scripted';
 import { endless, reply, startServer } from '../support/server';
 
@@ -422,7 +431,14 @@ describe('on real sockets', () => {
   });
 
   test('the refresh can use the one socket that the 401 came on', async () => {
-    const { url } = await startServer([endless(401), 200]);
+    useTickingClock();
+    const endless401 = async (response) => {
+      endless(401)(response);
+      await letClientRead();
+      // The 401's body is read for a second, and is then closed.
+      jest.advanceTimersByTime(1000);
+    };
+    const { url } = await startServer([endless401, 200]);
     const api = axios.create({ baseURL: url, httpAgent: new http.Agent({ maxSockets: 1 }) });
     const refresh = ({ signal }) => api.post('/token', null, { signal });
     attachRetry(api, { use: [refreshAuth({ token: () => 't', refresh })] });

@@ -12,7 +12,15 @@ import { attachRetry, failover, refreshAuth, resumeDownloads, wrapFetch } from '
 import { RunningHash } from '../../src/add-ons/resume-downloads/hash';
 import { stubGlobal } from '../support/cleanup';
 import { axiosClient, fetchClient } from '../support/clients';
-import { rejection, sleep, until } from '../support/clock';
+import {
+  letClientRead,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useTickingClock,
+} from '../support/clock';
 import { partly, startHttp2Server, whole } from '../support/http2';
 import { reply, reset, stall, startServer } from '../support/server';
 
@@ -23,19 +31,25 @@ const WEAK = { etag: 'W/"v1"' };
 
 /**
  * A step that serves a file, or the range that is asked for. It drops the connection after `cut` bytes, or falls
- * silent after `stall`. `from` and `to` make it send another range.
+ * silent after `stall` bytes and calls `onStall`. `from` and `to` make it send another range.
  */
 const file =
-  (headers, { cut, stall, content = FILE, ranges = true, from, to = content.length } = {}) =>
-  (response, request) => {
+  (headers, { cut, stall, onStall, content = FILE, ranges = true, from, to = content.length } = {}) =>
+  async (response, request) => {
     const asked = ranges ? /^bytes=(\d+)-/.exec(request.headers.range)?.[1] : undefined;
     const start = from ?? Number(asked ?? 0);
     const range = asked && { 'content-range': `bytes ${start}-${to - 1}/${content.length}` };
     const all = Object.entries({ 'content-length': to - start, ...range, ...headers });
     response.writeHead(asked ? 206 : 200, Object.fromEntries(all.filter(([, value]) => value !== undefined)));
     const part = content.subarray(start, to).subarray(0, cut ?? stall);
-    if ((cut ?? stall) === undefined) response.end(part);
-    else response.write(part, () => cut !== undefined && setTimeout(() => response.socket?.destroy(), 15));
+    if ((cut ?? stall) === undefined) {
+      response.end(part);
+      return;
+    }
+    await new Promise((resolve) => response.write(part, resolve));
+    await letClientRead();
+    if (cut === undefined) onStall?.();
+    else response.socket?.destroy();
   };
 
 const streaming = (adapter) => (options) => axiosClient(options, { adapter, responseType: 'stream' });
@@ -202,12 +216,13 @@ describe.each([
     },
     {
       name: 'a cut, with endless retries and a deadline',
-      step: stall,
-      options: { retries: Infinity, deadline: 300 },
+      step: passTimeout,
+      options: { retries: Infinity, deadline: LONG_TIMEOUT },
       attempts: 2,
       reason: 'deadline',
     },
   ])('it gives up after $name, and the reader gets an error', async ({ step, options, attempts, reason }) => {
+    useTickingClock();
     const onGiveUp = jest.fn();
     const { bytes, error, requests } = await download([file(WEAK, { cut: 300 }), step], {
       onGiveUp,
@@ -260,7 +275,7 @@ describe.each([
     const overlong = (response) =>
       response
         .writeHead(206, { ...STRONG, 'content-range': 'bytes 150-599/1000' })
-        .write(FILE.subarray(150, 600), () => setTimeout(() => response.end('more'), 15));
+        .write(FILE.subarray(150, 600), () => letClientRead().then(() => response.end('more')));
     const { bytes, error } = await download([file(STRONG, { cut: 300 }), overlong]);
     expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
     expect(bytes).toEqual(FILE.subarray(0, 600));
@@ -276,7 +291,11 @@ describe.each([
   });
 
   test('a server that stays silent ends it with a timeout, and not a cancel', async () => {
-    const { error } = await download([file(STRONG, { cut: 300 }), stall], { stallTimeout: 100, retries: 1 });
+    useTickingClock();
+    const { error } = await download([file(STRONG, { cut: 300 }), passTimeout], {
+      stallTimeout: LONG_TIMEOUT,
+      retries: 1,
+    });
     expect(axios.isCancel(error)).toBe(false);
     expect(error.message).toMatch(/timeout/i);
   });
@@ -332,11 +351,10 @@ describe.each([
   });
 
   test('silence is a stall, before the headers too, and the stalled connection is closed', async () => {
+    useTickingClock();
     const onRetry = jest.fn();
-    const { bytes, requests } = await download([file(STRONG, { stall: 300 }), stall, file(STRONG)], {
-      stallTimeout: 150,
-      onRetry,
-    });
+    const steps = [file(STRONG, { stall: 300, onStall: passTimeout }), passTimeout, file(STRONG)];
+    const { bytes, requests } = await download(steps, { stallTimeout: LONG_TIMEOUT, onRetry });
     expect(bytes).toEqual(FILE);
     expect(onRetry.mock.calls).toMatchObject([
       [{ attempt: 1, code: 'TimeoutError' }],
@@ -346,11 +364,16 @@ describe.each([
   });
 
   test('a reader that pauses is no stall, a cut waits for it, and the deadline is outlived', async () => {
+    useTickingClock();
     const { body, requests } = await open([file(STRONG, { cut: 300 }), file(STRONG)], {
-      stallTimeout: 100,
-      deadline: 250,
+      stallTimeout: LONG_TIMEOUT,
+      deadline: 2 * LONG_TIMEOUT,
     });
-    await sleep(300);
+    await until(() => requests[0].closed);
+    await letClientRead();
+    jest.advanceTimersByTime(3 * LONG_TIMEOUT);
+    // A request that was sent by mistake needs time to arrive.
+    await sleep(30);
     expect(requests).toHaveLength(1);
     expect(await buffer(body)).toEqual(FILE);
   });
@@ -366,23 +389,25 @@ describe.each([
   });
 
   describe.each([
-    { name: 'the first response', steps: [file(STRONG, { stall: 300 })], options: {} },
-    { name: 'the wait', steps: [file(STRONG, { cut: 300 })], options: { delay: 60_000 } },
-    { name: 'a resumed request', steps: [file(STRONG, { cut: 300 }), stall], options: {} },
+    { name: 'the first response', steps: [file(STRONG, { stall: 300 })], options: {}, retries: 0 },
+    { name: 'the wait', steps: [file(STRONG, { cut: 300 })], options: { delay: 60_000 }, retries: 1 },
+    { name: 'a resumed request', steps: [file(STRONG, { cut: 300 }), stall], options: {}, retries: 1 },
     {
       name: 'a resumed response',
       steps: [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })],
       options: {},
+      retries: 1,
     },
-  ])('during $name', ({ steps, options }) => {
+  ])('during $name', ({ steps, options, retries }) => {
     test.each(['an abort', 'closing the stream'])('%s ends it all', async (how) => {
       const controller = new AbortController();
-      const { body, requests } = await open(steps, options, { signal: controller.signal });
+      const onRetry = jest.fn();
+      const { body, requests } = await open(steps, { ...options, onRetry }, { signal: controller.signal });
       const reader = body.getReader?.();
       const pull = async () => (await reader.read()).done || pull();
       const reading = Promise.allSettled([reader ? pull() : buffer(body)]);
-      await until(() => requests.length === steps.length);
-      await sleep(60);
+      await until(() => requests.length === steps.length && onRetry.mock.calls.length === retries);
+      await letClientRead();
       if (how === 'an abort') controller.abort();
       else await (reader?.cancel() ?? body.destroy());
       const [{ status }] = await reading;
@@ -436,8 +461,12 @@ describe.each([
     };
     const { body } = await open([flood]);
     await body[Symbol.asyncIterator]().next();
-    let seen;
-    await until(() => sleep(100).then(() => seen === (seen = written)), 'the server to be held back');
+    await until(async () => {
+      const before = written;
+      await sleep(100);
+      await letClientRead();
+      return written === before;
+    }, 'the server to be held back');
     expect(written).toBeLessThan(50 * 2 ** 20);
   });
 });

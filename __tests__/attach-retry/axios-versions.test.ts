@@ -3,8 +3,8 @@ import http from 'node:http';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import NodeForm from 'form-data';
-import { rejection } from '../support/clock';
-import { stopReason } from '../support/scripted';
+import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import { never, stopReason } from '../support/scripted';
 import { endless, freePort, reply, reset, stall, startServer, truncate } from '../support/server';
 
 describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s', (name) => {
@@ -25,11 +25,10 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
   }
 
   test('a GET recovers from a status, a reset, a timeout and a body cut short', async () => {
-    const { api } = await setUp([reply(429, { 'retry-after': '0.02' }), reset, stall, truncate, 200], {
-      retries: 4,
-      jitter: 0,
-    });
-    const { data, config } = await api.get('/', { timeout: 300 });
+    useTickingClock();
+    const steps = [reply(429, { 'retry-after': '0.02' }), reset, passTimeout, truncate, 200];
+    const { api } = await setUp(steps, { retries: 4, jitter: 0 });
+    const { data, config } = await api.get('/', { timeout: LONG_TIMEOUT });
     expect(data).toBe('answer 5');
     expect(config.retryState.history[0]).toEqual({ status: 429, delay: 20 });
   });
@@ -115,8 +114,13 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
   });
 
   test('a retry gets past a wrapper of request() that never passes it on', async () => {
+    useTickingClock();
     const { api } = await setUp([503, 200]);
-    api.request = () => new Promise(() => {});
+    api.request = () => {
+      // A wrapper may hold a retry for a second.
+      setImmediate(() => jest.advanceTimersByTime(1000));
+      return never();
+    };
     expect((await api.get('/')).data).toBe('answer 2');
   });
 

@@ -4,7 +4,16 @@ import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import NodeForm from 'form-data';
 import { attachRetry } from '../../src';
-import { finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { scripted, stopReason } from '../support/scripted';
 import { endless, startServer } from '../support/server';
 
@@ -269,7 +278,12 @@ describe('with a pool of one socket', () => {
   });
 
   test('onRetry can use it', async () => {
-    const onRetry = async () => text((await api.get('/token')).data);
+    useTickingClock();
+    const onRetry = async () => {
+      // The 503's stream is closed once it has been unread for a second.
+      setImmediate(() => jest.advanceTimersByTime(1000));
+      return text((await api.get('/token')).data);
+    };
     const { api, requests } = await setUp([endless(503), 200], { onRetry }, config());
     await api.get('/');
     expect(requests.map(({ url }) => url)).toEqual(['/', '/token', '/']);
@@ -291,7 +305,8 @@ test('onRetry can read the stream that is about to be discarded', async () => {
 });
 
 test('a stream stays readable when a slow onRetry leaves no time for the wait', async () => {
-  const options = { delay: 4950, jitter: 0, deadline: 5300, onRetry: () => sleep(400) };
+  useFakeClock();
+  const options = { delay: 4950, jitter: 0, deadline: 5300, onRetry: () => advance(400) };
   const { api } = await setUp([503], options, { responseType: 'stream' });
   const error = await rejection(api.get('/'));
   expect(stopReason(error)).toBe('deadline');
@@ -319,8 +334,10 @@ test.each([
 });
 
 test('a stream that arrives after the call was cut is closed', async () => {
+  useFakeClock();
   const data = new PassThrough();
   const { api } = scripted([200], { deadline: 20 }, (api) => api.interceptors.response.use(() => sleep(60)));
-  await rejection(api.get('/', { transformResponse: () => data }));
-  await until(() => data.destroyed);
+  await fail(api.get('/', { transformResponse: () => data }));
+  await advance(60);
+  expect(data.destroyed).toBe(true);
 });

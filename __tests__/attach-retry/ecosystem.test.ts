@@ -7,8 +7,8 @@ import { ConcurrencyManager } from 'axios-concurrency';
 import MockAdapter from 'axios-mock-adapter';
 import rateLimit from 'axios-rate-limit';
 import { attachRetry } from '../../src';
-import { rejection } from '../support/clock';
-import { stall, startServer } from '../support/server';
+import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import { startServer } from '../support/server';
 
 describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   async function setUp(steps, addPlugin) {
@@ -32,9 +32,10 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   });
 
   test('axios-cache-interceptor is not left waiting by a call that fails or is cut', async () => {
-    const { api } = await setUp([503, 503, 503, 503, stall, 200], setupCache);
+    useTickingClock();
+    const { api } = await setUp([503, 503, 503, 503, passTimeout, 200], setupCache);
     await rejection(api.get('/'));
-    await rejection(api.get('/', { retry: { deadline: 200 } }));
+    await rejection(api.get('/', { retry: { deadline: LONG_TIMEOUT } }));
     expect((await api.get('/')).data).toBe('answer 6');
   });
 
@@ -58,8 +59,13 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   });
 
   test('axios-concurrency gets its slots back, after retries and after a deadline', async () => {
-    const { api, plugin } = await setUp([stall, 503, 503, 200], (api) => ConcurrencyManager(api, 1));
-    await Promise.all([rejection(api.get('/', { retry: { deadline: 200 } })), api.get('/'), api.get('/')]);
+    useTickingClock();
+    const { api, plugin } = await setUp([passTimeout, 503, 503, 200], (api) => ConcurrencyManager(api, 1));
+    await Promise.all([
+      rejection(api.get('/', { retry: { deadline: LONG_TIMEOUT } })),
+      api.get('/'),
+      api.get('/'),
+    ]);
     expect(plugin.running).toEqual([]);
     expect(plugin.queue).toEqual([]);
   });

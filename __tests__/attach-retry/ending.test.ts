@@ -2,10 +2,22 @@ import { getEventListeners } from 'node:events';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import { attachRetry, retry, wrapFetch } from '../../src';
-import { advance, fail, finish, flush, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  flush,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { collectGarbage } from '../support/gc';
 import { never, scripted, stopReason } from '../support/scripted';
-import { endless, stall, startServer } from '../support/server';
+import { endless, startServer } from '../support/server';
 
 const earlier = (side, handler) => (api) => api.interceptors[side].use(handler, handler);
 
@@ -222,8 +234,9 @@ describe.each([
   ],
 ])('on real sockets, through %s', (_, download) => {
   test('the deadline closes the request in flight', async () => {
-    const { url, requests } = await startServer([stall]);
-    await rejection(download(url, undefined, { deadline: 300 }));
+    useTickingClock();
+    const { url, requests } = await startServer([passTimeout]);
+    await rejection(download(url, undefined, { deadline: LONG_TIMEOUT }));
     await until(() => requests[0].closed);
   });
 
@@ -237,14 +250,18 @@ describe.each([
   });
 
   test('a delivered stream outlives the deadline, and leaves no listener', async () => {
+    useTickingClock();
     const { config, listeners } = withSignal();
-    const { url } = await startServer([
-      (response) => {
-        response.write('a');
-        return setTimeout(() => response.end('b'), 400);
-      },
-    ]);
-    expect(await text(await download(url, config.signal, { deadline: 300 }))).toBe('ab');
+    let endBody;
+    const slowBody = (response) => {
+      response.write('a');
+      endBody = () => response.end('b');
+    };
+    const { url } = await startServer([slowBody]);
+    const reading = text(await download(url, config.signal, { deadline: LONG_TIMEOUT }));
+    passTimeout();
+    endBody();
+    expect(await reading).toBe('ab');
     expect(listeners()).toBe(0);
   });
 

@@ -1,7 +1,8 @@
+import http2 from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import axios from 'axios';
 import { attachRetry } from '../../src';
-import { rejection } from '../support/clock';
+import { LONG_TIMEOUT, rejection } from '../support/clock';
 import { partly, startHttp2Server, whole } from '../support/http2';
 import { stopReason } from '../support/scripted';
 
@@ -65,11 +66,43 @@ test.each([
   expect(requests).toHaveLength(1);
 });
 
+/**
+ * Over HTTP/2, axios's timeout is Node's own timer on the stream, which no fake clock reaches. This gives a function
+ * that shortens that timer to 1 ms for every stream of the client's first session, now and later.
+ */
+function spyOnFirstSession() {
+  const streams = [];
+  let isExpired = false;
+  const shortenTimers = () => streams.forEach((stream) => stream.setTimeout(1));
+  const { connect } = http2;
+  jest.spyOn(http2, 'connect').mockImplementationOnce((...parameters) => {
+    const session = connect(...parameters);
+    const request = session.request.bind(session);
+    session.request = (...parameters) => {
+      const stream = request(...parameters);
+      streams.push(stream);
+      // axios sets its timer after this returns.
+      if (isExpired) setImmediate(shortenTimers);
+      return stream;
+    };
+    return session;
+  });
+  return () => {
+    isExpired = true;
+    shortenTimers();
+  };
+}
+
 test.each([
-  ['before the headers', (_, connection) => connection.fallSilent()],
-  ['in the body', partly('{"text"', LENGTH, (_, connection) => connection.fallSilent())],
-])('after a session falls silent %s, the retry and later calls get a new connection', async (_, step) => {
-  const { api } = await setUp([step, whole(BODY)], { timeout: 300 });
+  ['before the headers', (fault) => fault],
+  ['in the body', (fault) => partly('{"text"', LENGTH, fault)],
+])('after a session falls silent %s, the retry and later calls get a new connection', async (_, stepWith) => {
+  const timeOutFirstSession = spyOnFirstSession();
+  const fallSilent = (_, connection) => {
+    connection.fallSilent();
+    timeOutFirstSession();
+  };
+  const { api } = await setUp([stepWith(fallSilent), whole(BODY)], { timeout: LONG_TIMEOUT });
   expect((await api.get('/')).config.retryState.attempts).toBe(2);
   await api.get('/');
   expect((await api.get('/')).config.retryState.attempts).toBe(1);

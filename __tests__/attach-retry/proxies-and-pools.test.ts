@@ -6,6 +6,7 @@ import selfsigned from 'selfsigned';
 import { Agent, fetch as undiciFetch, ProxyAgent } from 'undici';
 import { afterTest } from '../support/cleanup';
 import { axiosClient, fetchClient, many } from '../support/clients';
+import { LONG_TIMEOUT, passTimeout, useTickingClock } from '../support/clock';
 import { errorWith } from '../support/scripted';
 import { freePort, listen, reply, startServer } from '../support/server';
 
@@ -69,10 +70,13 @@ describe('a POST whose TLS handshake', () => {
   test.each([
     ['a reset', (_, response) => response.socket.destroy()],
     ['a 502', (_, response) => response.writeHead(502).end()],
-    ['silence', () => {}],
+    ['silence', passTimeout],
   ])('is completed, and that then gets %s, is not', async (_, handler) => {
     const url = await tlsServer({}, handler);
-    expect(await verdict(viaHttp({ ...trusting(), timeout: 500 }), url, POST)).toBe('not-idempotent');
+    useTickingClock();
+    expect(await verdict(viaHttp({ ...trusting(), timeout: LONG_TIMEOUT }), url, POST)).toBe(
+      'not-idempotent',
+    );
   });
 });
 
@@ -147,9 +151,15 @@ test.each([
   ['wrapFetch', () => fetchClient],
 ])('through %s, one retry gets past a pool of eight stale sockets', async (_, via) => {
   const stale = new Set();
+  // Holding the first answers until all eight requests have come gives each a socket of its own.
+  const held = [];
+  const hold = (response) => {
+    held.push(response);
+    if (held.length === 8) held.forEach(reply(200));
+  };
   const answer = (response) =>
-    stale.has(response.socket) ? response.socket.destroy() : setTimeout(reply(200), 20, response);
-  const { url, sockets } = await startServer([answer]);
+    stale.has(response.socket) ? response.socket.destroy() : reply(200)(response);
+  const { url, sockets } = await startServer([...Array(8).fill(hold), answer]);
   const send = via()({ delay: 10, retries: 1 });
   await many(8, () => send(url));
   for (const socket of sockets) stale.add(socket);

@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import axios from 'axios';
 import selfsigned from 'selfsigned';
 import { attachRetry } from '../../src';
-import { rejection } from '../support/clock';
+import { letClientRead, LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
 import { errorWith } from '../support/scripted';
 import { freePort, hangUp, listen, reply, reset, stall, startServer, truncate } from '../support/server';
 
@@ -22,7 +22,9 @@ async function verdict(config, options) {
 
 const nowhere = async () => `http://127.0.0.1:${await freePort()}`;
 const cutByReset = (response) =>
-  response.writeHead(200, { 'content-length': 100 }).write('part', () => setTimeout(reset, 20, response));
+  response
+    .writeHead(200, { 'content-length': 100 })
+    .write('part', () => letClientRead().then(() => reset(response)));
 const cutGzip = (response) =>
   response
     .writeHead(200, { 'content-encoding': 'gzip' })
@@ -32,11 +34,13 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
   describe.each([
     { name: 'a reset', fault: reset },
     { name: 'a hang-up', fault: hangUp },
-    { name: 'a timeout', fault: stall, config: { timeout: 300 } },
+    { name: 'a timeout', fault: passTimeout, config: { timeout: LONG_TIMEOUT } },
     { name: 'a body cut short', fault: truncate },
     { name: 'a body cut by a reset', fault: cutByReset },
     { name: 'a compressed body cut short', fault: cutGzip },
   ])('after $name', ({ fault, config = {} }) => {
+    beforeEach(useTickingClock);
+
     test('a GET is retried', async () => {
       const { url } = await startServer([fault, 200]);
       expect(await verdict({ url, adapter, ...config })).toBe('recovered');

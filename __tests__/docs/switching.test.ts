@@ -2,10 +2,10 @@
 import { Readable } from 'node:stream';
 import axios from 'axios';
 import { attachRetry, perAttempt, perCall, retry } from '../../src';
-import { sleep } from '../support/clock';
+import { sleep, useTickingClock } from '../support/clock';
 import { exampleWith } from '../support/manual';
 import { errorWith, limited, never } from '../support/scripted';
-import { reset, stall, startServer } from '../support/server';
+import { reset, startServer } from '../support/server';
 import {
   abortAfter,
   both,
@@ -310,12 +310,13 @@ describe('from axios-retry', () => {
     'shouldResetTimeout: true': sharedTimeout(4),
     'shouldResetTimeout: false': async (theirs, ours) => {
       await sharedTimeout(3)(theirs, ours);
-      jest.useRealTimers();
+      useTickingClock();
+      const passSecond = () => jest.advanceTimersByTime(1000);
       const setUps = [withAxiosRetry(optionsIn(theirs)), withUs(optionsIn(ours))];
       const codes = [];
       await both(
         (setUp) =>
-          arrivals(setUp, [stall], (api) =>
+          arrivals(setUp, [passSecond], (api) =>
             api.get('/', { timeout: 1000 }).catch(({ code }) => codes.push(code)),
           ),
         ...setUps,

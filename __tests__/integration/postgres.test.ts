@@ -4,7 +4,7 @@ import net from 'node:net';
 import pg from 'pg';
 import { retryPostgres } from '../../src';
 import { afterTest, cleanUp } from '../support/cleanup';
-import { rejection, sleep, until } from '../support/clock';
+import { LONG_TIMEOUT, passTimeout, rejection, sleep, until, useTickingClock } from '../support/clock';
 import { accepts, findProgram, scratchFolder, startProgram } from '../support/programs';
 import { freePort, listen } from '../support/server';
 
@@ -158,16 +158,16 @@ test.each(['SIGINT', 'SIGQUIT'])(
   async (signal) => {
     const pool = createPool();
     await Promise.all([1, 2, 3].map(() => pool.query('SELECT pg_sleep(0.05)')));
+    const { codes, options } = noting();
     let restart;
     const work = async (client, { attempt }) => {
       await insert(client);
       if (attempt > 1) return;
       await stopServer(signal);
-      restart = sleep(200).then(startServer);
+      restart = until(() => codes.includes('ECONNREFUSED')).then(startServer);
       // Without this, COMMIT could leave before the client has noticed, and its outcome would be unknown.
       await client.query('SELECT 1');
     };
-    const { codes, options } = noting();
     await retryPostgres(pool, work, options);
     await restart;
     expect(codes).toContain('ECONNREFUSED');
@@ -222,24 +222,45 @@ test('a callback that swallows a failed statement does not pass for a success', 
   await expect(retryPostgres(createPool(), work)).rejects.toThrow('was rolled back');
 });
 
+const sleepOnServer = (client) => client.query('SELECT pg_sleep(600)');
+const isServerSleeping = async () =>
+  (await query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).length > 0;
+
+function timeoutSignal() {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(new DOMException('', 'TimeoutError')), LONG_TIMEOUT);
+  return controller.signal;
+}
+
 describe.each([
-  ['an abort', () => ({ signal: AbortSignal.timeout(500) })],
-  ['the deadline', () => ({ deadline: 500 })],
+  ['an abort', () => ({ signal: timeoutSignal() })],
+  ['the deadline', () => ({ deadline: LONG_TIMEOUT })],
 ])('%s', (_, limit) => {
   test.each([
-    ['a statement', (client) => client.query('SELECT pg_sleep(600)')],
-    ["the callback's own work", () => sleep(800)],
-  ])('during %s rolls back and frees the locks, and nothing commits afterwards', async (_, linger) => {
-    let callback;
-    const work = (client) =>
-      (callback = insert(client)
-        .then(() => linger(client))
-        .finally(() => insert(client)));
-    expect((await rejection(retryPostgres(createPool(), work, limit()))).name).toBe('TimeoutError');
-    await rejection(callback);
-    await query("SET lock_timeout = '10s'; LOCK orders");
-    expect(await orders()).toBe(0);
-  });
+    { name: 'a statement', linger: sleepOnServer, hasBegun: isServerSleeping },
+    { name: "the callback's own work", linger: () => sleep(LONG_TIMEOUT + 300), hasBegun: () => true },
+  ])(
+    'during $name rolls back and frees the locks, and nothing commits afterwards',
+    async ({ linger, hasBegun }) => {
+      useTickingClock();
+      let callback;
+      let isInserted = false;
+      const work = (client) =>
+        (callback = insert(client)
+          .then(() => {
+            isInserted = true;
+            return linger(client);
+          })
+          .finally(() => insert(client)));
+      const call = rejection(retryPostgres(createPool(), work, limit()));
+      await until(() => isInserted && hasBegun());
+      passTimeout();
+      expect((await call).name).toBe('TimeoutError');
+      await rejection(callback);
+      await query("SET lock_timeout = '10s'; LOCK orders");
+      expect(await orders()).toBe(0);
+    },
+  );
 });
 
 test("the lost answer to an inner call's COMMIT does not make the outer call repeat it", async () => {
@@ -368,8 +389,12 @@ describe('through PgBouncer', () => {
 
   test('a statement that meets the deadline is cancelled, which frees its locks', async () => {
     const pool = createPool({ port: await startPooler('') });
-    const work = (client) => insert(client).then(() => client.query('SELECT pg_sleep(600)'));
-    await rejection(retryPostgres(pool, work, { deadline: 500 }));
+    useTickingClock();
+    const work = (client) => insert(client).then(() => sleepOnServer(client));
+    const call = rejection(retryPostgres(pool, work, { deadline: LONG_TIMEOUT }));
+    await until(isServerSleeping);
+    passTimeout();
+    await call;
     await query("SET lock_timeout = '10s'; LOCK orders");
     expect(await orders()).toBe(0);
   });

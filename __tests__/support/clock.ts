@@ -1,16 +1,38 @@
+import { setTimeout as realSleep } from 'node:timers/promises';
 import { afterTest } from './cleanup';
 
+const FAKE_CLOCK = { doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'], now: Date.UTC(2030, 0, 1) };
+
 export function useFakeClock() {
-  jest.useFakeTimers({
-    doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'],
-    now: Date.UTC(2030, 0, 1),
-  });
+  jest.useFakeTimers(FAKE_CLOCK);
 }
+
+/**
+ * A fake clock for tests on real sockets. It ticks by itself, so short waits end with no help. The test sets its time
+ * limit to `LONG_TIMEOUT`, which no healthy step comes near, and calls `passTimeout` when the limit should strike.
+ */
+export function useTickingClock() {
+  jest.useFakeTimers({ ...FAKE_CLOCK, advanceTimers: 1 });
+}
+
+export const LONG_TIMEOUT = 10_000;
+
+/** Moves the fake clock on by `LONG_TIMEOUT`. As a server's step, it makes the request that has just come time out. */
+export const passTimeout = () => jest.advanceTimersByTime(LONG_TIMEOUT);
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Lets everything run that isn't waiting for a timer or a socket. */
 export const flush = () => new Promise((resolve) => setImmediate(resolve));
+
+/**
+ * Lets a client in this process read what a server has just written. A sleep alone wouldn't do: after the machine
+ * has stalled, Node runs the timers that are due before it reads any socket. So this counts turns of the event loop too.
+ */
+export async function letClientRead() {
+  await realSleep(5);
+  for (let turn = 0; turn < 10; turn += 1) await flush();
+}
 
 /** Advances the fake clock, a timer at a time, until the promise settles. */
 export async function finish(promise, mostTimers = 5000) {
@@ -50,10 +72,10 @@ export function seedRandom(seed) {
   useRandom(() => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647);
 }
 
-/** Polls on the real clock. */
+/** Polls on the real clock, even while the timers are fake. */
 export async function until(isDone, what = isDone.toString()) {
   for (let tries = 0; !(await isDone()); tries += 1) {
     if (tries > 1000) throw new Error(`Gave up waiting for ${what}`);
-    await sleep(10);
+    await realSleep(10);
   }
 }

@@ -1,5 +1,6 @@
 import http2 from 'node:http2';
 import net from 'node:net';
+import { letClientRead } from './clock';
 import { listen } from './server';
 
 /**
@@ -42,5 +43,5 @@ export const whole = (body, headers) => (stream) => {
 /** Sends the start of a body, and then does `fault(stream, connection)`. */
 export const partly = (start, headers, fault) => (stream, connection) => {
   stream.respond(headers);
-  stream.write(start, () => setTimeout(() => fault(stream, connection), 30));
+  stream.write(start, () => letClientRead().then(() => fault(stream, connection)));
 };

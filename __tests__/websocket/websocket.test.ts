@@ -5,7 +5,18 @@ import selfsigned from 'selfsigned';
 import { WebSocket, WebSocketServer } from 'ws';
 import { reconnectWebSocket } from '../../src';
 import { fakeBrowser } from '../support/browser';
-import { advance, fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { never } from '../support/scripted';
 import { freePort, listen } from '../support/server';
 
@@ -110,9 +121,13 @@ describe('against a ws server', () => {
   });
 
   test('a silent socket is closed without waiting for its peer', async () => {
+    useTickingClock();
     const steps = [(_, request) => request.socket.pause(), (socket) => socket.close(1000)];
     const open = opener((await serve((...connection) => steps.shift()(...connection))).port);
-    await reconnectWebSocket(open, { delay: 60_000, idleTimeout: 200 });
+    const call = reconnectWebSocket(open, { delay: 60_000, idleTimeout: LONG_TIMEOUT });
+    await until(() => open.mock.results[0]?.value.readyState === WebSocket.OPEN);
+    passTimeout();
+    await call;
     await until(() => open.mock.results[0].value.readyState === WebSocket.CLOSED);
   });
 

@@ -1,7 +1,7 @@
 // Whatever bare fetch does with a call, it does through wrapFetch.
 import { circuitBreaker, rateLimit, wrapFetch } from '../../src';
 import { stubGlobal } from '../support/cleanup';
-import { rejection, until } from '../support/clock';
+import { fail, finish, rejection, until, useFakeClock } from '../support/clock';
 import { withPollution } from '../support/pollution';
 import { never } from '../support/scripted';
 import { startServer } from '../support/server';
@@ -97,10 +97,11 @@ test.each([
   ['ends in a queue', { use: [rateLimit({ limit: 1, per: 60_000 })], deadline: 20 }],
   ['is refused by a circuit', { use: [circuitBreaker({ failures: 1, after: 0 })], retries: 0 }],
 ])('the stream of a call that %s is closed', async (_, options) => {
+  useFakeClock();
   const send = wrapFetch(answering(503), options);
-  await send('https://api.test');
+  await finish(send('https://api.test'));
   const cancel = jest.fn();
-  await rejection(send('https://api.test', { method: 'POST', body: new ReadableStream({ cancel }) }));
+  await fail(send('https://api.test', { method: 'POST', body: new ReadableStream({ cancel }) }));
   expect(cancel).toHaveBeenCalledTimes(1);
 });
 

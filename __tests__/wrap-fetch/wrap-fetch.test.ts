@@ -1,6 +1,16 @@
 import { PassThrough, Readable } from 'node:stream';
 import { rateLimit, wrapFetch } from '../../src';
-import { advance, fail, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { collectGarbage } from '../support/gc';
 import { endless, freePort, reply, reset, stall, startServer } from '../support/server';
 
@@ -348,12 +358,17 @@ test('a form with a part that can be read only once is sent once', async () => {
 
 describe('timeout', () => {
   test('is for each attempt, and ends with the headers', async () => {
+    useTickingClock();
+    let endBody;
     const slowBody = (response) => {
       response.write('a');
-      return setTimeout(() => response.end('b'), 400);
+      endBody = () => response.end('b');
     };
-    const { send, url, requests } = await setUp([stall, slowBody], { timeout: 250 });
-    expect(await (await send(url)).text()).toBe('ab');
+    const { send, url, requests } = await setUp([passTimeout, slowBody], { timeout: LONG_TIMEOUT });
+    const reading = (await send(url)).text();
+    passTimeout();
+    endBody();
+    expect(await reading).toBe('ab');
     expect(requests[0].closed).toBe(true);
   });
 
