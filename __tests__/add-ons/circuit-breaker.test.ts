@@ -63,7 +63,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(sent).toHaveLength(8);
   });
 
-  test('an open circuit refuses any call to its origin, whatever the hooks say, and no other', async () => {
+  test('an open circuit rejects any call to its origin, whatever the hooks say, and no other', async () => {
     const { call, sent, reasons } = setUp({ failures: 1, after: 0 }, { retries: 3, shouldRetry: () => true });
     expect((await call()).status).toBe(503);
     expect((await call(API, { method: 'POST' })).error).toMatchObject({ code: 'ERR_CIRCUIT_OPEN' });
@@ -157,9 +157,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('an attempt that was in a queue when it opened is not sent', async () => {
     const { send, sent } = setUp({ failures: 1, after: 0 }, { use: [rateLimit({ limit: 1, per: 100 })] });
-    const endings = await finish(many(2, () => send(API)));
-    expect(statuses(endings)).toEqual([503, undefined]);
-    expect(endings[1].error.code).toBe('ERR_CIRCUIT_OPEN');
+    const outcomes = await finish(many(2, () => send(API)));
+    expect(statuses(outcomes)).toEqual([503, undefined]);
+    expect(outcomes[1].error.code).toBe('ERR_CIRCUIT_OPEN');
     expect(sent).toHaveLength(1);
   });
 });
@@ -184,7 +184,7 @@ test('the origin is the one that an interceptor sets, and its own error shows no
   expect((await api.get('/', { tenant: 'b' })).status).toBe(200);
 });
 
-test('through a hang of 10 s at 100 calls/s, callers fail fast, and none is refused a second after it', async () => {
+test('through a hang of 10 s at 100 calls/s, callers fail fast, and none is rejected a second after it', async () => {
   const scenario = { server: outage(2000, 12_000, 'hang'), traffic: steady(100, 16), timeout: 3000 };
   const { calls, failedRequests } = await simulate({ ...scenario, options: { use: [circuitBreaker()] } });
   const during = calls.filter(({ at }) => at >= 2000 && at < 12_000);

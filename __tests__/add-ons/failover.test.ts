@@ -13,7 +13,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   beforeEach(useFakeClock);
 
   /** `answers` has a step, or a list of steps, for each host. The others answer 200. */
-  function setUp(answers, options, bases = [A, B, C]) {
+  function setUp(answers, options, endpoints = [A, B, C]) {
     const answer = ({ url }) => {
       const step = answers[new URL(url).host[0]] ?? 200;
       const next = Array.isArray(step) ? (step.length > 1 ? step.shift() : step[0]) : step;
@@ -22,7 +22,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = connect(answer, {
       jitter: 0,
       ...options,
-      use: [failover(bases), ...(options?.use ?? [])],
+      use: [failover(endpoints), ...(options?.use ?? [])],
     });
     const visits = () =>
       sent
@@ -32,19 +32,19 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     return { send: (...request) => finish(send(...request)), start: send, sent, visits };
   }
 
-  /** Five calls find the first base down. */
+  /** Five calls find the first endpoint down. */
   async function markDown({ start, visits }) {
     await finish(many(5, () => start(A)));
     visits();
   }
 
-  test('the first pass is immediate and uses no retry, and each retry is a round of all the bases', async () => {
+  test('the first pass is immediate and uses no retry, and each retry is a round of all the endpoints', async () => {
     const { send, visits } = setUp({ a: 503, b: 'ECONNRESET', c: 502 }, { retries: 2 });
     await send(A);
     expect(visits()).toBe('a b c a500 b500 c500 a1500 b1500 c1500');
   });
 
-  test('the list is in order of preference, whichever base the URL names, and retry: false still moves', async () => {
+  test('the list is in order of preference, whichever endpoint the URL names, and retry: false still moves', async () => {
     const { send, visits } = setUp({ a: 503 });
     expect((await send(C, { retry: false })).status).toBe(200);
     expect(visits()).toBe('a b');
@@ -115,7 +115,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(visits()).toBe(expected);
   });
 
-  test('a base with five failures in a row is skipped, is probed every 5 s, and comes back with a success', async () => {
+  test('an endpoint with five failures in a row is skipped, is probed every 5 s, and comes back with a success', async () => {
     const answers = { a: 503 };
     const client = setUp(answers);
     const { send, start, visits } = client;
@@ -132,7 +132,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(visits()).toBe('a10000 a10000');
   });
 
-  test('four failures, or a success among them, leave a base in use', async () => {
+  test('four failures, or a success among them, leave an endpoint in use', async () => {
     const { send, visits } = setUp({ a: [503, 503, 503, 503, 404, 503] });
     for (let call = 0; call < 7; call += 1) await send(A);
     expect(visits()).toBe('a b a b a b a b a a b a b');
@@ -153,7 +153,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(client.visits()[0]).toBe(first);
   });
 
-  test('a first base that is down comes last in each round, and a backup that is down is left out', async () => {
+  test('a first endpoint that is down comes last in each round, and a backup that is down is left out', async () => {
     const answers = { a: 503, b: 503 };
     const client = setUp(answers, { retries: 1 });
     await markDown(client);
@@ -166,7 +166,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   const locked = { shouldRetry: ({ status }) => (status === 423 ? true : undefined) };
   test.each([
     {
-      name: 'rounds wait as the first base asks',
+      name: 'rounds wait as the first endpoint asks',
       answers: { a: [busy('10'), 200], b: 502 },
       options: {},
       expected: 'a b a10000',
@@ -209,7 +209,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     },
     { name: 'or its wait is too long', answers: { a: limited(3600) }, options: {}, expected: 'a b' },
     {
-      name: "a backup's 429 takes no retry from the first base, and none of its time",
+      name: "a backup's 429 takes no retry from the first endpoint, and none of its time",
       answers: { a: [503, 200], b: limited(50) },
       options: {},
       expected: 'a b a500',
@@ -226,20 +226,20 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(visits()).toBe(expected);
   });
 
-  test("a base that rateLimit has paused for longer than a call's deadline is passed over", async () => {
+  test("an endpoint that rateLimit has paused for longer than a call's deadline is skipped", async () => {
     const { send, visits } = setUp({ a: limited(30) }, { deadline: 10_000, use: [rateLimit()] });
     for (let call = 0; call < 3; call += 1) await send(A);
     expect(visits()).toBe('a b b b');
   });
 
-  test('a failure that only shouldRetry calls transient marks no base down', async () => {
+  test('a failure that only shouldRetry calls transient marks no endpoint down', async () => {
     const client = setUp({ a: 423 }, locked);
     await markDown(client);
     await client.send(A);
     expect(client.visits()).toBe('a b');
   });
 
-  test('a client that only writes tries the first base after 30 s, then 60, up to 10 minutes, and returns to it', async () => {
+  test('a client that only writes tries the first endpoint after 30 s, then 60, up to 10 minutes, and returns to it', async () => {
     const answers = { a: 503 };
     const client = setUp(answers);
     await markDown(client);
@@ -253,7 +253,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(client.visits()).toBe('a3000000 a3000000');
   });
 
-  test("a backup's open circuit costs the first base no retry", async () => {
+  test("a backup's open circuit costs the first endpoint no retry", async () => {
     const use = [circuitBreaker({ failures: 2, after: 0 })];
     const { send, visits } = setUp({ a: [503, 200, 503, 200, 503, 503, 200], b: 503 }, { use }, [A, B]);
     for (let call = 0; call < 2; call += 1) await send(A);
@@ -262,7 +262,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(visits()).toBe('a1000 a1500 b1500 a2500');
   });
 
-  test('if every base asks for a wait, the call waits for the next in turn', async () => {
+  test('if every endpoint asks for a wait, the call waits for the next in turn', async () => {
     const busy = (seconds) => [{ status: 503, headers: { 'retry-after': seconds } }, 200];
     const { send, visits } = setUp({ a: busy('5'), b: busy('9') }, {}, [A, B]);
     await send(A);
@@ -276,14 +276,14 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(client.visits()).toBe('a b c');
   });
 
-  test('a base that hangs until the deadline counts as failing', async () => {
+  test('an endpoint that hangs until the deadline counts as failing', async () => {
     const client = setUp({ a: never }, { deadline: 100 });
     await markDown(client);
     expect((await client.send(A)).status).toBe(200);
     expect(client.visits()).toBe('b100');
   });
 
-  test('a base whose circuit is open is passed over, by a POST too, and with all open the call fails at once', async () => {
+  test('an endpoint whose circuit is open is skipped, by a POST too, and with all open the call fails at once', async () => {
     const answers = { a: 503 };
     const { send, visits } = setUp(answers, { use: [circuitBreaker({ failures: 1, after: 0 })] }, [A, B]);
     await send(A);
@@ -327,7 +327,7 @@ describe('with axios', () => {
     expect(onRetry.mock.calls).toMatchObject([[{ config, delay: 0 }]]);
   });
 
-  test('runWhen is asked about the base that is chosen', async () => {
+  test('runWhen is asked about the endpoint that is chosen', async () => {
     const addSecret = (config) => {
       config.headers.set('secret', 's');
       return config;
@@ -367,7 +367,7 @@ describe('with axios', () => {
 });
 
 describe('on real sockets', () => {
-  test('a keyed POST moves after a refusal, unless an earlier attempt may have been applied', async () => {
+  test('a keyed POST moves after a refused connection, unless an earlier attempt may have been applied', async () => {
     const dying = await startServer([() => dying.stop()]);
     const backup = await startServer([201]);
     const api = axios.create({ baseURL: dying.url });

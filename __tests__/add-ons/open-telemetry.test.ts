@@ -112,7 +112,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     }
   });
 
-  test('an attempt that is cut off ends its span', async () => {
+  test('an attempt that is interrupted ends its span', async () => {
     useFakeClock();
     const { send, spans } = setUp([never()]);
     await finish(send('https://api.test', { retry: { deadline: 20 } }));
@@ -134,11 +134,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     }
   });
 
-  test('a span names the base that was tried, and an attempt that a breaker refuses has none', async () => {
-    const bases = ['https://a.test', 'https://b.test'];
-    const { send, spans } = setUp([503], [failover(bases), circuitBreaker({ failures: 1, after: 0 })]);
-    await send(bases[0]).then(() => send(bases[0]));
-    expect(spans().map(({ attributes }) => attributes['url.full'])).toEqual(bases);
+  test('a span names the endpoint that was tried, and an attempt that an open circuit rejects has none', async () => {
+    const endpoints = ['https://a.test', 'https://b.test'];
+    const { send, spans } = setUp([503], [failover(endpoints), circuitBreaker({ failures: 1, after: 0 })]);
+    await send(endpoints[0]).then(() => send(endpoints[0]));
+    expect(spans().map(({ attributes }) => attributes['url.full'])).toEqual(endpoints);
   });
 
   test('retries and the calls given up are counted by reason', async () => {

@@ -9,7 +9,7 @@ import { bearerOf, claimsOf, jwt } from '../support/tokens';
 
 const API = 'https://api.test';
 const auth = (options) => refreshAuth({ origins: [API], ...options });
-const endingOf = ({ status, error }) => status ?? error.code;
+const outcomeOf = ({ status, error }) => status ?? error.code;
 
 beforeEach(useFakeClock);
 
@@ -29,12 +29,12 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     }
 
     test.each([
-      { name: 'waits out a 429', answer: () => limited(1), ending: 'ERR_ACCOUNT_CHANGED', refreshes: 0 },
-      { name: 'is on its way to a 401', answer: () => sleep(80).then(() => 401), ending: 401, refreshes: 0 },
-      { name: 'waits for a refresh', answer: () => 401, ending: 401, refreshes: 1 },
-    ])('a payment that $name is not sent again', async ({ answer, ending, refreshes }) => {
+      { name: 'waits out a 429', answer: () => limited(1), outcome: 'ERR_ACCOUNT_CHANGED', refreshes: 0 },
+      { name: 'is on its way to a 401', answer: () => sleep(80).then(() => 401), outcome: 401, refreshes: 0 },
+      { name: 'waits for a refresh', answer: () => 401, outcome: 401, refreshes: 1 },
+    ])('a payment that $name is not sent again', async ({ answer, outcome, refreshes }) => {
       const { send, sent, refresh } = setUp(answer);
-      expect(endingOf(await finish(send(API, { method: 'POST' })))).toBe(ending);
+      expect(outcomeOf(await finish(send(API, { method: 'POST' })))).toBe(outcome);
       expect(sent).toHaveLength(1);
       expect(refresh).toHaveBeenCalledTimes(refreshes);
     });
@@ -42,7 +42,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     test('a queued payment is never sent, and a new one is', async () => {
       const { send, sent } = setUp(() => 200, [rateLimit({ limit: 1, per: 100 })]);
       const pay = (index) => sleep(index < 2 ? 0 : 60).then(() => send(API, { method: 'POST' }));
-      expect((await finish(many(3, pay))).map(endingOf)).toEqual([200, 'ERR_ACCOUNT_CHANGED', 200]);
+      expect((await finish(many(3, pay))).map(outcomeOf)).toEqual([200, 'ERR_ACCOUNT_CHANGED', 200]);
       expect(sent).toHaveLength(2);
     });
 
@@ -75,7 +75,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const token = () => sleep(100).then(() => `${user}-token`);
     const { send, sent } = connect(() => 200, { use: [auth({ token, account: () => user, refresh() {} })] });
     setTimeout(() => (user = 'bob'), 50);
-    expect(endingOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
+    expect(outcomeOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
     expect(sent).toEqual([]);
   });
 
@@ -88,7 +88,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       return 503;
     };
     const { send, sent } = connect(switchUser, { use });
-    expect(endingOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
+    expect(outcomeOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
     expect(sent.map(bearerOf)).toEqual([undefined, 'ada']);
   });
 
@@ -118,7 +118,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       return sleep(500).then(() => (session = { user: 'ada', token: 'new' }));
     });
     const use = [auth({ token: () => session.token, account: () => session.user, refresh })];
-    // One call is refused at once, one during the refresh, and one is retried during it.
+    // One call gets a 401 at once, one during the refresh, and one is retried during it.
     const answer = (request, number) =>
       bearerOf(request) === 'new' ? 200 : sleep(number * 50).then(() => (number === 3 ? 503 : 401));
     const { send, sent } = connect(answer, { use, delay: 10 });
@@ -149,7 +149,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect((await finish(send(API))).error.message).toBe(`${name}() gave no answer within 2000 ms`);
   });
 
-  test('an account that is an object is refused', async () => {
+  test('an account that is an object is rejected', async () => {
     const { send } = connect(() => 200, { use: [auth({ refresh() {}, account: () => ({ id: 1 }) })] });
     expect((await finish(send(API))).error.message).toMatch(/^account\(\) must be a string, a number/);
   });
@@ -168,9 +168,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       }
       const { send } = connect(() => (user().isFresh ? 200 : 401), { use: [auth({ refresh, ...options })] });
       const visit = (id) => context.run({ id, token: firstToken(id) }, () => many(3, () => send(API)));
-      const endings = (await finish(many(20, visit))).map((own) => statuses(own).join());
+      const outcomes = (await finish(many(20, visit))).map((own) => statuses(own).join());
       return {
-        endings,
+        outcomes,
         refreshes: refreshed.length,
         users: new Set(refreshed).size,
         took: performance.now(),
@@ -195,21 +195,21 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
         took: 2000,
       },
     ])('who have $name, each has one refresh', async ({ options, firstToken, took }) => {
-      const endings = Array(20).fill('200,200,200');
-      expect(await serve(options, firstToken)).toEqual({ endings, refreshes: 20, users: 20, took });
+      const outcomes = Array(20).fill('200,200,200');
+      expect(await serve(options, firstToken)).toEqual({ outcomes, refreshes: 20, users: 20, took });
     });
 
     test("one user's dead session costs the others nothing", async () => {
-      const { endings } = await serve(
+      const { outcomes } = await serve(
         { token },
         (id) => `${id}-old`,
         ({ id }) => id === 0,
       );
-      expect(endings).toEqual(['401,401,401', ...Array(19).fill('200,200,200')]);
+      expect(outcomes).toEqual(['401,401,401', ...Array(19).fill('200,200,200')]);
     });
 
     test('two requests that each hold their own copy of one token are both served', async () => {
-      expect((await serve({ token }, (id) => `${id % 10}-old`)).endings).toEqual(
+      expect((await serve({ token }, (id) => `${id % 10}-old`)).outcomes).toEqual(
         Array(20).fill('200,200,200'),
       );
     });
@@ -255,10 +255,10 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
         async function answer(request, number) {
           const sent = style === 'cookie' ? session.token : bearerOf(request);
           const { sub, epoch: issuedIn } = sent ? claimsOf(sent) : {};
-          const maker = request.headers['x-maker'];
+          const caller = request.headers['x-caller'];
           // A call never sees a cookie, nor a token that a refresh cleared before a slow token() answered.
           const neverHadOne = !sent && (style === 'cookie' || (style === 'account' && tokenTime > 0));
-          if (maker !== 'nobody' && sub !== maker && !neverHadOne) wrong.push({ maker, sub });
+          if (caller !== 'nobody' && sub !== caller && !neverHadOne) wrong.push({ caller, sub });
           const [step, latency] = faults[number % faults.length];
           const isValid = issuedIn === epoch;
           await sleep(latency);
@@ -276,7 +276,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
           if (kind === 'expire') epoch += 1;
           else if (kind === 'signOut') session = {};
           else if (kind !== 'call') signIn(kind);
-          else calls.push(send(API, { headers: { 'x-maker': (session.token && session.user) ?? 'nobody' } }));
+          else
+            calls.push(send(API, { headers: { 'x-caller': (session.token && session.user) ?? 'nobody' } }));
         }
         await finish(Promise.all(calls));
         expect(wrong).toEqual([]);

@@ -22,19 +22,19 @@ function session(more, outcomes = []) {
   return { state, auth, refreshes: () => refresh.mock.calls.length };
 }
 
-const refusesFirst = (request) => (bearerOf(request) === '0' ? 401 : 200);
+const acceptsRenewed = (request) => (bearerOf(request) === '0' ? 401 : 200);
 
 describe.each(scriptedClients)('through %s', (_, connect) => {
   beforeEach(useFakeClock);
 
-  test('without token, no header is set or removed, and late refusals share the one refresh', async () => {
+  test('without token, no header is set or removed, and late 401s share the one refresh', async () => {
     const { auth, state, refreshes } = session({ token: undefined, origins: undefined });
     const answer = (_, number) => (state.issued ? 200 : sleep(number * 300).then(() => 401));
     const { send, sent } = connect(answer, { use: [auth] });
-    const endings = await finish(
+    const results = await finish(
       many(3, () => send(API, { method: 'POST', headers: { authorization: 'Basic a' } })),
     );
-    expect(statuses(endings)).toEqual([200, 200, 200]);
+    expect(statuses(results)).toEqual([200, 200, 200]);
     expect(refreshes()).toBe(1);
     expect(sent.map(bearerOf)).toEqual(Array(6).fill('Basic a'));
   });
@@ -42,10 +42,10 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('expired takes the place of the 401, and its yes lets a write be replayed', async () => {
     const { auth, refreshes } = session({ expired: async ({ status }) => status === 403 });
     const { send } = connect(
-      ({ url, ...request }) => (url.endsWith('/shut') ? 401 : bearerOf(request) === '0' ? 403 : 200),
+      ({ url, ...request }) => (url.endsWith('/private') ? 401 : bearerOf(request) === '0' ? 403 : 200),
       { use: [auth] },
     );
-    expect((await finish(send(`${API}/shut`))).status).toBe(401);
+    expect((await finish(send(`${API}/private`))).status).toBe(401);
     expect(refreshes()).toBe(0);
     expect((await finish(send(API, { method: 'POST' }))).status).toBe(200);
     expect(refreshes()).toBe(1);
@@ -61,7 +61,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const outage = new Error('503');
     const onFailure = jest.fn(() => Promise.reject(new Error('ignored')));
     const { auth, refreshes } = session({ onFailure }, [outage]);
-    const answer = (request, number) => sleep(number === 2 ? 900 : 0).then(() => refusesFirst(request));
+    const answer = (request, number) => sleep(number === 2 ? 900 : 0).then(() => acceptsRenewed(request));
     const { send } = connect(answer, { use: [auth] });
     expect(statuses(await finish(many(2, () => send(API))))).toEqual([401, 401]);
     expect(refreshes()).toBe(1);
@@ -110,16 +110,16 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       return sleep(50).then(() => status);
     };
     const { send } = connect(answer, { use: [auth] });
-    const endings = await finish(many(600, (index) => sleep(index * 50).then(() => send(API))));
-    expect(new Set(statuses(endings))).toEqual(new Set([200]));
+    const results = await finish(many(600, (index) => sleep(index * 50).then(() => send(API))));
+    expect(new Set(statuses(results))).toEqual(new Set([200]));
     expect(state.issued).toBe(9);
   });
 
   test('a path that always gets a 401 causes one refresh in 5 s, though other calls are accepted', async () => {
     const { auth, refreshes } = session();
-    const { send } = connect(({ url }) => (url.endsWith('/shut') ? 401 : 200), { use: [auth] });
+    const { send } = connect(({ url }) => (url.endsWith('/private') ? 401 : 200), { use: [auth] });
     await finish(
-      many(100, (index) => sleep(index * 110).then(() => send(`${API}/${index % 2 ? 'open' : 'shut'}`))),
+      many(100, (index) => sleep(index * 110).then(() => send(`${API}/${index % 2 ? 'public' : 'private'}`))),
     );
     expect(refreshes()).toBe(3);
   });
@@ -162,7 +162,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
         refresh: jest.fn(() => (state.issued += 1)).mockImplementationOnce(never),
         timeout: 1000,
       });
-      const { send } = connect(refusesFirst, { use: [auth] });
+      const { send } = connect(acceptsRenewed, { use: [auth] });
       void send(API);
       await advance(1);
       // As in a Worker whose request has ended. Clearing the timers also sets the fake clock back.
@@ -223,13 +223,13 @@ describe('with axios', () => {
 
 describe('with fetch, on real sockets', () => {
   const expired = async (response) => (await response.json()).code === 'expired';
-  const [refusal, answer] = ['expired', 'fine'].map((code) => reply(200, {}, JSON.stringify({ code })));
+  const [expiredAnswer, answer] = ['expired', 'fine'].map((code) => reply(200, {}, JSON.stringify({ code })));
 
   test.each([
     { name: 'succeeds', end: () => {}, code: 'fine' },
     { name: 'fails', end: () => Promise.reject(new Error('no')), code: 'expired' },
   ])('expired, a refresh that $name and the caller can all read the body', async ({ end, code }) => {
-    const { url } = await startServer([refusal, answer]);
+    const { url } = await startServer([expiredAnswer, answer]);
     let seen;
     const refresh = async ({ response }) => {
       seen = await response.json();
@@ -241,8 +241,8 @@ describe('with fetch, on real sockets', () => {
     expect(seen).toEqual({ code: 'expired' });
   });
 
-  test('a write whose refusal came after a redirect is not replayed', async () => {
-    const { url, requests } = await startServer([reply(303, { location: '/receipt' }), refusal]);
+  test('a write whose "expired" answer came after a redirect is not replayed', async () => {
+    const { url, requests } = await startServer([reply(303, { location: '/receipt' }), expiredAnswer]);
     await wrapFetch({ use: [refreshAuth({ refresh() {}, expired })] })(url, { method: 'POST' });
     expect(requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
   });

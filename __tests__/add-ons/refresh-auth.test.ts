@@ -38,7 +38,7 @@ function session(more) {
   };
 }
 
-const refusesExpired = ({ headers }) => (headers.authorization === 'Bearer t0' ? 401 : 200);
+const checkToken = ({ headers }) => (headers.authorization === 'Bearer t0' ? 401 : 200);
 const tokens = (sent) => sent.map(({ headers }) => headers.authorization);
 
 describe.each(scriptedClients)('through %s', (_, connect) => {
@@ -47,11 +47,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('50 calls share one refresh, and replay with no backoff, retry or token from the budget', async () => {
     const { auth, refresh } = session();
     const staggered = (request, number) =>
-      sleep(number <= 50 ? number * 4 : 0).then(() => refusesExpired(request));
+      sleep(number <= 50 ? number * 4 : 0).then(() => checkToken(request));
     const budget = createBudget({ capacity: 0, maxWait: 0 });
     const { send, sent } = connect(staggered, { use: [auth], retries: 0, budget, shouldRetry: () => false });
-    const endings = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
-    expect(statuses(endings)).toEqual(Array(50).fill(200));
+    const outcomes = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
+    expect(statuses(outcomes)).toEqual(Array(50).fill(200));
     expect(refresh).toHaveBeenCalledTimes(1);
     expect(sent).toHaveLength(100);
     expect(performance.now()).toBe(200);
@@ -87,7 +87,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { auth, refresh, state } = session();
     const answer = (request) => {
       state.token = 'other';
-      return refusesExpired(request);
+      return checkToken(request);
     };
     const { send } = connect(answer, { use: [auth] });
     expect((await finish(send(API))).status).toBe(200);
@@ -108,7 +108,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test("a recent token that the caller passes on from an earlier request doesn't reach another origin", async () => {
-    const { send, sent } = connect(refusesExpired, { use: [session().auth] });
+    const { send, sent } = connect(checkToken, { use: [session().auth] });
     await finish(send(API));
     for (const authorization of ['Bearer t0', 'Bearer t1', 'Bearer theirs'])
       await finish(send('https://other.test', { headers: { authorization } }));
@@ -123,7 +123,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       circuitBreaker({ failures: 1, after: 0 }),
       refreshAuth({ token: () => state.token, refresh, origins: [API] }),
     ];
-    const { send } = connect((request) => (state.isUp ? refusesExpired(request) : 503), { use });
+    const { send } = connect((request) => (state.isUp ? checkToken(request) : 503), { use });
     await finish(send(API));
     await advance(1000);
     state.isUp = true;
@@ -131,7 +131,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test('a deadline that passes during a slow refresh is no failure of the server', async () => {
-    const { send } = connect(refusesExpired, {
+    const { send } = connect(checkToken, {
       use: [circuitBreaker({ failures: 1, after: 0 }), session().auth],
     });
     await finish(send(API, { retry: { deadline: 50 } }));
@@ -142,8 +142,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { auth, refresh, state } = session({ token: async () => undefined });
     const answer = (_, number) => (state.count ? 200 : sleep(number * 300).then(() => 401));
     const { send, sent } = connect(answer, { use: [auth] });
-    const endings = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
-    expect(statuses(endings)).toEqual([200, 200]);
+    const outcomes = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
+    expect(statuses(outcomes)).toEqual([200, 200]);
     expect(refresh).toHaveBeenCalledTimes(1);
     expect(tokens(sent)).toEqual(Array(4).fill(undefined));
   });
@@ -165,21 +165,23 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test("one caller's abort or deadline ends its own call, and not the refresh", async () => {
     const { auth, refresh } = session();
-    const { send } = connect(refusesExpired, { use: [auth] });
+    const { send } = connect(checkToken, { use: [auth] });
     const controller = new AbortController();
     setTimeout(() => controller.abort(), 20);
     const requests = [{ signal: controller.signal }, { retry: { deadline: 50 } }, {}];
-    const [aborted, late, patient] = await finish(Promise.all(requests.map((request) => send(API, request))));
+    const [aborted, late, unlimited] = await finish(
+      Promise.all(requests.map((request) => send(API, request))),
+    );
     expect(aborted.status).toBeUndefined();
     expect(late.error.cause.status).toBe(401);
-    expect(patient.status).toBe(200);
+    expect(unlimited.status).toBe(200);
     expect(refresh.mock.calls[0][0].signal.aborted).toBe(false);
   });
 
   test('a call that cannot be repeated causes the refresh, and gets its 401', async () => {
     const { auth, state } = session();
     const onGiveUp = jest.fn();
-    const { send, sent } = connect(refusesExpired, { use: [auth], onGiveUp });
+    const { send, sent } = connect(checkToken, { use: [auth], onGiveUp });
     const { status } = await finish(send(API, { method: 'PUT', body: Readable.from(['once']) }));
     expect(status).toBe(401);
     expect(sent).toHaveLength(1);
@@ -241,11 +243,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test.each([
     [[API, 'https://b.test'], 'Bearer t0'],
     [['https://a.test', 'https://b.test'], undefined],
-  ])('with the failover list %j, the backup gets %s', async (bases, token) => {
+  ])('with the failover list %j, the backup gets %s', async (endpoints, token) => {
     const { send, sent } = connect((_, number) => (number === 1 ? 503 : 200), {
-      use: [session().auth, failover(bases)],
+      use: [session().auth, failover(endpoints)],
     });
-    await finish(send(bases[0]));
+    await finish(send(endpoints[0]));
     expect(sent[1]).toMatchObject({ url: 'https://b.test' });
     expect(tokens(sent)[1]).toBe(token);
   });
@@ -258,7 +260,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       rateLimit({ limit: 1, per: 100 }),
     ];
     const { send, sent } = connect(
-      (request) => (request.url.endsWith('/token') ? 401 : refusesExpired(request)),
+      (request) => (request.url.endsWith('/token') ? 401 : checkToken(request)),
       { use },
     );
     await finish(many(3, (index) => send(`${API}/${index}`)));
@@ -282,7 +284,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
           return run();
         });
       const { auth, refresh, state } = session({ lock });
-      const { send } = connect(refusesExpired, { use: [auth] });
+      const { send } = connect(checkToken, { use: [auth] });
       expect((await finish(send(API))).status).toBe(200);
       expect(refresh).toHaveBeenCalledTimes(refreshes);
     }
@@ -290,13 +292,13 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {
     const late = session({ lock: (run) => sleep(2000).then(run), timeout: 1000 });
-    expect((await finish(connect(refusesExpired, { use: [late.auth] }).send(API))).status).toBe(401);
+    expect((await finish(connect(checkToken, { use: [late.auth] }).send(API))).status).toBe(401);
     await advance(2000);
     expect(late.refresh).not.toHaveBeenCalled();
 
     const unlock = jest.fn();
     const held = session({ lock: (run) => run().finally(unlock), refresh: never, timeout: 1000 });
-    await finish(connect(refusesExpired, { use: [held.auth] }).send(API));
+    await finish(connect(checkToken, { use: [held.auth] }).send(API));
     expect(unlock).toHaveBeenCalledTimes(1);
   });
 
@@ -310,7 +312,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(tokens(sent)).toEqual([header]);
   });
 
-  test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is refused', async (token) => {
+  test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is rejected', async (token) => {
     const { send, sent } = connect(() => 200, { use: [session({ token: () => token }).auth] });
     expect((await finish(send(API))).error.message).toMatch(/^token\(\) must be a string of printable ASCII/);
     expect(sent).toEqual([]);
@@ -378,7 +380,7 @@ describe('with axios', () => {
 });
 
 describe('on real sockets', () => {
-  const check = (response, request) => reply(refusesExpired(request))(response);
+  const check = (response, request) => reply(checkToken(request))(response);
 
   test("a Request's body is replayed, even with retry: false", async () => {
     const { url, bodies } = await startServer([check]);

@@ -30,25 +30,28 @@ const STRONG = { etag: '"v1"' };
 const WEAK = { etag: 'W/"v1"' };
 
 /**
- * A step that serves a file, or the range that is asked for. It drops the connection after `cut` bytes, or falls
- * silent after `stall` bytes and calls `onStall`. `from` and `to` make it send another range.
+ * A step that serves a file, or the range that is asked for. It drops the connection after `dropAfter` bytes, or
+ * falls silent after `stallAfter` bytes and calls `onStall`. `from` and `to` make it send another range.
  */
 const file =
-  (headers, { cut, stall, onStall, content = FILE, ranges = true, from, to = content.length } = {}) =>
+  (
+    headers,
+    { dropAfter, stallAfter, onStall, content = FILE, ranges = true, from, to = content.length } = {},
+  ) =>
   async (response, request) => {
     const asked = ranges ? /^bytes=(\d+)-/.exec(request.headers.range)?.[1] : undefined;
     const start = from ?? Number(asked ?? 0);
     const range = asked && { 'content-range': `bytes ${start}-${to - 1}/${content.length}` };
     const all = Object.entries({ 'content-length': to - start, ...range, ...headers });
     response.writeHead(asked ? 206 : 200, Object.fromEntries(all.filter(([, value]) => value !== undefined)));
-    const part = content.subarray(start, to).subarray(0, cut ?? stall);
-    if ((cut ?? stall) === undefined) {
+    const part = content.subarray(start, to).subarray(0, dropAfter ?? stallAfter);
+    if ((dropAfter ?? stallAfter) === undefined) {
       response.end(part);
       return;
     }
     await new Promise((resolve) => response.write(part, resolve));
     await letClientRead();
-    if (cut === undefined) onStall?.();
+    if (dropAfter === undefined) onStall?.();
     else response.socket?.destroy();
   };
 
@@ -85,11 +88,11 @@ describe.each([
   test('under a strong ETag only the rest is fetched, and new bytes restore the retries', async () => {
     const { bytes, requests, ranges } = await download(
       [
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         503,
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         reset,
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         file(STRONG),
       ],
       { retries: 2 },
@@ -105,7 +108,7 @@ describe.each([
     ['sends less than it was asked for', [file(STRONG, { to: 500 }), file(STRONG)]],
     ['does not know the total', [file({ ...STRONG, 'content-range': 'Bytes 150-999/*' })]],
   ])('a server that %s still gives the file', async (_, steps) => {
-    expect(await download([file(STRONG, { cut: 300 }), ...steps])).toMatchObject({ bytes: FILE });
+    expect(await download([file(STRONG, { dropAfter: 300 }), ...steps])).toMatchObject({ bytes: FILE });
   });
 
   test.each([
@@ -118,7 +121,7 @@ describe.each([
     { name: 'only a length', headers: {}, content: FILE },
     { name: 'a content coding', headers: { ...STRONG, 'content-encoding': 'gzip' }, content: gzipSync(FILE) },
   ])('with $name it is fetched again, without a range', async ({ headers, content }) => {
-    const steps = [{ cut: 300 }, { cut: 200 }, { cut: 700 }, {}].map((more) =>
+    const steps = [{ dropAfter: 300 }, { dropAfter: 200 }, { dropAfter: 700 }, {}].map((more) =>
       file(headers, { content, ...more }),
     );
     const { bytes, error, ranges } = await download(steps);
@@ -127,9 +130,9 @@ describe.each([
     expect(ranges()).toEqual(Array(4).fill(undefined));
   });
 
-  test('a range that the caller asked for goes on from each cut', async () => {
+  test('a range that the caller asked for goes on from each interruption', async () => {
     const { bytes, ranges } = await download(
-      [file(STRONG, { cut: 500 })],
+      [file(STRONG, { dropAfter: 500 })],
       {},
       { headers: { range: 'bytes=100-' } },
     );
@@ -181,8 +184,8 @@ describe.each([
       headers: WEAK,
       second: file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
     },
-  ])('$name is an error, and never a splice', async ({ headers, second }) => {
-    const { bytes, error, requests } = await download([file(headers, { cut: 300 }), second], {
+  ])('$name is an error, and never a mix of two files', async ({ headers, second }) => {
+    const { bytes, error, requests } = await download([file(headers, { dropAfter: 300 }), second], {
       shouldRetry: () => true,
     });
     expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
@@ -192,8 +195,8 @@ describe.each([
 
   test.each([
     {
-      name: 'cuts that bring nothing new',
-      step: file(WEAK, { cut: 300 }),
+      name: 'interruptions that bring nothing new',
+      step: file(WEAK, { dropAfter: 300 }),
       options: {},
       attempts: 4,
       reason: 'retries-exhausted',
@@ -208,14 +211,14 @@ describe.each([
       reason: 'not-retryable',
     },
     {
-      name: 'a cut, with no retries',
+      name: 'an interruption, with no retries',
       step: 200,
       options: { retries: 0 },
       attempts: 1,
       reason: 'retries-exhausted',
     },
     {
-      name: 'a cut, with endless retries and a deadline',
+      name: 'an interruption, with endless retries and a deadline',
       step: passTimeout,
       options: { retries: Infinity, deadline: LONG_TIMEOUT },
       attempts: 2,
@@ -224,7 +227,7 @@ describe.each([
   ])('it gives up after $name, and the reader gets an error', async ({ step, options, attempts, reason }) => {
     useTickingClock();
     const onGiveUp = jest.fn();
-    const { bytes, error, requests } = await download([file(WEAK, { cut: 300 }), step], {
+    const { bytes, error, requests } = await download([file(WEAK, { dropAfter: 300 }), step], {
       onGiveUp,
       ...options,
     });
@@ -236,7 +239,12 @@ describe.each([
 
   test('a redirect to another path is another file, whatever its ETag, and one with another query is not', async () => {
     const via = (location) => reply(302, { location });
-    const steps = (second) => [via('/v1?signed=1'), file(STRONG, { cut: 300 }), via(second), file(STRONG)];
+    const steps = (second) => [
+      via('/v1?signed=1'),
+      file(STRONG, { dropAfter: 300 }),
+      via(second),
+      file(STRONG),
+    ];
     expect((await download(steps('/v1?signed=2'))).bytes).toEqual(FILE);
     expect((await download(steps('/v2'))).error.code).toBe('ERR_DOWNLOAD_CHANGED');
   });
@@ -244,17 +252,20 @@ describe.each([
   test.each([
     ['strong', STRONG],
     ['weak', WEAK],
-  ])('under a %s ETag, a response that ends cleanly before the known length is a cut', async (_, headers) => {
-    const short = (to) => file({ ...headers, 'content-length': undefined }, { ranges: false, to });
-    expect(await download([file(headers, { cut: 300 }), short(700), short(700), file(headers)])).toEqual(
-      expect.objectContaining({ bytes: FILE }),
-    );
-  });
+  ])(
+    'under a %s ETag, a response that ends cleanly before the known length is an interruption',
+    async (_, headers) => {
+      const short = (to) => file({ ...headers, 'content-length': undefined }, { ranges: false, to });
+      expect(
+        await download([file(headers, { dropAfter: 300 }), short(700), short(700), file(headers)]),
+      ).toEqual(expect.objectContaining({ bytes: FILE }));
+    },
+  );
 
   test('a file of unknown length is complete only when a range brings nothing new', async () => {
     const chunked = { ...STRONG, 'content-length': undefined };
     const part = (from, to) => file({ ...STRONG, 'content-range': `bytes ${from}-${to - 1}/*` }, { to });
-    const steps = [file(chunked, { cut: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
+    const steps = [file(chunked, { dropAfter: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
     const { bytes, error, ranges } = await download(steps);
     expect(error).toBeUndefined();
     expect(ranges().at(-1)).toBe('bytes=800-');
@@ -264,7 +275,7 @@ describe.each([
   test('the overlap is at most 1 kB', async () => {
     const content = randomBytes(9000);
     const { bytes, ranges } = await download([
-      file(STRONG, { content, cut: 5000 }),
+      file(STRONG, { content, dropAfter: 5000 }),
       file(STRONG, { content }),
     ]);
     expect(ranges()[1]).toBe('bytes=3976-');
@@ -276,14 +287,14 @@ describe.each([
       response
         .writeHead(206, { ...STRONG, 'content-range': 'bytes 150-599/1000' })
         .write(FILE.subarray(150, 600), () => letClientRead().then(() => response.end('more')));
-    const { bytes, error } = await download([file(STRONG, { cut: 300 }), overlong]);
+    const { bytes, error } = await download([file(STRONG, { dropAfter: 300 }), overlong]);
     expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
     expect(bytes).toEqual(FILE.subarray(0, 600));
   });
 
   test("a mirror's part that doesn't agree is a failed attempt, and the first server gets its retry", async () => {
     const mirror = await startServer([file({ etag: '"other"' })]);
-    const { bytes } = await download([file(STRONG, { cut: 300 }), 503, file(STRONG)], {
+    const { bytes } = await download([file(STRONG, { dropAfter: 300 }), 503, file(STRONG)], {
       use: (url) => [failover([url, mirror.url])],
     });
     expect(mirror.requests).toHaveLength(1);
@@ -292,7 +303,7 @@ describe.each([
 
   test('a server that stays silent ends it with a timeout, and not a cancel', async () => {
     useTickingClock();
-    const { error } = await download([file(STRONG, { cut: 300 }), passTimeout], {
+    const { error } = await download([file(STRONG, { dropAfter: 300 }), passTimeout], {
       stallTimeout: LONG_TIMEOUT,
       retries: 1,
     });
@@ -303,7 +314,9 @@ describe.each([
   test("a resumed request has the token of whoever made the call, and not the reader's", async () => {
     const user = new AsyncLocalStorage();
     const use = (url) => [refreshAuth({ token: () => user.getStore(), refresh() {}, origins: [url] })];
-    const { body, requests } = await user.run('caller', () => open([file(STRONG, { cut: 600 })], { use }));
+    const { body, requests } = await user.run('caller', () =>
+      open([file(STRONG, { dropAfter: 600 })], { use }),
+    );
     await user.run('reader', () => buffer(body));
     expect(requests.map(({ headers }) => headers.authorization)).toEqual(Array(3).fill('Bearer caller'));
   });
@@ -311,14 +324,14 @@ describe.each([
   test('it is not resumed as another account', async () => {
     let user = 'ada';
     const use = (url) => [refreshAuth({ account: () => user, refresh() {}, origins: [url] })];
-    const { body, requests } = await open([file(STRONG, { cut: 300 })], { use });
+    const { body, requests } = await open([file(STRONG, { dropAfter: 300 })], { use });
     user = 'bob';
     expect((await readAll(body)).error.code).toBe('ERR_ACCOUNT_CHANGED');
     expect(requests).toHaveLength(1);
   });
 
   test('with failover it goes on where it began, and moves when that brings nothing new', async () => {
-    const backup = await startServer([file(STRONG, { cut: 300 }), file(STRONG, { cut: 0 })]);
+    const backup = await startServer([file(STRONG, { dropAfter: 300 }), file(STRONG, { dropAfter: 0 })]);
     const { bytes, ranges } = await download([503, file(STRONG)], {
       use: (url) => [failover([url, backup.url])],
     });
@@ -329,7 +342,7 @@ describe.each([
 
   test('an abort reaches a stream whose reader has paused', async () => {
     const controller = new AbortController();
-    const { body } = await open([file(STRONG, { stall: 300 })], {}, { signal: controller.signal });
+    const { body } = await open([file(STRONG, { stallAfter: 300 })], {}, { signal: controller.signal });
     const reader = body.getReader?.();
     await (reader?.read() ?? once(body, 'readable'));
     const failed = rejection(reader?.closed ?? finished(body));
@@ -337,11 +350,11 @@ describe.each([
     expect((await failed).name).toMatch(/^(Abort|Canceled)Error$/);
   });
 
-  test('a cut before the first byte, or after the last, is no trouble', async () => {
-    const early = await download([file(STRONG, { cut: 0 }), file(STRONG)]);
+  test('an interruption before the first byte, or after the last, is no trouble', async () => {
+    const early = await download([file(STRONG, { dropAfter: 0 }), file(STRONG)]);
     const late = await download([
-      file(STRONG, { cut: 300 }),
-      file({ ...STRONG, 'content-length': undefined }, { cut: 850 }),
+      file(STRONG, { dropAfter: 300 }),
+      file({ ...STRONG, 'content-length': undefined }, { dropAfter: 850 }),
     ]);
     expect(early.bytes).toEqual(FILE);
     expect(early.ranges()).toEqual([undefined, undefined]);
@@ -353,7 +366,7 @@ describe.each([
   test('silence is a stall, before the headers too, and the stalled connection is closed', async () => {
     useTickingClock();
     const onRetry = jest.fn();
-    const steps = [file(STRONG, { stall: 300, onStall: passTimeout }), passTimeout, file(STRONG)];
+    const steps = [file(STRONG, { stallAfter: 300, onStall: passTimeout }), passTimeout, file(STRONG)];
     const { bytes, requests } = await download(steps, { stallTimeout: LONG_TIMEOUT, onRetry });
     expect(bytes).toEqual(FILE);
     expect(onRetry.mock.calls).toMatchObject([
@@ -363,9 +376,9 @@ describe.each([
     await until(() => requests.every(({ closed }) => closed));
   });
 
-  test('a reader that pauses is no stall, a cut waits for it, and the deadline is outlived', async () => {
+  test('a reader that pauses is no stall, resuming waits for it, and the deadline no longer applies', async () => {
     useTickingClock();
-    const { body, requests } = await open([file(STRONG, { cut: 300 }), file(STRONG)], {
+    const { body, requests } = await open([file(STRONG, { dropAfter: 300 }), file(STRONG)], {
       stallTimeout: LONG_TIMEOUT,
       deadline: 2 * LONG_TIMEOUT,
     });
@@ -383,18 +396,20 @@ describe.each([
     const use = (url) => [
       refreshAuth({ token: () => token, refresh: () => (token = 'new'), origins: [url] }),
     ];
-    const { bytes, requests } = await download([file(STRONG, { cut: 300 }), 401, file(STRONG)], { use });
+    const { bytes, requests } = await download([file(STRONG, { dropAfter: 300 }), 401, file(STRONG)], {
+      use,
+    });
     expect(bytes).toEqual(FILE);
     expect(requests[2].headers).toMatchObject({ authorization: 'Bearer new', range: 'bytes=150-' });
   });
 
   describe.each([
-    { name: 'the first response', steps: [file(STRONG, { stall: 300 })], options: {}, retries: 0 },
-    { name: 'the wait', steps: [file(STRONG, { cut: 300 })], options: { delay: 60_000 }, retries: 1 },
-    { name: 'a resumed request', steps: [file(STRONG, { cut: 300 }), stall], options: {}, retries: 1 },
+    { name: 'the first response', steps: [file(STRONG, { stallAfter: 300 })], options: {}, retries: 0 },
+    { name: 'the wait', steps: [file(STRONG, { dropAfter: 300 })], options: { delay: 60_000 }, retries: 1 },
+    { name: 'a resumed request', steps: [file(STRONG, { dropAfter: 300 }), stall], options: {}, retries: 1 },
     {
       name: 'a resumed response',
-      steps: [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })],
+      steps: [file(STRONG, { dropAfter: 300 }), file(STRONG, { stallAfter: 100 })],
       options: {},
       retries: 1,
     },
@@ -431,7 +446,7 @@ describe.each([
     { name: 'a response that may be a live feed', headers: { 'content-length': undefined }, request: {} },
     { name: 'the answer to a PUT', headers: STRONG, request: { method: 'PUT' } },
   ])('$name is left alone', async ({ headers, request }) => {
-    const { error, requests } = await download([file(headers, { cut: 300 })], {}, request);
+    const { error, requests } = await download([file(headers, { dropAfter: 300 })], {}, request);
     expect(error.message).toEqual(expect.any(String));
     expect(requests).toHaveLength(1);
   });
@@ -443,7 +458,10 @@ describe.each([
     'across origins, where a coding may be hidden, a response with %j gets the range %s',
     async (headers, range) => {
       stubGlobal('location', { href: 'https://app.test/' });
-      const { bytes, ranges } = await download([file({ ...STRONG, ...headers }, { cut: 300 }), file(STRONG)]);
+      const { bytes, ranges } = await download([
+        file({ ...STRONG, ...headers }, { dropAfter: 300 }),
+        file(STRONG),
+      ]);
       expect(bytes).toEqual(FILE);
       expect(ranges()[1]).toBe(range);
     },
@@ -480,13 +498,17 @@ describe('with axios', () => {
     api.interceptors.request.use((config) => config);
     return { response: await api.get(url, { params: { id: 7 } }), requests };
   }
-  const cutOnce = [file(STRONG, { cut: 300 }), file(STRONG)];
+  const droppedOnce = [file(STRONG, { dropAfter: 300 }), file(STRONG)];
   const onResponse = (handler) => (api) => api.interceptors.response.use(handler);
 
   test('a resumed request is the same request, through the per-attempt interceptors', async () => {
     const prefix = (api) =>
       api.interceptors.request.use((config) => ({ ...config, url: `${config.url}/v1` }));
-    const { response, requests } = await get(cutOnce, { validateStatus: (status) => status === 200 }, prefix);
+    const { response, requests } = await get(
+      droppedOnce,
+      { validateStatus: (status) => status === 200 },
+      prefix,
+    );
     expect(await buffer(response.data)).toEqual(FILE);
     expect(requests.map(({ url }) => url)).toEqual(['/v1?id=7', '/v1?id=7']);
     expect(response.status).toBe(200);
@@ -496,19 +518,19 @@ describe('with axios', () => {
 
   test('an interceptor may deliver the stream itself', async () => {
     const unwrap = onResponse(({ data }) => data);
-    const { response: stream } = await get(cutOnce, {}, unwrap);
+    const { response: stream } = await get(droppedOnce, {}, unwrap);
     expect(await buffer(stream)).toEqual(FILE);
   });
 
   test('a stream that an interceptor has replaced, or has begun to read, is left alone', async () => {
     const replacement = new PassThrough();
     const replace = onResponse((response) => ({ ...response, data: replacement }));
-    expect((await get(cutOnce, {}, replace)).response.data).toBe(replacement);
+    expect((await get(droppedOnce, {}, replace)).response.data).toBe(replacement);
     const decode = onResponse((response) => {
       response.data.setEncoding('hex');
       return response;
     });
-    const { response } = await get(cutOnce, {}, decode);
+    const { response } = await get(droppedOnce, {}, decode);
     expect((await rejection(buffer(response.data))).message).toBe('aborted');
   });
 
@@ -520,9 +542,9 @@ describe('with axios', () => {
     const events = [];
     const steps = [
       reply(503, {}, 'x'.repeat(2000)),
-      file(headers, { cut: 300 }),
+      file(headers, { dropAfter: 300 }),
       503,
-      file(headers, { cut: 600 }),
+      file(headers, { dropAfter: 600 }),
       file(headers),
     ];
     const { response } = await get(steps, { adapter, onDownloadProgress: (event) => events.push(event) });
@@ -538,7 +560,7 @@ describe('with axios', () => {
   });
 
   test('a download that fails under pipe raises no error event that nobody hears', async () => {
-    const { response } = await get([file(STRONG, { cut: 300 }), 404]);
+    const { response } = await get([file(STRONG, { dropAfter: 300 }), 404]);
     const output = response.data.pipe(new PassThrough()).resume();
     await until(() => response.data.closed);
     expect(response.data.errored.status).toBe(404);
@@ -567,15 +589,17 @@ describe('with axios', () => {
     });
   });
 
-  test('maxContentLength holds for the whole, however it is cut', async () => {
-    const { response } = await get([file(STRONG, { cut: 600 }), file(STRONG)], { maxContentLength: 999 });
+  test('maxContentLength holds for the whole, however it is interrupted', async () => {
+    const { response } = await get([file(STRONG, { dropAfter: 600 }), file(STRONG)], {
+      maxContentLength: 999,
+    });
     expect((await rejection(buffer(response.data))).message).toBe('maxContentLength size of 999 exceeded');
   });
 });
 
 test("wrapFetch's response keeps its URL, and its readers resume too", async () => {
   const content = Buffer.from(JSON.stringify({ text: 'x'.repeat(999) }));
-  const { url } = await startServer([file(STRONG, { content, cut: 300 }), file(STRONG, { content })]);
+  const { url } = await startServer([file(STRONG, { content, dropAfter: 300 }), file(STRONG, { content })]);
   const response = await wrapFetch(fetch, { delay: 0, use: [resumeDownloads()] })(url);
   expect(response.url).toBe(`${url}/`);
   expect(response.type).toBe('basic');
@@ -583,7 +607,7 @@ test("wrapFetch's response keeps its URL, and its readers resume too", async () 
 });
 
 test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortError')])(
-  '%s, from a body, is a cut',
+  '%s, from a body, is an interruption',
   async (error) => {
     const { url } = await startServer([file(STRONG)]);
     const body = new ReadableStream({ pull: (controller) => controller.error(error) });
@@ -596,7 +620,7 @@ test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortEr
   },
 );
 
-test('the hash depends on every byte, and not on how the bytes are cut', () => {
+test('the hash depends on every byte, and not on how the bytes are split', () => {
   function hashOf(bytes, size) {
     const hash = new RunningHash();
     for (let start = 0; start < bytes.length; start += size) hash.add(bytes.subarray(start, start + size));

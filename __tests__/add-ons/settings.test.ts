@@ -22,13 +22,13 @@ test.each([
     'origins must be an array of origins',
     () => refreshAuth({ ...session, origins }),
   ]),
-  ...[undefined, 'https://a.test', []].map((bases) => [
+  ...[undefined, 'https://a.test', []].map((urls) => [
     'baseURLs must be an array of URLs',
-    () => failover(bases),
+    () => failover(urls),
   ]),
-  ...['a.test', '/v1', 'ftp://a.test', 'https://a.test/?key=1', 'https://a b', undefined].map((base) => [
+  ...['a.test', '/v1', 'ftp://a.test', 'https://a.test/?key=1', 'https://a b', undefined].map((url) => [
     'Each of baseURLs must be an http or https URL',
-    () => failover(['https://b.test', base]),
+    () => failover(['https://b.test', url]),
   ]),
   ...[0, 1.5, '5'].map((failures) => [
     'failures must be a whole number from 1',

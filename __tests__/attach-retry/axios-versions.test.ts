@@ -24,7 +24,7 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     return { api, ...server };
   }
 
-  test('a GET recovers from a status, a reset, a timeout and a body cut short', async () => {
+  test('a GET recovers from a status, a reset, a timeout and a truncated body', async () => {
     useTickingClock();
     const steps = [reply(429, { 'retry-after': '0.02' }), reset, passTimeout, truncate, 200];
     const { api } = await setUp(steps, { retries: 4, jitter: 0 });
@@ -76,7 +76,7 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
   test.each([
     ['JSON.parse as the transform', { transformResponse: (body) => JSON.parse(body) }],
     ['strict JSON', { responseType: 'json', transitional: { silentJSONParsing: false } }],
-  ])('with %s, an HTML error page is judged by its status', async (_, config) => {
+  ])('with %s, an HTML error page is classified by its status', async (_, config) => {
     const page = (status, headers) => reply(status, headers, '<html>');
     const { api } = await setUp(
       [page(504), page(429, { 'retry-after': '0.02' }), reply(200, {}, '7'), page(404)],
@@ -124,7 +124,7 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     expect((await api.get('/')).data).toBe('answer 2');
   });
 
-  test('a POST is repeated only with evidence', async () => {
+  test('a POST is repeated only if it certainly was not applied', async () => {
     const nowhere = `http://127.0.0.1:${await freePort()}`;
     const { api } = await setUp([reset, reply(307, { location: nowhere }), 429], { retries: 1 });
     const reasons = [];

@@ -333,7 +333,7 @@ test.each([
   expect(destroyed).toBe(closed);
 });
 
-test('a stream that arrives after the call was cut is closed', async () => {
+test('a stream that arrives after the deadline is closed', async () => {
   useFakeClock();
   const data = new PassThrough();
   const { api } = scripted([200], { deadline: 20 }, (api) => api.interceptors.response.use(() => sleep(60)));

@@ -31,7 +31,7 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     expect(requests).toHaveLength(3);
   });
 
-  test('axios-cache-interceptor is not left waiting by a call that fails or is cut', async () => {
+  test('axios-cache-interceptor is not left waiting by a call that fails or passes its deadline', async () => {
     useTickingClock();
     const { api } = await setUp([503, 503, 503, 503, passTimeout, 200], setupCache);
     await rejection(api.get('/'));

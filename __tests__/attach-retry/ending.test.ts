@@ -113,7 +113,7 @@ describe('on a fake clock', () => {
     });
   });
 
-  test.each(phases)('the deadline cuts $name', async ({ steps, options = {}, attempts, before }) => {
+  test.each(phases)('the deadline interrupts $name', async ({ steps, options = {}, attempts, before }) => {
     const onGiveUp = jest.fn(never);
     const { api, sent } = scripted(steps, { deadline: 100, onGiveUp }, before);
     const error = await fail(api.get('/', { retry: options }));
@@ -143,7 +143,7 @@ describe('on a fake clock', () => {
     expect(performance.now()).toBe(0);
   });
 
-  test('the deadline cuts an onGiveUp that hangs', async () => {
+  test('the deadline interrupts an onGiveUp that hangs', async () => {
     const error = await fail(scripted([404], { deadline: 100, onGiveUp: never }).api.get('/'));
     expect(error.code).toBe('ETIMEDOUT');
     expect(performance.now()).toBe(100);
@@ -249,7 +249,7 @@ describe.each([
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted' }]]);
   });
 
-  test('a delivered stream outlives the deadline, and leaves no listener', async () => {
+  test('a delivered stream stays readable after the deadline, and leaves no listener', async () => {
     useTickingClock();
     const { config, listeners } = withSignal();
     let endBody;

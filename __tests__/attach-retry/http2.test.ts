@@ -34,7 +34,7 @@ describe.each([
   });
 });
 
-test('the answer to a POST that is cut short is an error, as over HTTP/1.1', async () => {
+test('the answer to a POST that is truncated is an error, as over HTTP/1.1', async () => {
   const { api } = await setUp([partly('{"text"', LENGTH, closeConnection)]);
   const error = await rejection(api.post('/'));
   expect(error.code).toBe('ERR_BAD_RESPONSE');

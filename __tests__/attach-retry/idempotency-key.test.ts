@@ -49,7 +49,7 @@ test('no key is added to a safe method, or over an existing one', async () => {
 });
 
 test.each(['', ' ', 'a\r\nx-admin: 1', '\nb', 'clé', 5, undefined])(
-  'the generated key %j is refused',
+  'the generated key %j is rejected',
   async (key) => {
     const { api, sent } = scripted([200], { idempotencyKey: () => key });
     await expect(api.post('/')).rejects.toThrow('idempotencyKey() must be a string of printable ASCII');

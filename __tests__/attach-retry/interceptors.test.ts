@@ -63,7 +63,7 @@ describe('order', () => {
   test.each([
     ['switched off', (api) => (api.defaults.transitional.legacyInterceptorReqResOrdering = false)],
     ['left out', (api) => (api.defaults.transitional = {})],
-  ])('all run once per call where nesting is %s', async (_, configure) => {
+  ])('all run once per call where axios's reverse order is %s', async (_, configure) => {
     const { api, order, sent } = traced([503, 200]);
     configure(api);
     const response = await finish(api.get('/'));
@@ -72,14 +72,14 @@ describe('order', () => {
     expect(response.config.transitional).toEqual(api.defaults.transitional);
   });
 
-  test('one request can switch nesting back on', async () => {
+  test('one request can switch the reverse order back on', async () => {
     const { api, order } = traced([503, 200]);
     api.defaults.transitional.legacyInterceptorReqResOrdering = false;
     await finish(api.get('/', { transitional: { legacyInterceptorReqResOrdering: true } }));
     expect(order()).toBe('z> y> b> a> !a !b b> a> <a <b <y <z');
   });
 
-  test('an instance with no transitional settings nests', async () => {
+  test('an instance with no transitional settings has the reverse order', async () => {
     const { api, order } = traced([200]);
     delete api.defaults.transitional;
     await finish(api.get('/'));
@@ -235,10 +235,10 @@ test.each([
   ['later', {}],
   ['later', { deadline: 9000 }],
 ])(
-  'an %s pair can match a response to its request by the identity of the config: %j',
+  '%s interceptors can match a response to its request by the identity of the config: %j',
   async (side, options) => {
     const open = new Set();
-    const pair = (api) => {
+    const addInterceptors = (api) => {
       onRequest((config) => {
         open.add(config);
         return config;
@@ -249,8 +249,8 @@ test.each([
         return Promise.reject(error);
       })(api);
     };
-    const { api } = scripted([503], options, side === 'earlier' ? pair : undefined);
-    if (side === 'later') pair(api);
+    const { api } = scripted([503], options, side === 'earlier' ? addInterceptors : undefined);
+    if (side === 'later') addInterceptors(api);
     const error = await fail(api.put('/', { a: 1 }));
     expect(open.size).toBe(0);
     expect(error.response.config).toBe(error.config);
@@ -259,11 +259,11 @@ test.each([
   },
 );
 
-test("a later pair finds its own objects on the config after a retry, and an earlier one's edits don't add up", async () => {
-  const ticket = {};
+test("later interceptors find their own objects on the config after a retry, and an earlier one's edits don't add up", async () => {
+  const metadata = {};
   const { api } = scripted([503, 200]);
-  onRequest((config) => Object.assign(config, { ticket }))(api);
-  expect((await finish(api.get('/'))).config.ticket).toBe(ticket);
+  onRequest((config) => Object.assign(config, { metadata }))(api);
+  expect((await finish(api.get('/'))).config.metadata).toBe(metadata);
 
   const counted = scripted(
     [503, 200],
@@ -276,7 +276,7 @@ test("a later pair finds its own objects on the config after a retry, and an ear
   expect((await finish(counted.api.get('/', { meta: { count: 0 } }))).config.meta.count).toBe(1);
 });
 
-test('an earlier pair still finds what it put on the config when the call is aborted', async () => {
+test('earlier interceptors still find what they put on the config when the call is aborted', async () => {
   const release = jest.fn();
   const controller = new AbortController();
   const { api } = scripted([() => sleep(50).then(() => 200)], {}, (api) => {
@@ -425,7 +425,7 @@ describe('what the earlier response interceptors make of an attempt', () => {
     { name: 'passed on', handler: (error) => Promise.reject(error), attempts: 4 },
     { name: 'replaced', handler: raise(mapped), attempts: 1 },
     { name: 'swallowed', handler: () => ({ ok: false }), attempts: 1 },
-  ])("a POST's 429 is evidence only if it reaches us as it was: $name", async ({ handler, attempts }) => {
+  ])("a POST's 429 counts as not applied only if it reaches us as it was: $name", async ({ handler, attempts }) => {
     const { api, sent } = scripted([429], {}, onResponse(null, handler));
     await finish(api.post('/').catch(() => {}));
     expect(sent).toHaveLength(attempts);
@@ -441,12 +441,12 @@ describe('what the earlier response interceptors make of an attempt', () => {
 });
 
 describe('a request interceptor that throws', () => {
-  const refused = new axios.AxiosError('token', 'ECONNRESET', {});
+  const thrown = new axios.AxiosError('token', 'ECONNRESET', {});
 
   test('ends the call, even with an error that looks transient', async () => {
-    const handler = jest.fn(raise(refused));
+    const handler = jest.fn(raise(thrown));
     const { api, sent } = scripted([200], {}, onRequest(handler));
-    expect(await fail(api.get('/'))).toBe(refused);
+    expect(await fail(api.get('/'))).toBe(thrown);
     expect(handler).toHaveBeenCalledTimes(1);
     expect(sent).toHaveLength(0);
   });
@@ -455,17 +455,17 @@ describe('a request interceptor that throws', () => {
     'is heard by the earlier error handlers if it is later: %j',
     async (options) => {
       const { api, order, sent } = traced([200], options);
-      onRequest(raise(refused), null, options)(api);
-      expect(await fail(api.get('/'))).toBe(refused);
+      onRequest(raise(thrown), null, options)(api);
+      expect(await fail(api.get('/'))).toBe(thrown);
       expect(order()).toBe('!a !b !y !z');
       expect(sent).toHaveLength(0);
     },
   );
 
   test('sends nothing if it is synchronous in a chain that is not', async () => {
-    const { api, sent } = scripted([200], {}, onRequest(raise(refused), jest.fn(), { synchronous: true }));
+    const { api, sent } = scripted([200], {}, onRequest(raise(thrown), jest.fn(), { synchronous: true }));
     onRequest((config) => config)(api);
-    expect(await fail(api.post('/'))).toBe(refused);
+    expect(await fail(api.post('/'))).toBe(thrown);
     expect(sent).toHaveLength(0);
   });
 
@@ -490,7 +490,7 @@ test('the count does not depend on an interceptor keeping our state', async () =
   expect(sent).toHaveLength(4);
 });
 
-test('safety is judged by the method that was really sent', async () => {
+test('safety is decided by the method that was really sent', async () => {
   const { api } = scripted(
     [503],
     {},
@@ -525,7 +525,7 @@ describe('attaching and detaching', () => {
     expect(order()).toBe('z> y> b> a> !a !b !y !z z> y> b> a> !a !b !y !z');
   });
 
-  test('an attachment that is refused leaves the earlier one in place', async () => {
+  test('an attachment that is rejected leaves the earlier one in place', async () => {
     const { api, sent } = scripted([503]);
     expect(() => attachRetry(api, { retries: -1 })).toThrow();
     await fail(api.get('/'));

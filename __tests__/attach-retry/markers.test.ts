@@ -7,7 +7,7 @@ beforeEach(useFakeClock);
 
 const unmarked = (interceptor) => interceptor;
 
-/** Adds a pair that logs `name>` on the way out, and `<name` or `!name` on the way back. */
+/** Adds two interceptors that log `name>` on the way out, and `<name` or `!name` on the way back. */
 function trace(api, log, name, mark = unmarked, markRejected = unmarked) {
   api.interceptors.request.use(
     mark((config) => {
@@ -30,18 +30,21 @@ function trace(api, log, name, mark = unmarked, markRejected = unmarked) {
 test.each([
   [true, 'z> a> y> b> !b !y y> b> <b <y <a <z'],
   [false, 'a> b> z> y> !y y> <y <a <b <z'],
-])("marks outrank position, and each group keeps axios's order; nesting: %s", async (nests, expected) => {
-  const log = [];
-  const { api } = scripted([503, 200], {}, (api) => {
-    trace(api, log, 'a', perCall);
-    trace(api, log, 'b');
-  });
-  trace(api, log, 'y', perAttempt, perAttempt);
-  trace(api, log, 'z');
-  api.defaults.transitional.legacyInterceptorReqResOrdering = nests;
-  await finish(api.get('/'));
-  expect(log.join(' ')).toBe(expected);
-});
+])(
+  "marks outrank position, and each group keeps axios's order; reverse order: %s",
+  async (isReversed, expected) => {
+    const log = [];
+    const { api } = scripted([503, 200], {}, (api) => {
+      trace(api, log, 'a', perCall);
+      trace(api, log, 'b');
+    });
+    trace(api, log, 'y', perAttempt, perAttempt);
+    trace(api, log, 'z');
+    api.defaults.transitional.legacyInterceptorReqResOrdering = isReversed;
+    await finish(api.get('/'));
+    expect(log.join(' ')).toBe(expected);
+  },
+);
 
 test('a mark does nothing without the plugin, and leaves the function itself unmarked', async () => {
   const bare = axios.create({ adapter: scriptedAdapter([200]).adapter });

@@ -11,7 +11,7 @@ import { errorWith } from '../support/scripted';
 import { freePort, listen, reply, startServer } from '../support/server';
 
 /** Makes a call with one retry to spare, and tells why it stopped. */
-async function verdict(connect, url, request) {
+async function outcomeOf(connect, url, request) {
   let reason = 'recovered';
   await connect({ delay: 0, retries: 1, onGiveUp: (event) => (reason = event.reason) })(url, request);
   return reason;
@@ -53,18 +53,18 @@ describe('a POST whose TLS handshake', () => {
     },
     { name: 'times out', drop: () => {}, config: { timeout: 100 } },
   ])('$name is repeated', async ({ drop, config }) => {
-    expect(await verdict(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
+    expect(await outcomeOf(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
   });
 
   test('is closed is repeated through fetch, if no redirect can hide', async () => {
     const url = await dropping((socket) => socket.end());
-    expect(await verdict(fetchClient, url, POST)).toBe('retries-exhausted');
-    expect(await verdict(fetchClient, url, { method: 'POST' })).toBe('not-idempotent');
+    expect(await outcomeOf(fetchClient, url, POST)).toBe('retries-exhausted');
+    expect(await outcomeOf(fetchClient, url, { method: 'POST' })).toBe('not-idempotent');
   });
 
   test('is closed after a redirect is not', async () => {
     const { url } = await startServer([reply(307, { location: await dropping((socket) => socket.end()) })]);
-    expect(await verdict(viaHttp(), url, POST)).toBe('not-idempotent');
+    expect(await outcomeOf(viaHttp(), url, POST)).toBe('not-idempotent');
   });
 
   test.each([
@@ -74,7 +74,7 @@ describe('a POST whose TLS handshake', () => {
   ])('is completed, and that then gets %s, is not', async (_, handler) => {
     const url = await tlsServer({}, handler);
     useTickingClock();
-    expect(await verdict(viaHttp({ ...trusting(), timeout: LONG_TIMEOUT }), url, POST)).toBe(
+    expect(await outcomeOf(viaHttp({ ...trusting(), timeout: LONG_TIMEOUT }), url, POST)).toBe(
       'not-idempotent',
     );
   });
@@ -86,7 +86,7 @@ test.each([
   { code: 'ESERVFAIL' },
 ])('a POST is repeated after the DNS failure %j', async (failure) => {
   const lookup = (host, _, done) => done(errorWith(failure));
-  expect(await verdict(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
+  expect(await outcomeOf(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
 });
 
 describe.each([
@@ -108,11 +108,11 @@ describe.each([
     ['is down', freePort],
     ['refuses the tunnel', () => refusing(502)],
   ])('a POST is repeated if the proxy %s', async (_, start) => {
-    expect(await verdict(viaProxy(await start()), await target(), POST)).toBe('retries-exhausted');
+    expect(await outcomeOf(viaProxy(await start()), await target(), POST)).toBe('retries-exhausted');
   });
 
   test('a 407 is permanent', async () => {
-    expect(await verdict(viaProxy(await refusing(407)), await target())).toBe('not-retryable');
+    expect(await outcomeOf(viaProxy(await refusing(407)), await target())).toBe('not-retryable');
   });
 
   test('a 502 that comes through the tunnel proves nothing', async () => {
@@ -126,7 +126,7 @@ describe.each([
         .pipe(upstream.on('error', () => {}))
         .pipe(socket);
     };
-    expect(await verdict(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
+    expect(await outcomeOf(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
   });
 });
 
@@ -136,12 +136,12 @@ describe.each([
 ])('through %s', (_, via) => {
   test('a server with no TLS version in common is permanent', async () => {
     const url = await tlsServer({ minVersion: 'TLSv1.3' });
-    expect(await verdict(via({ maxVersion: 'TLSv1.2' }), url)).toBe('not-retryable');
+    expect(await outcomeOf(via({ maxVersion: 'TLSv1.2' }), url)).toBe('not-retryable');
   });
 
   test('headers that are too large are permanent', async () => {
     const { url } = await startServer([reply(200, { cookie: 'x'.repeat(99_000) })]);
-    expect(await verdict(via(), url)).toBe('not-retryable');
+    expect(await outcomeOf(via(), url)).toBe('not-retryable');
   });
 });
 

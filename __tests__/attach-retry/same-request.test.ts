@@ -31,7 +31,7 @@ class Price {
 }
 
 /** Like a date library's object: public fields, a toJSON, and a shared helper that is not data. */
-class Moment {
+class LibraryDate {
   date = new Date(0);
   locale = new Cart();
   toJSON() {
@@ -87,7 +87,7 @@ describe.each(styles)('with $name', ({ logs, reads, before }) => {
     },
     {
       name: 'one with a toJSON',
-      make: () => new Moment(),
+      make: () => new LibraryDate(),
       edit: ({ date }) => date.setTime(5),
       expected: /"1970-01-01T00:00:00.000Z"/,
     },
@@ -128,7 +128,7 @@ describe.each(styles)('with $name', ({ logs, reads, before }) => {
     { name: 'a Date', make: () => new Date(0), edit: (date) => date.setTime(5) },
     { name: 'a list of rows', make: () => [{ n: 1 }], edit: ([row]) => (row.n += 1) },
     { name: 'an instance of a class', make: () => new Cart(), edit: (cart) => cart.clear() },
-    { name: "a date library's object", make: () => new Moment(), edit: ({ date }) => date.setTime(5) },
+    { name: "a date library's object", make: () => new LibraryDate(), edit: ({ date }) => date.setTime(5) },
     { name: 'a Set', make: () => new Set([1]), edit: (set) => set.add(2) },
     { name: 'a Map', make: () => new Map([[1, 2]]), edit: (map) => map.clear() },
   ])('$name in the query or in a form is resent as it was', async ({ make, edit }) => {

@@ -82,7 +82,7 @@ test('a status that validateStatus accepts is a success', async () => {
   expect(await finalStatus('GET', 503, {}, { validateStatus: null })).toBe(503);
 });
 
-test('a 200 that validateStatus refuses is permanent', async () => {
+test('a 200 that validateStatus rejects is permanent', async () => {
   nock(ORIGIN).get('/').reply(200);
   expect(stopReason(await rejection(client().get('/', { validateStatus: () => false })))).toBe(
     'not-retryable',
@@ -203,7 +203,7 @@ describe('axios-mock-adapter', () => {
     },
   );
 
-  test('a 429 is evidence that a POST was not applied', async () => {
+  test('a 429 proves that a POST was not applied', async () => {
     const api = client();
     new MockAdapter(api).onPost().replyOnce(429).onPost().reply(201);
     expect((await api.post('/')).status).toBe(201);

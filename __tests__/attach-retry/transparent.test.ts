@@ -194,7 +194,7 @@ describe('attaching to a mock does nothing', () => {
     expect(attachRetry({ interceptors }).detach()).toBeUndefined();
   });
 
-  test("under jest.mock('axios'), and a bad option is still refused", () => {
+  test("under jest.mock('axios'), and a bad option is still rejected", () => {
     jest.isolateModules(() => {
       const mocked = jest.createMockFromModule('axios');
       jest.doMock('axios', () => mocked);

@@ -12,7 +12,7 @@ import { errorWith } from '../support/scripted';
 import { freePort, hangUp, listen, reply, reset, stall, startServer, truncate } from '../support/server';
 
 /** Makes a call with one retry to spare, and tells why it stopped, or 'recovered'. */
-async function verdict(config, options) {
+async function outcomeOf(config, options) {
   const api = axios.create();
   let reason = 'recovered';
   attachRetry(api, { delay: 0, retries: 1, onGiveUp: (event) => (reason = event.reason), ...options });
@@ -21,11 +21,11 @@ async function verdict(config, options) {
 }
 
 const nowhere = async () => `http://127.0.0.1:${await freePort()}`;
-const cutByReset = (response) =>
+const resetInBody = (response) =>
   response
     .writeHead(200, { 'content-length': 100 })
     .write('part', () => letClientRead().then(() => reset(response)));
-const cutGzip = (response) =>
+const truncateGzip = (response) =>
   response
     .writeHead(200, { 'content-encoding': 'gzip' })
     .write(gzipSync('abc').subarray(0, 12), () => hangUp(response));
@@ -35,20 +35,20 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
     { name: 'a reset', fault: reset },
     { name: 'a hang-up', fault: hangUp },
     { name: 'a timeout', fault: passTimeout, config: { timeout: LONG_TIMEOUT } },
-    { name: 'a body cut short', fault: truncate },
-    { name: 'a body cut by a reset', fault: cutByReset },
-    { name: 'a compressed body cut short', fault: cutGzip },
+    { name: 'a truncated body', fault: truncate },
+    { name: 'a reset in the body', fault: resetInBody },
+    { name: 'a truncated compressed body', fault: truncateGzip },
   ])('after $name', ({ fault, config = {} }) => {
     beforeEach(useTickingClock);
 
     test('a GET is retried', async () => {
       const { url } = await startServer([fault, 200]);
-      expect(await verdict({ url, adapter, ...config })).toBe('recovered');
+      expect(await outcomeOf({ url, adapter, ...config })).toBe('recovered');
     });
 
     test('a POST is not', async () => {
       const { url, requests } = await startServer([fault, 200]);
-      expect(await verdict({ url, adapter, method: 'post', ...config })).toBe('not-idempotent');
+      expect(await outcomeOf({ url, adapter, method: 'post', ...config })).toBe('not-idempotent');
       expect(requests).toHaveLength(1);
     });
   });
@@ -79,12 +79,12 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
     { name: 'a bad header name', step: 200, config: { headers: { 'a b': 'c' } } },
   ])('$name is permanent', async ({ step, config }) => {
     const { url } = await startServer([step]);
-    expect(await verdict({ url, adapter, ...config })).toBe('not-retryable');
+    expect(await outcomeOf({ url, adapter, ...config })).toBe('not-retryable');
   });
 
-  test('an error page that is not the JSON asked for is judged by its status', async () => {
+  test('an error page that is not the JSON asked for is classified by its status', async () => {
     const { url } = await startServer([503, reply(200, {}, '{}')]);
-    expect(await verdict({ url, adapter, ...strictJson })).toBe('recovered');
+    expect(await outcomeOf({ url, adapter, ...strictJson })).toBe('recovered');
   });
 
   test('a self-signed certificate is permanent', async () => {
@@ -93,12 +93,12 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
       algorithm: 'sha256',
     });
     const { port } = await listen(https.createServer({ key: pems.private, cert: pems.cert }));
-    expect(await verdict({ url: `https://127.0.0.1:${port}`, adapter })).toBe('not-retryable');
+    expect(await outcomeOf({ url: `https://127.0.0.1:${port}`, adapter })).toBe('not-retryable');
   });
 
   test('https to a plain http port is permanent', async () => {
     const { port } = await startServer([200]);
-    expect(await verdict({ url: `https://127.0.0.1:${port}`, adapter })).toBe('not-retryable');
+    expect(await outcomeOf({ url: `https://127.0.0.1:${port}`, adapter })).toBe('not-retryable');
   });
 
   test.each([
@@ -106,7 +106,7 @@ describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
     ['answers 429', async () => (await startServer([429])).url],
   ])('a POST is not repeated when the target of its redirect %s', async (_, target) => {
     const { url, requests } = await startServer([reply(307, { location: await target() })]);
-    expect(await verdict({ url, adapter, method: 'post' })).toBe('not-idempotent');
+    expect(await outcomeOf({ url, adapter, method: 'post' })).toBe('not-idempotent');
     expect(requests).toHaveLength(1);
   });
 });
@@ -120,29 +120,29 @@ test.each([
   [{ adapter: 'fetch', maxRedirects: 0 }, 'retries-exhausted'],
   [{ adapter: 'fetch', fetchOptions: { redirect: 'error' } }, 'retries-exhausted'],
 ])(
-  'a POST that is refused or gets a 429 is repeated only if no redirect can hide: case %#',
+  'a POST whose connection is refused or that gets a 429 is repeated only if no redirect can hide: case %#',
   async (config, reason) => {
-    expect(await verdict({ url: await nowhere(), method: 'post', ...config })).toBe(reason);
-    expect(await verdict({ url: (await startServer([429])).url, method: 'post', ...config })).toBe(reason);
+    expect(await outcomeOf({ url: await nowhere(), method: 'post', ...config })).toBe(reason);
+    expect(await outcomeOf({ url: (await startServer([429])).url, method: 'post', ...config })).toBe(reason);
   },
 );
 
-test("a custom adapter's failure to connect is no evidence, since it may have tried elsewhere first", async () => {
+test("a custom adapter's failure to connect proves nothing, since it may have tried elsewhere first", async () => {
   const wrapped = (config) => axios.getAdapter('http')(config);
   for (const adapter of [wrapped, [wrapped, 'http']]) {
-    expect(await verdict({ url: await nowhere(), method: 'post', adapter })).toBe('not-idempotent');
+    expect(await outcomeOf({ url: await nowhere(), method: 'post', adapter })).toBe('not-idempotent');
   }
 });
 
 test.each(['http', 'fetch'])(
-  'a 429 through a custom adapter over the %s one is evidence only for the same request',
+  'a 429 through a custom adapter over the %s one counts as not applied only for the same request',
   async (name) => {
     const direct = (config) => axios.getAdapter(name)({ ...config, maxRedirects: name === 'fetch' ? 0 : 5 });
     const { url } = await startServer([429]);
     const reasons = [];
     for (const hop of [{}, { method: 'get' }, { url: `${url}/receipt` }]) {
       reasons.push(
-        await verdict({ url, method: 'post', adapter: (config) => direct({ ...config, ...hop }) }),
+        await outcomeOf({ url, method: 'post', adapter: (config) => direct({ ...config, ...hop }) }),
       );
     }
     expect(reasons).toEqual(['retries-exhausted', 'not-idempotent', 'not-idempotent']);
@@ -156,7 +156,7 @@ test.each([
 ])(
   "a custom adapter's bare error is transient only if it names a network failure: %p",
   async (error, reason) => {
-    expect(await verdict({ url: '/', adapter: () => Promise.reject(error) })).toBe(reason);
+    expect(await outcomeOf({ url: '/', adapter: () => Promise.reject(error) })).toBe(reason);
   },
 );
 
@@ -166,7 +166,7 @@ test.each([{ code: 'ENOTFOUND' }, { code: 'EAI_AGAIN' }, { code: 'EAI_FAIL', sys
     const { port, requests } = await startServer([201]);
     const lookup = jest.fn(async () => ['127.0.0.1', 4]).mockRejectedValueOnce(errorWith(failure));
     const viaCallback = (host, _, done) => lookup().then((address) => done(null, ...address), done);
-    expect(await verdict({ url: `http://shop.test:${port}`, method: 'post', lookup: viaCallback })).toBe(
+    expect(await outcomeOf({ url: `http://shop.test:${port}`, method: 'post', lookup: viaCallback })).toBe(
       'recovered',
     );
     expect(requests).toHaveLength(1);
@@ -175,7 +175,7 @@ test.each([{ code: 'ENOTFOUND' }, { code: 'EAI_AGAIN' }, { code: 'EAI_FAIL', sys
 
 test('a POST is repeated when every address of its host refuses', async () => {
   const lookup = (host, _, done) => done(null, ['127.0.0.1', '127.0.0.2']);
-  expect(await verdict({ url: `http://shop.test:${await freePort()}`, method: 'post', lookup })).toBe(
+  expect(await outcomeOf({ url: `http://shop.test:${await freePort()}`, method: 'post', lookup })).toBe(
     'retries-exhausted',
   );
 });
@@ -191,7 +191,7 @@ test.each([
     else stream.respond({ ':status': 201 }, { endStream: true });
   });
   const { url } = await listen(server);
-  expect(await verdict({ url, method: 'post', httpVersion: 2, http2Options: { sessionTimeout: 50 } })).toBe(
+  expect(await outcomeOf({ url, method: 'post', httpVersion: 2, http2Options: { sessionTimeout: 50 } })).toBe(
     reason,
   );
 });
@@ -199,7 +199,7 @@ test.each([
 test('a file that cannot be opened is permanent, even with body()', async () => {
   const { url } = await startServer([200]);
   const body = () => createReadStream(`${__dirname}/no-such-file`);
-  expect(await verdict({ url, method: 'put', retry: { body } })).toBe('not-retryable');
+  expect(await outcomeOf({ url, method: 'put', retry: { body } })).toBe('not-retryable');
 });
 
 test('the last timeout is delivered as axios made it', async () => {

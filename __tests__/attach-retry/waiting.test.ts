@@ -11,26 +11,33 @@ const MIDDLE = 0.5;
 const HIGHEST = 0.999_999;
 
 test.each([
-  { options: {}, draw: MIDDLE, expected: [500, 1000, 2000] },
-  { options: {}, draw: LOWEST, expected: [250, 500, 1000] },
-  { options: {}, draw: HIGHEST, expected: [749, 1499, 2999] },
-  { options: { jitter: 0 }, draw: HIGHEST, expected: [500, 1000, 2000] },
-  { options: { jitter: 1 }, draw: LOWEST, expected: [0, 0, 0] },
-  { options: { delay: 100, factor: 1 }, draw: MIDDLE, expected: [100, 100, 100] },
-  { options: { delay: 10_000, factor: 3, jitter: 0 }, draw: MIDDLE, expected: [10_000, 30_000, 30_000] },
-  { options: { delay: 45_000, jitter: 0 }, draw: MIDDLE, expected: [45_000, 45_000, 45_000] },
-  { options: { delay: 800, maxDelay: 1000 }, draw: HIGHEST, expected: [999, 999, 999] },
-  { options: { delay: 800, maxDelay: 1000 }, draw: LOWEST, expected: [400, 500, 500] },
-  { options: { delay: 0, factor: 1e300 }, draw: MIDDLE, expected: [0, 0, 0] },
-  { options: { delay: ({ attempt }) => attempt * 70, maxDelay: 1 }, draw: LOWEST, expected: [70, 140, 210] },
-  { options: { delay: 2 ** 32, retries: 1, jitter: 0 }, draw: MIDDLE, expected: [2 ** 32] },
-])('with $options and a draw of $draw the waits are $expected', async ({ options, draw, expected }) => {
-  useRandom(() => draw);
-  const { api, waits } = scripted([503], options);
-  const error = await fail(api.get('/'));
-  expect(waits()).toEqual(expected);
-  expect(error.config.retryState.history.map(({ delay }) => delay)).toEqual(expected);
-});
+  { options: {}, random: MIDDLE, expected: [500, 1000, 2000] },
+  { options: {}, random: LOWEST, expected: [250, 500, 1000] },
+  { options: {}, random: HIGHEST, expected: [749, 1499, 2999] },
+  { options: { jitter: 0 }, random: HIGHEST, expected: [500, 1000, 2000] },
+  { options: { jitter: 1 }, random: LOWEST, expected: [0, 0, 0] },
+  { options: { delay: 100, factor: 1 }, random: MIDDLE, expected: [100, 100, 100] },
+  { options: { delay: 10_000, factor: 3, jitter: 0 }, random: MIDDLE, expected: [10_000, 30_000, 30_000] },
+  { options: { delay: 45_000, jitter: 0 }, random: MIDDLE, expected: [45_000, 45_000, 45_000] },
+  { options: { delay: 800, maxDelay: 1000 }, random: HIGHEST, expected: [999, 999, 999] },
+  { options: { delay: 800, maxDelay: 1000 }, random: LOWEST, expected: [400, 500, 500] },
+  { options: { delay: 0, factor: 1e300 }, random: MIDDLE, expected: [0, 0, 0] },
+  {
+    options: { delay: ({ attempt }) => attempt * 70, maxDelay: 1 },
+    random: LOWEST,
+    expected: [70, 140, 210],
+  },
+  { options: { delay: 2 ** 32, retries: 1, jitter: 0 }, random: MIDDLE, expected: [2 ** 32] },
+])(
+  'with $options and a random number of $random the waits are $expected',
+  async ({ options, random, expected }) => {
+    useRandom(() => random);
+    const { api, waits } = scripted([503], options);
+    const error = await fail(api.get('/'));
+    expect(waits()).toEqual(expected);
+    expect(error.config.retryState.history.map(({ delay }) => delay)).toEqual(expected);
+  },
+);
 
 test.each([
   [-1, [0, 0, 0]],
@@ -53,39 +60,39 @@ test.each(['5', Infinity, Promise.resolve(1)])(
 );
 
 test.each([
-  { name: "the server's wait, if that is longer", seconds: 2, options: {}, draw: LOWEST, wait: 2000 },
-  { name: 'up to a tenth more than that', seconds: 2, options: {}, draw: HIGHEST, wait: 2199 },
+  { name: "the server's wait, if that is longer", seconds: 2, options: {}, random: LOWEST, wait: 2000 },
+  { name: 'up to a tenth more than that', seconds: 2, options: {}, random: HIGHEST, wait: 2199 },
   {
     name: "exactly the server's wait without jitter",
     seconds: 2,
     options: { jitter: 0 },
-    draw: HIGHEST,
+    random: HIGHEST,
     wait: 2000,
   },
-  { name: 'the backoff, if that is longer', seconds: 0.1, options: {}, draw: MIDDLE, wait: 500 },
+  { name: 'the backoff, if that is longer', seconds: 0.1, options: {}, random: MIDDLE, wait: 500 },
   {
     name: "the server's wait beyond maxDelay",
     seconds: 60,
     options: { maxDelay: 10 },
-    draw: LOWEST,
+    random: LOWEST,
     wait: 60_000,
   },
   {
     name: 'without the spread, if that would pass the deadline',
     seconds: 2,
     options: { deadline: 2100 },
-    draw: HIGHEST,
+    random: HIGHEST,
     wait: 2000,
   },
   {
     name: 'longer than one timer can',
     seconds: 3_000_000,
     options: { maxRetryAfter: Infinity },
-    draw: LOWEST,
+    random: LOWEST,
     wait: 3e9,
   },
-])('a call waits $name', async ({ seconds, options, draw, wait }) => {
-  useRandom(() => draw);
+])('a call waits $name', async ({ seconds, options, random, wait }) => {
+  useRandom(() => random);
   const { api, waits } = scripted([limited(seconds), 200], options);
   await finish(api.get('/'));
   expect(waits()).toEqual([wait]);

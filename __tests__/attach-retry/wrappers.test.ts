@@ -72,7 +72,7 @@ test.each([
   { name: 'joins requests for one URL', later: (first) => first, sentAt: 1000 },
   { name: 'answers by itself', later: async () => ({ status: 200 }), sentAt: 0 },
   {
-    name: 'chokes on the stand-in for the body',
+    name: 'throws on the placeholder for the body',
     later: (_, { data }) => JSON.stringify(data).length,
     sentAt: 0,
   },

@@ -41,7 +41,7 @@ test.each([
   { name: 'onRetry', expected: 'a function', values: ['log'] },
   { name: 'onGiveUp', expected: 'a function', values: [{}] },
 ])(
-  'a bad $name is refused with what is accepted, and nothing is sent',
+  'a bad $name is rejected with what is accepted, and nothing is sent',
   async ({ name, expected, values }) => {
     const { api, sent } = scripted([200]);
     for (const value of values) {
@@ -71,12 +71,12 @@ test.each([
   expect(() => attachRetry(axios.create(), { retries })).toThrow(ending);
 });
 
-test.each([3, null, [], 'fast'])('options of %j are refused', (options) => {
+test.each([3, null, [], 'fast'])('options of %j are rejected', (options) => {
   expect(() => attachRetry(axios.create(), options)).toThrow('options must be an object');
 });
 
 test.each(['retrys', 'constructor', 'timeout'])(
-  'the unknown option %s is refused with the known ones',
+  'the unknown option %s is rejected with the known ones',
   (name) => {
     expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
       new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, use$`),
@@ -118,7 +118,7 @@ test.each([
 });
 
 test.each(['axios-retry', 'raxConfig'])(
-  'a request that still has %s is refused, not retried against its wish',
+  'a request that still has %s is rejected, not retried against its wish',
   async (key) => {
     await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(
       `"${key}"; use retry`,
@@ -149,7 +149,7 @@ test.each([
     call: (options) => reconnectWebSocket(jest.fn(), options),
     names: ['idempotent', 'use'],
   },
-])('$name refuses the options that make no sense for it', async ({ call, names }) => {
+])('$name rejects the options that make no sense for it', async ({ call, names }) => {
   for (const name of names) await expect(call({ [name]: 1 })).rejects.toThrow(`Unknown option "${name}"`);
 });
 
@@ -211,7 +211,7 @@ describe('endless retries', () => {
     ['attachRetry', () => scripted(steps, { retries: Infinity }).api.get('/')],
     ['retry', () => retry(() => 1, Infinity)],
     ['wrapFetch', () => wrapFetch(jest.fn(), { retries: Infinity })('/')],
-  ])('are refused by %s for a call that nothing can end', async (_, call) => {
+  ])('are rejected by %s for a call that nothing can end', async (_, call) => {
     expect((await rejection(call())).message).toBe(
       'retries must be finite without a deadline or a signal; got Infinity',
     );

@@ -15,9 +15,9 @@ test('no name that the source uses changes a call, if Object.prototype has it', 
     const api = axios.create({ adapter, headers: { 'content-type': 'application/json' } });
     if (attach) attachRetry(api, { delay: 0 });
     const status = ({ status, message }) => status ?? message;
-    const endings = [];
-    for (const method of ['put', 'post']) endings.push(await api[method]('/', [1]).then(status, status));
-    return JSON.stringify([endings, sent.map(({ data, params }) => [data, params])]);
+    const outcomes = [];
+    for (const method of ['put', 'post']) outcomes.push(await api[method]('/', [1]).then(status, status));
+    return JSON.stringify([outcomes, sent.map(({ data, params }) => [data, params])]);
   }
 
   const bare = await summary(false);

@@ -21,14 +21,14 @@ const hooks = {
 };
 const hook = fc.constantFrom('none', 'none', 'none', 'yes', 'slow', 'throws');
 
-const BASES = ['https://a.test', 'https://b.test'];
+const ENDPOINTS = ['https://a.test', 'https://b.test'];
 const span = { setAttributes() {}, setStatus() {}, end() {} };
 const addOns = {
-  failover: () => library.failover(BASES),
+  failover: () => library.failover(ENDPOINTS),
   circuitBreaker: () => library.circuitBreaker({ failures: 2, after: 100 }),
   rateLimit: () => library.rateLimit({ limit: 1, per: 200 }),
   learntLimit: () => library.rateLimit(),
-  refreshAuth: () => library.refreshAuth({ token: () => 't', refresh: () => sleep(100), origins: BASES }),
+  refreshAuth: () => library.refreshAuth({ token: () => 't', refresh: () => sleep(100), origins: ENDPOINTS }),
   resumeDownloads: () => library.resumeDownloads(),
   openTelemetry: () =>
     library.openTelemetry({ tracer: { startActiveSpan: (name, options, run) => run(span) } }),
@@ -86,7 +86,7 @@ const stack = fc.array(fc.constantFrom(...Object.keys(interceptors)), { maxLengt
  * Runs one call and checks what holds for every entry point. `start` gets the options, the signal, and `serve`,
  * which plays the next fault. An unhandled rejection fails the test by itself.
  */
-async function check(input, start, isUnsafe, grace = 0) {
+async function check(input, start, isUnsafe, interceptorTime = 0) {
   useFakeClock();
   const { options, faults, abortAt, hangs } = input;
   const controller = new AbortController();
@@ -112,7 +112,7 @@ async function check(input, start, isUnsafe, grace = 0) {
   );
   await finish(call.catch(() => {}).then(() => (settled += 1)));
   expect(performance.now()).toBeLessThanOrEqual(
-    Math.max(grace, Math.min(options.deadline ?? Infinity, abortAt ?? Infinity)),
+    Math.max(interceptorTime, Math.min(options.deadline ?? Infinity, abortAt ?? Infinity)),
   );
   // What is left by now belongs to the test: the abort's timer, and a slow answer, hook or interceptor.
   await advance(Math.max(1000, (abortAt ?? 0) - performance.now() + 1));
@@ -120,7 +120,7 @@ async function check(input, start, isUnsafe, grace = 0) {
   expect(settled).toBe(1);
   expect(jest.getTimerCount()).toBe(0);
   expect(getEventListeners(controller.signal, 'abort')).toEqual([]);
-  // Each round can try a second base, and a refresh can add an attempt to each try.
+  // Each round can try a second endpoint, and a refresh can add an attempt to each try.
   const attempts =
     (options.retries + 1) * (1 + input.use.includes('failover')) * (1 + input.use.includes('refreshAuth'));
   expect(starts.length).toBeLessThanOrEqual(attempts);
@@ -146,9 +146,9 @@ test('attachRetry keeps its promises under any stack of interceptors', () =>
         for (const name of earlier) interceptors[name](api);
         attachRetry(api, { ...options, ...httpOptions(input) });
         for (const name of later) interceptors[name](api);
-        return api.request({ url: BASES[0], method: input.method, data: { layers: [] }, signal });
+        return api.request({ url: ENDPOINTS[0], method: input.method, data: { layers: [] }, signal });
       };
-      // The later interceptors run outside the plugin, which can't cut them short.
+      // The later interceptors run outside the plugin, which can't interrupt them.
       await check(input, start, isUnsafe(input), 150 * later.filter((name) => name === 'slow').length);
       const layers = [...earlier, ...later].filter((name) => name === 'wrap').map((_, index) => index);
       for (const { data } of sent) expect(data).toBe(JSON.stringify({ layers }));
@@ -168,7 +168,7 @@ test('wrapFetch keeps them', () =>
           return directResponse(url, typeof fault === 'number' ? { status: fault } : fault);
         };
         const init = { method: input.method, body: new URLSearchParams('a=1'), signal };
-        return wrapFetch(fetch, { ...options, ...httpOptions(input) })(BASES[0], init);
+        return wrapFetch(fetch, { ...options, ...httpOptions(input) })(ENDPOINTS[0], init);
       };
       await check(input, start, isUnsafe(input));
       for (const body of bodies) expect(body).toBe('a=1');
@@ -192,8 +192,8 @@ describe('every attempt of a call sends the same bytes, whatever the caller does
     constructor(value) {
       this.value = value;
     }
-    spoil() {
-      this.value = ['spoilt', this.value];
+    mutate() {
+      this.value = ['mutated', this.value];
     }
   }
   class Closed {
@@ -201,41 +201,41 @@ describe('every attempt of a call sends the same bytes, whatever the caller does
     constructor(value) {
       this.#value = value;
     }
-    spoil() {
-      this.#value = ['spoilt', this.#value];
+    mutate() {
+      this.#value = ['mutated', this.#value];
     }
     toJSON() {
       return [this.#value];
     }
   }
 
-  /** A recipe is data, so that each run builds objects of its own. `spoilers` gets a function for each. */
-  const { recipe } = fc.letrec((tie) => ({
-    recipe: fc.oneof(
+  /** A spec is data, so that each run builds objects of its own. `mutators` gets a function that changes each. */
+  const { spec } = fc.letrec((tie) => ({
+    spec: fc.oneof(
       { maxDepth: 3 },
       fc.record({ kind: fc.constantFrom('number', 'date') }),
       fc.record({
         kind: fc.constantFrom('array', 'object', 'open', 'closed', 'hidden'),
-        inner: tie('recipe'),
+        inner: tie('spec'),
       }),
     ),
   }));
-  function build({ kind, inner }, spoilers, { mayHide }) {
-    const value = inner && build(inner, spoilers, { mayHide });
+  function build({ kind, inner }, mutators, { mayHide }) {
+    const value = inner && build(inner, mutators, { mayHide });
     const kinds = {
       number: () => [1, () => {}],
       date: () => [new Date(0), (date) => date.setTime(+date + 1)],
-      array: () => [[value], (array) => array.push('spoilt')],
-      object: () => [{ value }, (object) => (object.spoilt = true)],
-      open: () => [new Open(value), (instance) => instance.spoil()],
-      closed: () => [new Closed(value), (instance) => instance.spoil()],
+      array: () => [[value], (array) => array.push('mutated')],
+      object: () => [{ value }, (object) => (object.mutated = true)],
+      open: () => [new Open(value), (instance) => instance.mutate()],
+      closed: () => [new Closed(value), (instance) => instance.mutate()],
       hidden: () => [
         Object.defineProperty({ secret: 1, value }, 'toJSON', { value: () => [made.value] }),
-        (object) => (object.value = 'spoilt'),
+        (object) => (object.value = 'mutated'),
       ],
     };
-    const [made, spoil] = kinds[!mayHide && ['closed', 'hidden'].includes(kind) ? 'open' : kind]();
-    spoilers.push(() => spoil(made));
+    const [made, mutate] = kinds[!mayHide && ['closed', 'hidden'].includes(kind) ? 'open' : kind]();
+    mutators.push(() => mutate(made));
     return made;
   }
 
@@ -244,14 +244,14 @@ describe('every attempt of a call sends the same bytes, whatever the caller does
   test('through attachRetry', () =>
     fc.assert(
       fc.asyncProperty(
-        recipe,
-        recipe,
+        spec,
+        spec,
         readers,
         fc.boolean(),
         fc.oneof(fc.nat(150), fc.nat(2000)),
-        async (body, query, earlier, logs, spoilAt) => {
+        async (body, query, earlier, logs, mutateAt) => {
           useFakeClock();
-          const spoilers = [];
+          const mutators = [];
           const { adapter, sent } = scriptedAdapter([
             (config) => {
               urls.push(axios.getUri(config));
@@ -266,9 +266,9 @@ describe('every attempt of a call sends the same bytes, whatever the caller does
             else interceptors[name](api);
           }
           attachRetry(api, { onRetry: ({ config }) => logs && JSON.stringify(config) });
-          const data = [build(body, spoilers, { mayHide: true })];
-          const params = { query: [build(query, spoilers, { mayHide: false })] };
-          setTimeout(() => spoilers.forEach((spoil) => spoil()), spoilAt);
+          const data = [build(body, mutators, { mayHide: true })];
+          const params = { query: [build(query, mutators, { mayHide: false })] };
+          setTimeout(() => mutators.forEach((mutate) => mutate()), mutateAt);
           await finish(api.put('/', data, { params }).catch(() => {}));
           // Once the body has been read, a change can stop the retries: one to private state, or one to an
           // instance while a slow interceptor has it.

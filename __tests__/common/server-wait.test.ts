@@ -5,7 +5,7 @@ import { useFakeClock } from '../support/clock';
 beforeEach(useFakeClock);
 const NOW = Date.UTC(2030, 0, 1) / 1000;
 
-const judge = (status, headers, statusCodes = [429, 503]) => judgeStatus(status, headers, statusCodes);
+const classify = (status, headers, statusCodes = [429, 503]) => judgeStatus(status, headers, statusCodes);
 
 test.each([
   ['120', 120_000],
@@ -30,7 +30,7 @@ test.each([
   ['Sat, 01 Jan 2000 00:00:00 GMT', 0],
   ['9'.repeat(400), Number.MAX_SAFE_INTEGER],
 ])('Retry-After: %j means %i ms', (value, wait) => {
-  expect(judge(503, { 'Retry-After': value }).serverWait).toBe(wait);
+  expect(classify(503, { 'Retry-After': value }).serverWait).toBe(wait);
 });
 
 test.each([
@@ -47,7 +47,7 @@ test.each([
   true,
   '1'.repeat(1001),
 ])('a malformed Retry-After is ignored (%#)', (value) => {
-  expect(judge(503, { 'retry-after': value }).serverWait).toBeUndefined();
+  expect(classify(503, { 'retry-after': value }).serverWait).toBeUndefined();
 });
 
 test.each([
@@ -79,7 +79,7 @@ test.each([
   [{ 'x-ratelimit-reset': 'later' }, undefined],
   [undefined, undefined],
 ])('a 429 with %j asks for %p ms', (headers, wait) => {
-  expect(judge(429, headers).serverWait).toBe(wait);
+  expect(classify(429, headers).serverWait).toBe(wait);
 });
 
 test.each([
@@ -87,30 +87,32 @@ test.each([
   [{ 'x-ratelimit-reset': Date.UTC(2000, 0, 1) / 1000 + 1e8 }, 1e11],
   [{ 'x-ratelimit-reset': 6 }, 6000],
 ])("absolute times count from the server's Date: %j", (headers, wait) => {
-  expect(judge(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).serverWait).toBe(
+  expect(classify(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).serverWait).toBe(
     wait,
   );
 });
 
 test("a quota's reset means nothing on a 5xx", () => {
-  expect(judge(503, { 'x-ratelimit-reset': '9', 'x-ratelimit-remaining': '0' }).serverWait).toBeUndefined();
+  expect(
+    classify(503, { 'x-ratelimit-reset': '9', 'x-ratelimit-remaining': '0' }).serverWait,
+  ).toBeUndefined();
 });
 
 test.each([
-  { status: 403, headers: { 'retry-after': '0' }, verdict: 'transient' },
-  { status: 403, headers: { 'x-ratelimit-remaining': '0' }, verdict: 'transient' },
-  { status: 403, headers: { ratelimit: '"a";r=0' }, verdict: 'transient' },
+  { status: 403, headers: { 'retry-after': '0' }, expected: 'transient' },
+  { status: 403, headers: { 'x-ratelimit-remaining': '0' }, expected: 'transient' },
+  { status: 403, headers: { ratelimit: '"a";r=0' }, expected: 'transient' },
   {
     status: 403,
     headers: { 'x-ratelimit-remaining': '4999', 'x-ratelimit-reset': '9' },
-    verdict: 'permanent',
+    expected: 'permanent',
   },
-  { status: 403, headers: { 'retry-after': 'never' }, verdict: 'permanent' },
-  { status: 401, headers: { 'retry-after': '1' }, verdict: 'permanent' },
-])('a $status with $headers is $verdict', ({ status, headers, verdict }) => {
-  expect(judge(status, headers).verdict).toBe(verdict);
+  { status: 403, headers: { 'retry-after': 'never' }, expected: 'permanent' },
+  { status: 401, headers: { 'retry-after': '1' }, expected: 'permanent' },
+])('a $status with $headers is $expected', ({ status, headers, expected }) => {
+  expect(classify(status, headers).verdict).toBe(expected);
 });
 
 test('a rate-limiting 403 is permanent where a 429 is', () => {
-  expect(judge(403, { 'retry-after': '1' }, [503]).verdict).toBe('permanent');
+  expect(classify(403, { 'retry-after': '1' }, [503]).verdict).toBe('permanent');
 });

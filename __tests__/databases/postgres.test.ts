@@ -31,7 +31,7 @@ function setUp(faults = {}, internals = {}) {
     pool,
     clients,
     run: (options, callback = work) => retryPostgres(pool, callback, options),
-    story: () => log.join(' '),
+    history: () => log.join(' '),
   };
 }
 
@@ -39,9 +39,9 @@ const code = (value) => errorWith({ code: value });
 const CLEAN = 'connect BEGIN work COMMIT release';
 
 test('a transaction that succeeds leaves no listener', async () => {
-  const { run, story, pool, clients } = setUp();
+  const { run, history, pool, clients } = setUp();
   expect(await run()).toBe('done');
-  expect(story()).toBe(CLEAN);
+  expect(history()).toBe(CLEAN);
   expect(pool.listenerCount('error')).toBe(0);
   expect(clients[0].listenerCount('error')).toBe(0);
 });
@@ -52,19 +52,19 @@ test.each([
   ['READ COMMITTED', 'READ COMMITTED'],
   ['read uncommitted', 'READ UNCOMMITTED'],
 ])('the isolation %j goes into BEGIN', async (isolation, level) => {
-  const { run, story } = setUp();
+  const { run, history } = setUp();
   await run({ isolation });
-  expect(story()).toContain(`BEGIN ISOLATION LEVEL ${level} work`);
+  expect(history()).toContain(`BEGIN ISOLATION LEVEL ${level} work`);
 });
 
 test.each(['serializable; DROP TABLE a', 'not serializable', ['serializable']])(
-  'the isolation %j is refused',
+  'the isolation %j is rejected',
   async (isolation) => {
     await expect(setUp().run({ isolation })).rejects.toThrow("isolation must be 'serializable', ");
   },
 );
 
-test('a client in place of a pool is refused', async () => {
+test('a client in place of a pool is rejected', async () => {
   await expect(retryPostgres({ connect: async () => {} }, jest.fn())).rejects.toThrow(
     'pool must be a connection pool, not a client',
   );
@@ -73,9 +73,9 @@ test('a client in place of a pool is refused', async () => {
 test.each([code('40001'), code('40P01'), code('55P03'), errorWith({ cause: code('40001') })])(
   'a conflict is rolled back and rerun: case %#',
   async (error) => {
-    const { run, story } = setUp({ work: error });
+    const { run, history } = setUp({ work: error });
     await finish(run());
-    expect(story()).toBe(`connect BEGIN work ROLLBACK release ${CLEAN}`);
+    expect(history()).toBe(`connect BEGIN work ROLLBACK release ${CLEAN}`);
   },
 );
 
@@ -85,9 +85,9 @@ test.each([
   new Error('timeout exceeded when trying to connect'),
   new Error('timeout expired'),
 ])('a failure to connect is retried: case %#', async (error) => {
-  const { run, story } = setUp({ connect: error });
+  const { run, history } = setUp({ connect: error });
   await finish(run());
-  expect(story()).toBe(`connect ${CLEAN}`);
+  expect(history()).toBe(`connect ${CLEAN}`);
 });
 
 describe.each([
@@ -97,9 +97,9 @@ describe.each([
   new Error('Client has encountered a connection error and is not queryable'),
 ])('a lost connection, case %#,', (error) => {
   test('is retried before COMMIT', async () => {
-    const { run, story } = setUp({ work: error });
+    const { run, history } = setUp({ work: error });
     await finish(run());
-    expect(story()).toBe(`connect BEGIN work destroy ${CLEAN}`);
+    expect(history()).toBe(`connect BEGIN work destroy ${CLEAN}`);
   });
 
   test('is retried during COMMIT only if the work is idempotent', async () => {
@@ -116,9 +116,9 @@ describe.each([
 test.each([code('23505'), code('42601'), code('57014'), new Error('Terminated staff are not paid')])(
   'any other error is rolled back and thrown: case %#',
   async (error) => {
-    const { run, story } = setUp({ work: error });
+    const { run, history } = setUp({ work: error });
     expect(await fail(run())).toBe(error);
-    expect(story()).toBe('connect BEGIN work ROLLBACK release');
+    expect(history()).toBe('connect BEGIN work ROLLBACK release');
   },
 );
 
@@ -131,16 +131,16 @@ test.each([
 ])(
   "a failure of the callback's other work is not the transaction's, and is not retried: case %#",
   async (error) => {
-    const { run, story } = setUp();
+    const { run, history } = setUp();
     expect(await fail(run({}, () => Promise.reject(error)))).toBe(error);
-    expect(story()).toBe('connect BEGIN ROLLBACK release');
+    expect(history()).toBe('connect BEGIN ROLLBACK release');
   },
 );
 
 test("a nested call's lost connection is not retried, even if our own broke too", async () => {
-  const { run, story } = setUp({ work: (client) => void client.emit('error', code('57P01')) });
+  const { run, history } = setUp({ work: (client) => void client.emit('error', code('57P01')) });
   await fail(run({}, (client) => client.query('work').then(() => Promise.reject(code('ECONNRESET')))));
-  expect(story()).toBe('connect BEGIN work destroy');
+  expect(history()).toBe('connect BEGIN work destroy');
 });
 
 test("a conflict that the callback wraps, or that only the connection reports, is the transaction's own", async () => {
@@ -178,11 +178,11 @@ test.each([
   'CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; SELECT 2; END; COMMIT',
   { text: 'COMMIT' },
 ])('the callback cannot end the transaction with %j, even if it swallows the error', async (statement) => {
-  const { run, story } = setUp();
+  const { run, history } = setUp();
   const work = (client) => rejection(client.query(statement)).then(() => rejection(client.query('more')));
   const error = await fail(run({ shouldRetry: () => true }, work));
   expect(error.message).toBe('The callback of retryPostgres must not end the transaction; use a savepoint');
-  expect(story()).toBe('connect BEGIN ROLLBACK release');
+  expect(history()).toBe('connect BEGIN ROLLBACK release');
 });
 
 test.each([
@@ -236,13 +236,13 @@ describe('with idle clients in the pool', () => {
   }
   const ALL_REPLACED = [...Array(8).fill('destroy'), 'release'];
 
-  test('dead ones are passed over within one attempt', async () => {
+  test('dead ones are skipped within one attempt', async () => {
     const { run, released } = stalePool(() => Promise.reject(code('ECONNRESET')));
     expect(await run({ retries: 0 })).toBe(1);
     expect(released).toEqual(ALL_REPLACED);
   });
 
-  test('those that lead to a standby are passed over once one has refused a write', async () => {
+  test('those that lead to a standby are skipped once one has rejected a write', async () => {
     const standby = (text) =>
       text === 'work' ? Promise.reject(code('25006')) : { rows: [{ transaction_read_only: 'on' }] };
     const { run, released } = stalePool(standby);
@@ -257,7 +257,7 @@ describe('with idle clients in the pool', () => {
   });
 });
 
-test.each(['40001', '23505'])('a COMMIT that the server refuses with %s is safe to rerun', async (value) => {
+test.each(['40001', '23505'])('a COMMIT that the server rejects with %s is safe to rerun', async (value) => {
   expect(await finish(setUp({ COMMIT: code(value) }).run({ shouldRetry: () => true }))).toBe('done');
 });
 
@@ -276,31 +276,31 @@ test('a COMMIT that the server turns into a rollback is an error, and safe to re
 });
 
 test('a client whose ROLLBACK fails is destroyed, and the first error is kept', async () => {
-  const { run, story } = setUp({ work: code('23505'), ROLLBACK: new Error() });
+  const { run, history } = setUp({ work: code('23505'), ROLLBACK: new Error() });
   expect((await fail(run())).code).toBe('23505');
-  expect(story()).toBe('connect BEGIN work ROLLBACK destroy');
+  expect(history()).toBe('connect BEGIN work ROLLBACK destroy');
 });
 
 const breakClient = (client) => void client.emit('error', code('57P01'));
 test.each([['the callback goes on', breakClient]])(
   'a client that breaks while %s is destroyed without a COMMIT',
   async (_, work) => {
-    const { run, story, clients } = setUp({ work });
+    const { run, history, clients } = setUp({ work });
     await finish(run());
-    expect(story()).toBe(`connect BEGIN work destroy ${CLEAN}`);
+    expect(history()).toBe(`connect BEGIN work destroy ${CLEAN}`);
     breakClient(clients[0]);
   },
 );
 
 test("an error of the callback's own is not retried, even if the client has broken", async () => {
   const own = new Error('ours');
-  const { pool, clients, story } = setUp({});
+  const { pool, clients, history } = setUp({});
   const work = () => {
     breakClient(clients[0]);
     return Promise.reject(own);
   };
   expect(await fail(retryPostgres(pool, work))).toBe(own);
-  expect(story()).toBe('connect BEGIN destroy');
+  expect(history()).toBe('connect BEGIN destroy');
 });
 
 test("a conflict that the callback has gone on from doesn't make another's conflict its own", async () => {
@@ -322,9 +322,9 @@ test('an outcome that one attempt left unknown stays so, until another commits',
 });
 
 test('a client that breaks just after its COMMIT is destroyed, and the call succeeds', async () => {
-  const { run, story } = setUp({ COMMIT: breakClient });
+  const { run, history } = setUp({ COMMIT: breakClient });
   expect(await run()).toBe('done');
-  expect(story()).toBe('connect BEGIN work COMMIT destroy');
+  expect(history()).toBe('connect BEGIN work COMMIT destroy');
 });
 
 test("an idle client's error does not end the process while any call is under way", async () => {
@@ -339,13 +339,13 @@ test.each([
   [undefined, 1],
   [true, 4],
 ])('with idempotent: %s, polling commits %i times', async (idempotent, commits) => {
-  const { run, story } = setUp();
+  const { run, history } = setUp();
   await finish(run({ idempotent, shouldRetryResult: () => true }));
-  expect(story().match(/COMMIT/g)).toHaveLength(commits);
+  expect(history().match(/COMMIT/g)).toHaveLength(commits);
 });
 
 test('the callback cannot release the client, or use it afterwards', async () => {
-  const { run, story } = setUp({}, { escapeLiteral: (value) => `'${value}'` });
+  const { run, history } = setUp({}, { escapeLiteral: (value) => `'${value}'` });
   const client = await run({}, (client) => {
     client.release();
     return client;
@@ -354,7 +354,7 @@ test('the callback cannot release the client, or use it afterwards', async () =>
   const callback = jest.fn();
   client.query('late', [], callback);
   expect(callback.mock.calls).toMatchObject([[{ message: 'The transaction has ended' }]]);
-  expect(story()).toBe('connect BEGIN COMMIT release');
+  expect(history()).toBe('connect BEGIN COMMIT release');
   expect(client.escapeLiteral('a')).toBe("'a'");
 });
 
@@ -362,13 +362,13 @@ test.each([
   ['ROLLBACK', () => Promise.reject(new Error())],
   ['COMMIT', () => {}],
 ])('a query that the callback leaves behind does not follow the %s', async (statement, end) => {
-  const { run, story } = setUp({ [statement]: () => sleep(50) });
+  const { run, history } = setUp({ [statement]: () => sleep(50) });
   const work = (client) => {
     sleep(10).then(() => rejection(client.query('stray')));
     return end();
   };
   await finish(run({}, work).catch(() => {}));
-  expect(story()).toBe(`connect BEGIN ${statement} release`);
+  expect(history()).toBe(`connect BEGIN ${statement} release`);
 });
 
 describe.each([
@@ -386,33 +386,33 @@ describe.each([
     ['connect', 'connect release'],
     ['work', 'connect BEGIN work destroy'],
   ])('during %s ends the call at once, and nothing commits afterwards', async (step, expected) => {
-    const { run, story } = setUp({ [step]: () => sleep(500) });
+    const { run, history } = setUp({ [step]: () => sleep(500) });
     await fail(run(limit()));
     expect(performance.now()).toBe(100);
     await advance(1000);
-    expect(story()).toBe(expected);
+    expect(history()).toBe(expected);
   });
 
   test('during COMMIT waits for the answer, and resolves', async () => {
-    const { run, story } = setUp({ COMMIT: () => sleep(500) });
+    const { run, history } = setUp({ COMMIT: () => sleep(500) });
     expect(await finish(run(limit()))).toBe('done');
-    expect(story()).toBe(CLEAN);
+    expect(history()).toBe(CLEAN);
     expect(jest.getTimerCount()).toBe(0);
   });
 
   test('during COMMIT waits no more than a second', async () => {
-    const { run, story } = setUp({ COMMIT: never });
+    const { run, history } = setUp({ COMMIT: never });
     await fail(run(limit()));
     expect(performance.now()).toBe(1100);
-    expect(story()).toBe('connect BEGIN work COMMIT destroy');
+    expect(history()).toBe('connect BEGIN work COMMIT destroy');
   });
 
   test('during COMMIT lets no further attempt start', async () => {
-    const { run, story } = setUp({ COMMIT: () => sleep(500) });
+    const { run, history } = setUp({ COMMIT: () => sleep(500) });
     await finish(
       run({ ...limit(), idempotent: true, delay: 0, shouldRetryResult: () => true }).catch(() => {}),
     );
-    expect(story()).toBe(CLEAN);
+    expect(history()).toBe(CLEAN);
   });
 });
 
@@ -450,28 +450,31 @@ test.each([
     readyForQuery: true,
     connections: [],
   },
-])('a statement that is cut off is cancelled $name', async ({ stream, host, readyForQuery, connections }) => {
-  const connect = jest.fn();
-  const cancel = jest.fn();
-  const destroy = jest.fn();
-  class Connection extends EventEmitter {
-    stream = { ...stream, destroy };
-    cancel = cancel;
-    connect(...target) {
-      connect(...target);
-      this.emit('connect');
-      this.emit('error', new Error());
+])(
+  'a statement that is interrupted is cancelled $name',
+  async ({ stream, host, readyForQuery, connections }) => {
+    const connect = jest.fn();
+    const cancel = jest.fn();
+    const destroy = jest.fn();
+    class Connection extends EventEmitter {
+      stream = { ...stream, destroy };
+      cancel = cancel;
+      connect(...target) {
+        connect(...target);
+        this.emit('connect');
+        this.emit('error', new Error());
+      }
     }
-  }
-  const { run } = setUp(
-    { work: never },
-    { connection: new Connection(), readyForQuery, host, port: 7, processID: 1, secretKey: 2 },
-  );
-  await fail(run({ deadline: 100 }));
-  expect(connect.mock.calls).toEqual(connections);
-  expect(cancel.mock.calls).toEqual(connections.map(() => [1, 2]));
-  expect(destroy).toHaveBeenCalledTimes(connections.length);
-});
+    const { run } = setUp(
+      { work: never },
+      { connection: new Connection(), readyForQuery, host, port: 7, processID: 1, secretKey: 2 },
+    );
+    await fail(run({ deadline: 100 }));
+    expect(connect.mock.calls).toEqual(connections);
+    expect(cancel.mock.calls).toEqual(connections.map(() => [1, 2]));
+    expect(destroy).toHaveBeenCalledTimes(connections.length);
+  },
+);
 
 test.each([
   { name: 'the server has taken the cancel request', answerTime: 40, closedAt: 140 },
@@ -483,10 +486,10 @@ test.each([
       setTimeout(() => this.emit('end'), answerTime);
     }
   }
-  const { run, story } = setUp({ work: never }, { connection: new Connection(), readyForQuery: false });
+  const { run, history } = setUp({ work: never }, { connection: new Connection(), readyForQuery: false });
   await fail(run({ deadline: 100 }));
   await advance(closedAt - 101);
-  expect(story()).toBe('connect BEGIN work');
+  expect(history()).toBe('connect BEGIN work');
   await advance(5000);
-  expect(story()).toBe('connect BEGIN work destroy');
+  expect(history()).toBe('connect BEGIN work destroy');
 });

@@ -93,7 +93,7 @@ export async function playHttp(setUp, steps, send = get) {
     sent,
     requests: sent.map(({ method, url, data, headers }) => ({ method, url, data, headers })),
     waits: waits(),
-    ending: error ? `rejects ${error.response?.status ?? error.code}` : `resolves ${result.status}`,
+    summary: error ? `rejects ${error.response?.status ?? error.code}` : `resolves ${result.status}`,
   };
 }
 
@@ -110,7 +110,7 @@ export async function playFunction(run, steps) {
   }
   const outcome = await settle(() => run(fn));
   const waits = times.slice(1).map((time, index) => time - times[index]);
-  return { ...outcome, requests, waits, ending: outcome.error ?? outcome.result };
+  return { ...outcome, requests, waits, summary: outcome.error ?? outcome.result };
 }
 
 export const count = ({ requests }) => requests.length;
@@ -122,7 +122,7 @@ export const failure = errorWith({});
 export function expectSame([theirs, ours], attempts) {
   expect(count(theirs)).toBe(attempts);
   expect(ours.requests).toEqual(theirs.requests);
-  expect(ours.ending).toEqual(theirs.ending);
+  expect(ours.summary).toEqual(theirs.summary);
   // The libraries round a fraction of a millisecond in different ways.
   const rounded = ours.waits.map((wait, index) =>
     Math.abs(wait - theirs.waits[index]) <= 1 ? theirs.waits[index] : wait,
@@ -130,9 +130,9 @@ export function expectSame([theirs, ours], attempts) {
   expect(rounded).toEqual(theirs.waits);
 }
 
-export async function forEachDraw(check) {
-  for (const draw of [0, 0.37, 0.999]) {
-    useRandom(() => draw);
+export async function forEachRandom(check) {
+  for (const random of [0, 0.37, 0.999]) {
+    useRandom(() => random);
     await check();
   }
 }

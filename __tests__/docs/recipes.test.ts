@@ -157,16 +157,16 @@ recipe('vendorHeaders', async (run) => {
 recipe('pLimit', async (run) => {
   useFakeClock();
   let open = 0;
-  let most = 0;
+  let maxOpen = 0;
   async function answer({ retryState }) {
-    most = Math.max(most, (open += 1));
+    maxOpen = Math.max(maxOpen, (open += 1));
     await sleep(100);
     open -= 1;
     return retryState.attempts > 1 ? 200 : 503;
   }
   const { getAll } = run({ api: scripted([answer]).api, modules: { 'p-limit': loadEsm('p-limit') } });
   expect(await finish(getAll(Array(20).fill('/')))).toHaveLength(20);
-  expect(most).toBe(5);
+  expect(maxOpen).toBe(5);
 });
 
 recipe('abortUsersCalls', async (run) => {

@@ -10,11 +10,14 @@ import { advance, fail, sleep, useFakeClock } from '../support/clock';
 import { never, scripted, scriptedAdapter } from '../support/scripted';
 import { both, get, optionsIn, playHttp, testClaims, testRows, valueIn } from './peers';
 
-/** A server that takes 100 ms to issue the token "new", and refuses any other. */
-const authServer = ({ refusal = 401, session = { status: 200, data: { accessToken: 'new' } } } = {}) => [
+/** A server that takes 100 ms to issue the token "new", and answers any other with `expiredAnswer`. */
+const authServer = ({
+  expiredAnswer = 401,
+  session = { status: 200, data: { accessToken: 'new' } },
+} = {}) => [
   ({ url, headers }) => {
     if (url === '/session') return sleep(100).then(() => session);
-    return headers.Authorization === 'Bearer new' ? 200 : refusal;
+    return headers.Authorization === 'Bearer new' ? 200 : expiredAnswer;
   },
 ];
 
@@ -37,7 +40,7 @@ function playAuth({ theirs = {}, ours = {}, steps = authServer(), send = get }) 
     const played = await playHttp(setUp, steps, (api) => send(api, isOurs));
     const line = ({ url, headers }) =>
       url === '/session' ? 'refresh' : (headers.authorization?.replace('Bearer ', '') ?? 'none');
-    return { ...played, trace: `${played.requests.map(line).join(' ')}: ${played.ending}` };
+    return { ...played, trace: `${played.requests.map(line).join(' ')}: ${played.summary}` };
   };
   return both(run, false, true);
 }
@@ -80,18 +83,18 @@ describe('from axios-auth-refresh', () => {
         await traces({
           theirs: optionsIn(theirs),
           ours: optionsIn(ours),
-          steps: authServer({ refusal: 403 }),
+          steps: authServer({ expiredAnswer: 403 }),
         }),
       ).toEqual([REPLAYED, REPLAYED]),
     'shouldRefresh:': async (theirs, ours) => {
-      const refuse = (status, expired) =>
+      const tracesAfter = (status, expired) =>
         traces({
           theirs: optionsIn(theirs),
           ours: optionsIn(ours),
-          steps: authServer({ refusal: { status, data: { expired } } }),
+          steps: authServer({ expiredAnswer: { status, data: { expired } } }),
         });
-      expect(await refuse(400, true)).toEqual([REPLAYED, REPLAYED]);
-      expect(await refuse(401, false)).toEqual(Array(2).fill('old: rejects 401'));
+      expect(await tracesAfter(400, true)).toEqual([REPLAYED, REPLAYED]);
+      expect(await tracesAfter(401, false)).toEqual(Array(2).fill('old: rejects 401'));
     },
     'interceptNetworkError:': async (theirs) => {
       // As in a browser, where the request's status is 0.

@@ -10,7 +10,7 @@ import {
   execute,
   expectSame,
   failure,
-  forEachDraw,
+  forEachRandom,
   optionsIn,
   playFunction,
   pRetry,
@@ -25,13 +25,13 @@ const P_RETRY_WAITS = { delay: 1000, jitter: 0, maxDelay: Infinity };
 
 /** Runs the options in two cells, with 3 retries and p-retry's waits unless they say otherwise. */
 function playRetries(theirs, ours, steps, abortAt = undefined) {
-  const run = async ([repeat, base, cell]) => {
+  const run = async ([repeat, defaults, cell]) => {
     const record = recorder();
     const start = (fn) => {
       const signal = abortAt ? abortAfter(abortAt) : new AbortController().signal;
       return repeat(() => fn(), {
         retries: 3,
-        ...base,
+        ...defaults,
         ...optionsIn(cell, { ...record, signal, failures: 0 }),
       });
     };
@@ -43,7 +43,7 @@ function playRetries(theirs, ours, steps, abortAt = undefined) {
 const playRetryDefaults = (steps) => playRetries('', '', steps);
 
 const sameSchedule = (theirs, ours) =>
-  forEachDraw(async () => {
+  forEachRandom(async () => {
     const peer = await playFunction((fn) => pRetry(() => fn(), optionsIn(theirs)), [failure]);
     expectSame(
       [peer, await playFunction((fn) => retry(() => fn(), { retries: 10, ...optionsIn(ours) }), [failure])],

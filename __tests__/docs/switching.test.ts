@@ -13,7 +13,7 @@ import {
   count,
   execute,
   expectSame,
-  forEachDraw,
+  forEachRandom,
   get,
   optionsIn,
   playHttp,
@@ -110,7 +110,7 @@ function checksFor(withPeer, sameWaits, theirStatuses) {
     waits:
       (theirRetries, steps = [503]) =>
       (theirs, ours) =>
-        forEachDraw(async () => {
+        forEachRandom(async () => {
           const setUps = [
             withPeer({ ...theirRetries, ...optionsIn(theirs) }),
             withUs({ retries: 10, ...optionsIn(ours) }),
@@ -218,7 +218,7 @@ describe('what changes with no warning', () => {
       expect(await waits(withRetryAxios(), 300)).toEqual([300_000]);
       expect(await waits(withRetryAxios(), 301)).toEqual([]);
       expect(await waits(withUs({ jitter: 0 }), 60)).toEqual([60_000]);
-      expect(await playHttp(withUs(), [limited(61), 200])).toMatchObject({ ending: 'rejects 429', took: 0 });
+      expect(await playHttp(withUs(), [limited(61), 200])).toMatchObject({ summary: 'rejects 429', took: 0 });
     },
     "A predicate's `undefined`": async () => {
       const is503 = (error) => error.response && error.response.status === 503;
@@ -335,7 +335,7 @@ describe('from axios-retry', () => {
       expect((await axiosRetry.play(theirs, ours, [404])).map(count)).toEqual([4, 1]);
       const runs = await axiosRetry.play(theirs, ours, [job(false)]);
       expect(runs.map(count)).toEqual([4, 4]);
-      expect(runs.map(({ ending }) => ending)).toEqual(['rejects 200', 'resolves 200']);
+      expect(runs.map(({ summary }) => summary)).toEqual(['rejects 200', 'resolves 200']);
     },
     "config['axios-retry']": axiosRetry.state([2, 2]),
     'validateResponse: ({ status })': async (theirs, ours) => {
@@ -447,8 +447,8 @@ describe('from retry-axios', () => {
     'An abort during a wait': async () => {
       const runs = await retryAxios.playDefaults([503], (api) => api.get('/a', { signal: abortAfter(10) }));
       expect(runs).toMatchObject([
-        { ending: 'rejects ERR_CANCELED', took: 50 },
-        { ending: 'rejects ERR_CANCELED', took: 10 },
+        { summary: 'rejects ERR_CANCELED', took: 50 },
+        { summary: 'rejects ERR_CANCELED', took: 10 },
       ]);
     },
   });

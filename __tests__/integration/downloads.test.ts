@@ -1,4 +1,4 @@
-// resumeDownloads against real file servers, through a proxy that cuts and stalls.
+// resumeDownloads against real file servers, through a proxy that drops and stalls connections.
 import { createHash, randomBytes } from 'node:crypto';
 import { chmodSync, utimesSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
@@ -70,7 +70,7 @@ describe.each([
       return buffer((await send(url, request)).body);
     };
 
-    test('a file that is cut twice and stalls once arrives whole', async () => {
+    test('a file that is interrupted twice and stalls once arrives whole', async () => {
       const { url, file, proxy } = await setUp(() => [{ cut: MB / 2 }, { stall: MB }, { cut: 2 * MB }]);
       expect(digest(await download(url))).toBe(digest(file));
       expect(proxy.connections).toBeGreaterThanOrEqual(4);
@@ -81,7 +81,7 @@ describe.each([
     test.each([
       ['another time', 2e9],
       ['the same time and size, and so the same ETag', 1e9],
-    ])('a file that is replaced during a cut, with %s, is an error', async (_, time) => {
+    ])('a file that is replaced during an interruption, with %s, is an error', async (_, time) => {
       const replace = (path) => {
         writeFileSync(path, makeFile());
         utimesSync(path, time, time);

@@ -32,7 +32,7 @@ test('250 POSTs all pass limit_req, once each, for about two requests per call',
   expect(perCall(responses)).toBeLessThanOrEqual(2.1);
 });
 
-test('a burst of 300 rides out a restart of the upstream', async () => {
+test('a burst of 300 survives a restart of the upstream', async () => {
   const { api, upstream } = await setUp([200]);
   await upstream.stop();
   const [responses, restarted] = await Promise.all([

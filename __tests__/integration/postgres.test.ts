@@ -8,7 +8,7 @@ import { LONG_TIMEOUT, passTimeout, rejection, sleep, until, useTickingClock } f
 import { accepts, findProgram, scratchFolder, startProgram } from '../support/programs';
 import { freePort, listen } from '../support/server';
 
-const MOST_CONNECTIONS = 30;
+const MAX_CONNECTIONS = 30;
 const folder = scratchFolder();
 // PostgreSQL refuses to run as root.
 const owner = process.getuid() === 0 ? { uid: 65_534, gid: 65_534, cwd: folder.path } : {};
@@ -31,7 +31,7 @@ async function startServer() {
   const flags = [
     'fsync=off',
     'deadlock_timeout=50ms',
-    `max_connections=${MOST_CONNECTIONS}`,
+    `max_connections=${MAX_CONNECTIONS}`,
     'unix_socket_directories=',
   ];
   const parameters = [
@@ -60,8 +60,8 @@ function createPool(more) {
 const orders = async () => (await query('SELECT * FROM orders')).length;
 const insert = (client) => client.query('INSERT INTO orders DEFAULT VALUES');
 
-/** Hooks that note the code of each failure that is retried. */
-function noting(options) {
+/** Hooks that record the code of each failure that is retried. */
+function recordRetries(options) {
   const codes = [];
   return {
     codes,
@@ -89,10 +89,10 @@ async function startProxy(onAnswer) {
 }
 
 async function losingOneCommitAnswer() {
-  let cuts = 1;
+  let drops = 1;
   return (
     await startProxy((answer, client) =>
-      answer.includes('COMMIT') && cuts-- ? client.destroy() : client.write(answer),
+      answer.includes('COMMIT') && drops-- ? client.destroy() : client.write(answer),
     )
   ).port;
 }
@@ -124,7 +124,7 @@ beforeEach(() =>
 
 test('20 concurrent transfers commit once each, through serialization failures and a deadlock', async () => {
   const pool = createPool();
-  const { codes, options } = noting({ isolation: 'serializable' });
+  const { codes, options } = recordRetries({ isolation: 'serializable' });
   let holding = 0;
   const transfer =
     (from, amount, deadlocks) =>
@@ -154,11 +154,11 @@ test('20 concurrent transfers commit once each, through serialization failures a
 }, 60_000);
 
 test.each(['SIGINT', 'SIGQUIT'])(
-  'a restart by %s in mid-transaction is ridden out, with idle clients in the pool',
+  'a restart by %s in mid-transaction is survived, with idle clients in the pool',
   async (signal) => {
     const pool = createPool();
     await Promise.all([1, 2, 3].map(() => pool.query('SELECT pg_sleep(0.05)')));
-    const { codes, options } = noting();
+    const { codes, options } = recordRetries();
     let restart;
     const work = async (client, { attempt }) => {
       await insert(client);
@@ -176,13 +176,13 @@ test.each(['SIGINT', 'SIGQUIT'])(
   },
 );
 
-test('a server that is out of connections is ridden out', async () => {
-  const hogs = [];
-  for (let hog; (hog = await connect().catch(() => {}));) hogs.push(hog);
+test('a call survives a server that is out of connections', async () => {
+  const others = [];
+  for (let other; (other = await connect().catch(() => {}));) others.push(other);
   const codes = [];
   const onRetry = ({ error }) => {
     codes.push(error.code);
-    return Promise.all(hogs.splice(0).map((hog) => hog.end()));
+    return Promise.all(others.splice(0).map((other) => other.end()));
   };
   await retryPostgres(createPool(), insert, { onRetry });
   expect(codes[0]).toBe('53300');
@@ -193,7 +193,7 @@ test.each([
   [undefined, 1],
   [true, 2],
 ])(
-  'a connection cut between COMMIT and its answer, with idempotent: %s, commits %i times',
+  'a connection lost between COMMIT and its answer, with idempotent: %s, commits %i times',
   async (idempotent, commits) => {
     const pool = createPool({ port: await losingOneCommitAnswer() });
     const outcome = await retryPostgres(pool, (client) => insert(client).then(() => 'done'), {
@@ -285,7 +285,7 @@ test('nor does it if the outer connection drops too, and the callback throws an 
   expect(await orders()).toBe(1);
 });
 
-test('a deferred trigger that refuses the COMMIT is a known outcome', async () => {
+test('a deferred trigger that rejects the COMMIT is a known outcome', async () => {
   const work = (client) =>
     client.query(`
       CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
@@ -295,7 +295,7 @@ test('a deferred trigger that refuses the COMMIT is a known outcome', async () =
 });
 
 test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; end'])(
-  "a callback's own %s is refused, and nothing commits",
+  "a callback's own %s is rejected, and nothing commits",
   async (statement) => {
     const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
     await expect(retryPostgres(createPool(), work)).rejects.toThrow('must not end the transaction');
@@ -332,7 +332,7 @@ test('when eight connections have become read-only, as after a failover, one ret
   const clients = await Promise.all(Array.from({ length: 8 }, () => pool.connect()));
   for (const client of clients)
     await client.query('SET default_transaction_read_only = on').then(() => client.release());
-  const { codes, options } = noting({ retries: 1 });
+  const { codes, options } = recordRetries({ retries: 1 });
   await retryPostgres(pool, insert, options);
   expect(codes).toEqual(['25006']);
   expect(await orders()).toBe(1);
@@ -363,18 +363,18 @@ describe('through PgBouncer', () => {
     return poolerPort;
   }
 
-  test('a pooler with no client slot left is ridden out', async () => {
+  test('a call survives a pooler with no client slot left', async () => {
     const poolerPort = await startPooler('max_client_conn = 1');
-    let hog;
+    let other;
     // The connection that saw the port open may still hold the slot.
     await until(() =>
-      (hog = new pg.Client(settings({ port: poolerPort }))).connect().then(
+      (other = new pg.Client(settings({ port: poolerPort }))).connect().then(
         () => true,
         () => false,
       ),
     );
     const codes = [];
-    const onRetry = ({ code }) => codes.push(code) === 1 && hog.end();
+    const onRetry = ({ code }) => codes.push(code) === 1 && other.end();
     await retryPostgres(createPool({ port: poolerPort }), insert, { onRetry });
     expect(codes[0]).toBe('08P01');
     expect(await orders()).toBe(1);
@@ -382,7 +382,7 @@ describe('through PgBouncer', () => {
 
   test('an unknown database is permanent', async () => {
     const pool = createPool({ port: await startPooler(''), database: 'missing' });
-    const { codes, options } = noting();
+    const { codes, options } = recordRetries();
     expect((await rejection(retryPostgres(pool, insert, options))).code).toBe('08P01');
     expect(codes).toEqual([]);
   });

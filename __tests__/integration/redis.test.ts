@@ -22,19 +22,19 @@ async function startRedis(port) {
   return () => stop('SIGKILL');
 }
 
-/** `refuses(number)` decides which requests get a 429 that asks for a second. */
-async function setUp(client, refuses = () => false) {
+/** `isLimited(number)` decides which requests get a 429 that asks for a second. */
+async function setUp(client, isLimited = () => false) {
   const redisPort = await freePort();
   const killRedis = await startRedis(redisPort);
-  const tally = { requests: 0, refusals: 0 };
+  const tally = { requests: 0, limited: 0 };
   const answer = ({ url }, response) => {
-    if (url === '/warm-up' || !refuses((tally.requests += 1))) return response.end();
-    tally.refusals += 1;
+    if (url === '/warm-up' || !isLimited((tally.requests += 1))) return response.end();
+    tally.limited += 1;
     return response.writeHead(429, { 'retry-after': 1 }).end();
   };
   const { url } = await listen(http.createServer(answer));
-  const fleet = await many(4, async () => {
-    const worker = fork(`${__dirname}/../support/fleet-worker.mjs`, [url, redisPort, 100, client], {
+  const workers = await many(4, async () => {
+    const worker = fork(`${__dirname}/../support/rate-limit-worker.mjs`, [url, redisPort, 100, client], {
       execArgv: [],
     });
     afterTest(() => worker.kill());
@@ -51,7 +51,7 @@ async function setUp(client, refuses = () => false) {
     restartRedis: () => startRedis(redisPort),
     async callFromEach(count) {
       const answers = await Promise.all(
-        fleet.map((worker) => {
+        workers.map((worker) => {
           worker.send(count);
           return once(worker, 'message');
         }),
@@ -83,10 +83,10 @@ function hundredPerSecond() {
 }
 
 describe.each(['ioredis', 'node-redis'])('through %s', (client) => {
-  test('600 calls pass a limit of 100 a second with hardly a refusal, for little more than a command each', async () => {
+  test('600 calls pass a limit of 100 a second with hardly a 429, for little more than a command each', async () => {
     const { callFromEach, tally, commands } = await setUp(client, hundredPerSecond());
     expect(await callFromEach(150)).toBe(600);
-    expect(tally.refusals).toBeLessThanOrEqual(6);
+    expect(tally.limited).toBeLessThanOrEqual(6);
     const perAttempt = (await commands()) / tally.requests;
     expect(perAttempt).toBeGreaterThanOrEqual(1);
     expect(perAttempt).toBeLessThan(1.5);
@@ -99,7 +99,7 @@ describe.each(['ioredis', 'node-redis'])('through %s', (client) => {
     expect(await calls).toBe(40);
   });
 
-  test('no call is lost when Redis is killed, and the fleet goes back to it when it is restarted', async () => {
+  test('no call is lost when Redis is killed, and the processes go back to it when it is restarted', async () => {
     const { callFromEach, tally, killRedis, restartRedis, commands } = await setUp(client);
     const calls = callFromEach(100);
     await until(() => tally.requests >= 50);
@@ -129,7 +129,7 @@ test('node-redis without useRedisPackage fails the call, and sends nothing', asy
 });
 
 test.each([{ blockDuration: 60 }, { execEvenly: true }, { inMemoryBlockOnConsumed: 100 }])(
-  'a limiter with %j is refused',
+  'a limiter with %j is rejected',
   (setting) => {
     const limiter = new RateLimiterRedis({ storeClient: {}, points: 100, duration: 1, ...setting });
     expect(() => rateLimit({ limiter })).toThrow(Object.keys(setting)[0]);

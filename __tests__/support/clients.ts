@@ -69,4 +69,4 @@ export const scriptedClients = [
 
 export const many = (count, call) => Promise.all(Array.from({ length: count }, (_, index) => call(index)));
 
-export const statuses = (endings) => endings.map(({ status }) => status);
+export const statuses = (outcomes) => outcomes.map(({ status }) => status);

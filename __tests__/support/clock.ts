@@ -35,14 +35,14 @@ export async function letClientRead() {
 }
 
 /** Advances the fake clock, a timer at a time, until the promise settles. */
-export async function finish(promise, mostTimers = 5000) {
+export async function finish(promise, maxTimers = 5000) {
   let settled = false;
   const mark = () => (settled = true);
   promise.then(mark, mark);
   for (let fired = 0; ; fired += 1) {
     await flush();
     if (settled) return promise;
-    if (!jest.getTimerCount() || fired > mostTimers) throw new Error('The call is stuck');
+    if (!jest.getTimerCount() || fired > maxTimers) throw new Error('The call is stuck');
     jest.advanceTimersToNextTimer();
   }
 }

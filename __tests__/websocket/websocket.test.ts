@@ -28,7 +28,7 @@ describe('against a ws server', () => {
   };
   const opener = (port) => jest.fn(() => new WebSocket(`ws://127.0.0.1:${port}`));
 
-  test('it rides out a refusal, a drop and a restart, and resolves on a normal close', async () => {
+  test('it survives a refused connection, a drop and a restart, and resolves on a normal close', async () => {
     const port = await freePort();
     const steps = [
       (socket) => socket.terminate(),
@@ -107,7 +107,7 @@ describe('against a ws server', () => {
     },
   );
 
-  test('a bad certificate is dialled once', async () => {
+  test('a bad certificate is tried once', async () => {
     const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], {
       keyType: 'ec',
       algorithm: 'sha256',
@@ -156,9 +156,9 @@ describe('on a fake clock', () => {
   }
 
   /** Each socket opens at once and closes with a code after an uptime; without an uptime it never opens. */
-  const sockets = (...lives) =>
+  const sockets = (...connections) =>
     jest.fn(() => {
-      const [code, uptime] = lives.length > 1 ? lives.shift() : lives[0];
+      const [code, uptime] = connections.length > 1 ? connections.shift() : connections[0];
       const socket = new FakeSocket();
       if (uptime !== undefined) queueMicrotask(() => socket.emit('open', 1));
       if (code) setTimeout(() => socket.emit('close', 3, { code, reason: '' }), uptime);
@@ -174,10 +174,12 @@ describe('on a fake clock', () => {
 
   test.each([[1002, 1], [1003, 1], [1007, 1], [1008, 1], [1009, 1], [1010, 1], [1015], [4001, 1]])(
     'it gives up after %i',
-    async (...life) => {
+    async (...connection) => {
       const onGiveUp = jest.fn();
-      expect((await fail(reconnectWebSocket(sockets(life), { onGiveUp }))).code).toBe(life[0]);
-      expect(onGiveUp.mock.calls[0][0].message).toBe(`attempt 1 got ${life[0]}; giving up: not-retryable`);
+      expect((await fail(reconnectWebSocket(sockets(connection), { onGiveUp }))).code).toBe(connection[0]);
+      expect(onGiveUp.mock.calls[0][0].message).toBe(
+        `attempt 1 got ${connection[0]}; giving up: not-retryable`,
+      );
     },
   );
 
@@ -285,7 +287,7 @@ describe('on a fake clock', () => {
     expect(jest.getTimerCount()).toBe(0);
   });
 
-  test('what open throws is judged as retry judges it', async () => {
+  test('what open throws is classified as retry classifies it', async () => {
     const open = sockets([1000, 1]).mockRejectedValueOnce(new Error('no token'));
     expect((await finish(reconnectWebSocket(open))).code).toBe(1000);
     expect((await fail(reconnectWebSocket(() => new WebSocket('not a url')))).name).toBe('SyntaxError');

@@ -95,7 +95,7 @@ describe('with a signal that has aborted', () => {
 
 test.each([
   ['ends in a queue', { use: [rateLimit({ limit: 1, per: 60_000 })], deadline: 20 }],
-  ['is refused by a circuit', { use: [circuitBreaker({ failures: 1, after: 0 })], retries: 0 }],
+  ['is rejected by an open circuit', { use: [circuitBreaker({ failures: 1, after: 0 })], retries: 0 }],
 ])('the stream of a call that %s is closed', async (_, options) => {
   useFakeClock();
   const send = wrapFetch(answering(503), options);

@@ -57,25 +57,25 @@ test.each([
   {
     name: 'a typed array',
     make: () => new TextEncoder().encode('..payload').subarray(2),
-    spoil: (body) => body.fill(0),
+    mutate: (body) => body.fill(0),
   },
   {
     name: 'an ArrayBuffer',
     make: () => new TextEncoder().encode('payload').buffer,
-    spoil: (body) => new Uint8Array(body).fill(0),
+    mutate: (body) => new Uint8Array(body).fill(0),
   },
   { name: 'a Blob', make: () => new Blob(['payload']) },
   {
     name: 'URLSearchParams',
     make: () => new URLSearchParams('name=payload'),
-    spoil: (body) => body.delete('name'),
+    mutate: (body) => body.delete('name'),
   },
-  { name: 'FormData', make: () => formWith('payload'), spoil: (body) => body.delete('name') },
-])('$name is resent as it was given, in an init or a Request', async ({ make, spoil }) => {
+  { name: 'FormData', make: () => formWith('payload'), mutate: (body) => body.delete('name') },
+])('$name is resent as it was given, in an init or a Request', async ({ make, mutate }) => {
   const { send, url, bodies } = await setUp([503, 200, 503, 503, 200]);
   const body = make();
   const call = send(url, put(body));
-  spoil?.(body);
+  mutate?.(body);
   await call;
   await send(new Request(url, put(make())));
   expect(bodies()).toEqual(Array(5).fill(expect.stringMatching(/(^|\n|=)payload/)));
@@ -329,13 +329,13 @@ test.each([
     (response) => Object.defineProperty(new Response(null, response), 'url', { value: response.url }),
   ],
   ['lacks redirected', ({ status, headers, url }) => ({ status, headers, url })],
-])('a 429 through a fetch that %s is no evidence that a POST was refused', async (_, rebuild) => {
+])('a 429 through a fetch that %s does not prove that a POST was not applied', async (_, rebuild) => {
   const { url, requests } = await startServer([reply(303, { location: '/' }), 429]);
   await wrapFetch((...request) => fetch(...request).then(rebuild), { delay: 0 })(url, { method: 'POST' });
   expect(requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
 });
 
-test('a wrapper that copies both url and redirected keeps the evidence', async () => {
+test('a wrapper that copies both url and redirected lets a POST be repeated after a 429', async () => {
   const rebuild = (response) =>
     Object.defineProperties(new Response(null, response), {
       url: { value: response.url },
@@ -434,7 +434,7 @@ test('a Request that has to queue keeps the headers that it had', async () => {
   expect(requests.map(({ headers }) => headers.page).sort()).toEqual(['1', '2', '3']);
 });
 
-test('a 429 from another URL, through a fetch that follows redirects by itself, is no evidence', async () => {
+test('a 429 from another URL, through a fetch that follows redirects by itself, proves nothing', async () => {
   const { url, requests } = await startServer([reply(303, { location: '/receipt' }), 429]);
   const following = (input, init) =>
     fetch(input, { ...init, redirect: 'manual' }).then(({ headers }) => fetch(url + headers.get('location')));

@@ -1,4 +1,5 @@
-// One process of a fleet. On each message it makes that many calls at once, and answers with how many succeeded.
+// One of several processes that share a limit. On each message it makes that many calls at once, and answers with
+// how many succeeded.
 import axios from 'axios';
 import { attachRetry, rateLimit } from 'axios-attach-retry';
 import { Redis } from 'ioredis';

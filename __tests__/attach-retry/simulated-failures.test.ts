@@ -77,7 +77,7 @@ test.each([
   expect(isTransientTransport(errorWith({ cause: errorWith({ code }) }))).toBe(transient);
 });
 
-test('causes that form a cycle are judged all the same', () => {
+test('causes that form a cycle are classified all the same', () => {
   const error = errorWith({});
   error.cause = error;
   expect(isTransientTransport(error)).toBe(true);
@@ -124,7 +124,7 @@ test.each([
     name: 'one that has an XMLHttpRequest on its response alone',
     responseRequest: { responseURL: 'https://app.test/orders', readyState: 4 },
   },
-])('a 429 through $name is no evidence', async ({ request, responseRequest }) => {
+])('a 429 through $name does not prove that a POST was not applied', async ({ request, responseRequest }) => {
   expect(await reasonForPost(request, 429, responseRequest)).toBe('not-idempotent');
 });
 
@@ -133,7 +133,7 @@ test.each([
   { name: 'Deno, which resends by itself', versions: { node: '20', deno: '2' }, expected: false },
   { name: 'Bun', versions: { node: '20', bun: '1' }, expected: false },
   { name: 'a runtime that we do not know', versions: undefined, expected: false },
-])('a refused connection is evidence on $name: $expected', ({ versions, expected }) => {
+])('a refused connection proves that nothing was sent on $name: $expected', ({ versions, expected }) => {
   stubGlobal('process', Object.create(process, { versions: { value: versions } }));
   expect(neverConnected(errorWith({ code: 'ECONNREFUSED' }))).toBe(expected);
 });
