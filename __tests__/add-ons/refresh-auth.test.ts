@@ -12,7 +12,16 @@ import {
 } from '../../src';
 import { stubGlobal } from '../support/cleanup';
 import { many, scriptedClients, statuses } from '../support/clients';
-import { advance, fail, finish, rejection, sleep, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  letClientRead,
+  rejection,
+  sleep,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { never, scripted, stopReason } from '../support/scripted';
 import { endless, reply, startServer } from '../support/server';
 
@@ -29,7 +38,7 @@ function session(more) {
   };
 }
 
-const refusesExpired = ({ headers }) => (headers.authorization === 'Bearer t0' ? 401 : 200);
+const checkToken = ({ headers }) => (headers.authorization === 'Bearer t0' ? 401 : 200);
 const tokens = (sent) => sent.map(({ headers }) => headers.authorization);
 
 describe.each(scriptedClients)('through %s', (_, connect) => {
@@ -38,12 +47,14 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('50 calls share one refresh, and replay with no backoff, retry or token from the budget', async () => {
     const { auth, refresh } = session();
     const staggered = (request, number) =>
-      sleep(number <= 50 ? number * 4 : 0).then(() => refusesExpired(request));
+      sleep(number <= 50 ? number * 4 : 0).then(() => checkToken(request));
     const budget = createBudget({ capacity: 0, maxWait: 0 });
     const { send, sent } = connect(staggered, { use: [auth], retries: 0, budget, shouldRetry: () => false });
-    const endings = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
-    expect(statuses(endings)).toEqual(Array(50).fill(200));
-    expect([refresh.mock.calls.length, sent.length, performance.now()]).toEqual([1, 100, 200]);
+    const outcomes = await finish(many(50, (index) => send(API, { method: index % 2 ? 'POST' : 'GET' })));
+    expect(statuses(outcomes)).toEqual(Array(50).fill(200));
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(sent).toHaveLength(100);
+    expect(performance.now()).toBe(200);
     expect(jest.getTimerCount()).toBe(0);
   });
 
@@ -56,7 +67,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect((await finish(send(API, { retry: { shouldRetry: () => true } }))).status).toBe(401);
     await advance(4999);
     await finish(send(API));
-    expect([tokens(sent), refresh.mock.calls.length]).toEqual([['Bearer t0', 'Bearer t1', 'Bearer t1'], 1]);
+    expect(tokens(sent)).toEqual(['Bearer t0', 'Bearer t1', 'Bearer t1']);
+    expect(refresh).toHaveBeenCalledTimes(1);
     await advance(1);
     await finish(send(API));
     expect(refresh).toHaveBeenCalledTimes(2);
@@ -73,15 +85,21 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('a token that has changed meanwhile is used without a refresh', async () => {
     const { auth, refresh, state } = session();
-    const { send } = connect((request) => ((state.token = 'other'), refusesExpired(request)), {
-      use: [auth],
-    });
-    expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, 0]);
+    const answer = (request) => {
+      state.token = 'other';
+      return checkToken(request);
+    };
+    const { send } = connect(answer, { use: [auth] });
+    expect((await finish(send(API))).status).toBe(200);
+    expect(refresh).not.toHaveBeenCalled();
   });
 
   test('a token that is cleared while the refresh runs does not make the others replay without one', async () => {
     const { auth, state } = session({
-      refresh: () => ((state.token = undefined), sleep(500).then(() => (state.token = 't1'))),
+      refresh: () => {
+        state.token = undefined;
+        return sleep(500).then(() => (state.token = 't1'));
+      },
     });
     const answer = ({ headers }, number) =>
       sleep(number * 10).then(() => (headers.authorization === 'Bearer t1' ? 200 : 401));
@@ -90,7 +108,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test("a recent token that the caller passes on from an earlier request doesn't reach another origin", async () => {
-    const { send, sent } = connect(refusesExpired, { use: [session().auth] });
+    const { send, sent } = connect(checkToken, { use: [session().auth] });
     await finish(send(API));
     for (const authorization of ['Bearer t0', 'Bearer t1', 'Bearer theirs'])
       await finish(send('https://other.test', { headers: { authorization } }));
@@ -105,7 +123,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       circuitBreaker({ failures: 1, after: 0 }),
       refreshAuth({ token: () => state.token, refresh, origins: [API] }),
     ];
-    const { send } = connect((request) => (state.isUp ? refusesExpired(request) : 503), { use });
+    const { send } = connect((request) => (state.isUp ? checkToken(request) : 503), { use });
     await finish(send(API));
     await advance(1000);
     state.isUp = true;
@@ -113,7 +131,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   });
 
   test('a deadline that passes during a slow refresh is no failure of the server', async () => {
-    const { send } = connect(refusesExpired, {
+    const { send } = connect(checkToken, {
       use: [circuitBreaker({ failures: 1, after: 0 }), session().auth],
     });
     await finish(send(API, { retry: { deadline: 50 } }));
@@ -124,48 +142,50 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { auth, refresh, state } = session({ token: async () => undefined });
     const answer = (_, number) => (state.count ? 200 : sleep(number * 300).then(() => 401));
     const { send, sent } = connect(answer, { use: [auth] });
-    const endings = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
-    expect([statuses(endings), refresh.mock.calls.length, tokens(sent)]).toEqual([
-      [200, 200],
-      1,
-      Array(4).fill(undefined),
-    ]);
+    const outcomes = await finish(many(2, () => send(API, { headers: { Authorization: 'Basic old' } })));
+    expect(statuses(outcomes)).toEqual([200, 200]);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(tokens(sent)).toEqual(Array(4).fill(undefined));
   });
 
   test.each([
-    ['fails', () => sleep(100).then(() => Promise.reject(new Error('no'))), 100],
-    ['throws', () => null.length, 0],
-    ['hangs', never, 30_000],
-  ])('if the refresh %s, each call gets its own 401', async (_, failing, endsAt) => {
+    { name: 'fails', failing: () => sleep(100).then(() => Promise.reject(new Error('no'))), endsAt: 100 },
+    { name: 'throws', failing: () => null.length, endsAt: 0 },
+    { name: 'hangs', failing: never, endsAt: 30_000 },
+  ])('if the refresh $name, each call gets its own 401', async ({ failing, endsAt }) => {
     const refresh = jest.fn(failing);
     const { send, sent } = connect(() => 401, { use: [session({ refresh }).auth] });
     expect(statuses(await finish(many(3, () => send(API))))).toEqual([401, 401, 401]);
-    expect([sent.length, refresh.mock.calls.length, performance.now(), jest.getTimerCount()]).toEqual([
-      3,
-      1,
-      endsAt,
-      0,
-    ]);
+    expect(sent).toHaveLength(3);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(performance.now()).toBe(endsAt);
+    expect(jest.getTimerCount()).toBe(0);
     expect(refresh.mock.calls[0][0].signal.aborted).toBe(failing === never);
   });
 
   test("one caller's abort or deadline ends its own call, and not the refresh", async () => {
     const { auth, refresh } = session();
-    const { send } = connect(refusesExpired, { use: [auth] });
+    const { send } = connect(checkToken, { use: [auth] });
     const controller = new AbortController();
     setTimeout(() => controller.abort(), 20);
     const requests = [{ signal: controller.signal }, { retry: { deadline: 50 } }, {}];
-    const [aborted, late, patient] = await finish(Promise.all(requests.map((request) => send(API, request))));
-    expect([aborted.status, late.error.cause.status, patient.status]).toEqual([undefined, 401, 200]);
+    const [aborted, late, unlimited] = await finish(
+      Promise.all(requests.map((request) => send(API, request))),
+    );
+    expect(aborted.status).toBeUndefined();
+    expect(late.error.cause.status).toBe(401);
+    expect(unlimited.status).toBe(200);
     expect(refresh.mock.calls[0][0].signal.aborted).toBe(false);
   });
 
   test('a call that cannot be repeated causes the refresh, and gets its 401', async () => {
     const { auth, state } = session();
     const onGiveUp = jest.fn();
-    const { send, sent } = connect(refusesExpired, { use: [auth], onGiveUp });
+    const { send, sent } = connect(checkToken, { use: [auth], onGiveUp });
     const { status } = await finish(send(API, { method: 'PUT', body: Readable.from(['once']) }));
-    expect([status, sent.length, state.token]).toEqual([401, 1, 't1']);
+    expect(status).toBe(401);
+    expect(sent).toHaveLength(1);
+    expect(state.token).toBe('t1');
     expect(onGiveUp.mock.calls[0][0].reason).toBe('body-not-replayable');
   });
 
@@ -184,9 +204,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { auth, refresh } = session();
     const { send, sent } = connect(() => 401, { use: [auth] });
     await finish(send(url));
-    expect([tokens(sent)[0], refresh.mock.calls.length]).toEqual(
-      isAllowed ? ['Bearer t0', 1] : [undefined, 0],
-    );
+    expect(tokens(sent)[0]).toBe(isAllowed ? 'Bearer t0' : undefined);
+    expect(refresh).toHaveBeenCalledTimes(isAllowed ? 1 : 0);
   });
 
   test.each([
@@ -224,11 +243,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test.each([
     [[API, 'https://b.test'], 'Bearer t0'],
     [['https://a.test', 'https://b.test'], undefined],
-  ])('with the failover list %j, the backup gets %s', async (bases, token) => {
+  ])('with the failover list %j, the backup gets %s', async (endpoints, token) => {
     const { send, sent } = connect((_, number) => (number === 1 ? 503 : 200), {
-      use: [session().auth, failover(bases)],
+      use: [session().auth, failover(endpoints)],
     });
-    await finish(send(bases[0]));
+    await finish(send(endpoints[0]));
     expect(sent[1]).toMatchObject({ url: 'https://b.test' });
     expect(tokens(sent)[1]).toBe(token);
   });
@@ -241,7 +260,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       rateLimit({ limit: 1, per: 100 }),
     ];
     const { send, sent } = connect(
-      (request) => (request.url.endsWith('/token') ? 401 : refusesExpired(request)),
+      (request) => (request.url.endsWith('/token') ? 401 : checkToken(request)),
       { use },
     );
     await finish(many(3, (index) => send(`${API}/${index}`)));
@@ -259,22 +278,27 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       ['fresh', 0],
       ['t0', 1],
     ]) {
-      const lock = (run) => sleep(50).then(() => ((state.token = otherTabsToken), run()));
+      const lock = (run) =>
+        sleep(50).then(() => {
+          state.token = otherTabsToken;
+          return run();
+        });
       const { auth, refresh, state } = session({ lock });
-      const { send } = connect(refusesExpired, { use: [auth] });
-      expect([(await finish(send(API))).status, refresh.mock.calls.length]).toEqual([200, refreshes]);
+      const { send } = connect(checkToken, { use: [auth] });
+      expect((await finish(send(API))).status).toBe(200);
+      expect(refresh).toHaveBeenCalledTimes(refreshes);
     }
   });
 
   test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {
     const late = session({ lock: (run) => sleep(2000).then(run), timeout: 1000 });
-    expect((await finish(connect(refusesExpired, { use: [late.auth] }).send(API))).status).toBe(401);
+    expect((await finish(connect(checkToken, { use: [late.auth] }).send(API))).status).toBe(401);
     await advance(2000);
     expect(late.refresh).not.toHaveBeenCalled();
 
     const unlock = jest.fn();
     const held = session({ lock: (run) => run().finally(unlock), refresh: never, timeout: 1000 });
-    await finish(connect(refusesExpired, { use: [held.auth] }).send(API));
+    await finish(connect(checkToken, { use: [held.auth] }).send(API));
     expect(unlock).toHaveBeenCalledTimes(1);
   });
 
@@ -288,7 +312,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(tokens(sent)).toEqual([header]);
   });
 
-  test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is refused', async (token) => {
+  test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is rejected', async (token) => {
     const { send, sent } = connect(() => 200, { use: [session({ token: () => token }).auth] });
     expect((await finish(send(API))).error.message).toMatch(/^token\(\) must be a string of printable ASCII/);
     expect(sent).toEqual([]);
@@ -297,13 +321,18 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
 describe('with axios', () => {
   beforeEach(useFakeClock);
-  const onRequest = (edit) => (api) => api.interceptors.request.use((config) => (edit(config), config));
+  const onRequest = (edit) => (api) =>
+    api.interceptors.request.use((config) => {
+      edit(config);
+      return config;
+    });
 
   test("the instance's baseURL is the origin, and a request's own is not", async () => {
     const { api, sent } = scripted([200], { use: [session({ origins: undefined }).auth] });
     await finish(api.get('/a', { auth: { username: 'u' } }));
     await finish(api.get('/a', { baseURL: 'https://other.test' }));
-    expect([tokens(sent), sent[0].config.auth]).toEqual([['Bearer t0', undefined], undefined]);
+    expect(tokens(sent)).toEqual(['Bearer t0', undefined]);
+    expect(sent[0].config.auth).toBeUndefined();
   });
 
   test('a request that gets its host from an interceptor has the token only at an allowed one', async () => {
@@ -325,24 +354,25 @@ describe('with axios', () => {
 
   const move = (config) => (config.baseURL = 'https://other.test');
   test.each([
-    ['an interceptor', [401], {}, onRequest(move)],
-    ['onRetry', [503, 401], { onRetry: ({ config }) => move(config) }, undefined],
+    { name: 'an interceptor', steps: [401], options: {}, before: onRequest(move) },
+    { name: 'onRetry', steps: [503, 401], options: { onRetry: ({ config }) => move(config) } },
   ])(
-    'an attempt that %s sends elsewhere has no token, and causes no refresh',
-    async (_, steps, options, before) => {
+    'an attempt that $name sends elsewhere has no token, and causes no refresh',
+    async ({ steps, options, before }) => {
       const { auth, refresh } = session();
       const { api, sent } = scripted(steps, { use: [auth], ...options }, before);
       await fail(api.get('/'));
-      expect([sent.at(-1).baseURL, tokens(sent).at(-1), refresh.mock.calls]).toEqual([
-        'https://other.test',
-        undefined,
-        [],
-      ]);
+      expect(sent.at(-1).baseURL).toBe('https://other.test');
+      expect(tokens(sent).at(-1)).toBeUndefined();
+      expect(refresh).not.toHaveBeenCalled();
     },
   );
 
   test('a credential that an interceptor sets for the other host stays', async () => {
-    const elsewhere = onRequest((config) => (move(config), config.headers.set('authorization', 'theirs')));
+    const elsewhere = onRequest((config) => {
+      move(config);
+      config.headers.set('authorization', 'theirs');
+    });
     const { api, sent } = scripted([200], { use: [session().auth] }, elsewhere);
     await finish(api.get('/'));
     expect(tokens(sent)).toEqual(['theirs']);
@@ -350,13 +380,14 @@ describe('with axios', () => {
 });
 
 describe('on real sockets', () => {
-  const check = (response, request) => reply(refusesExpired(request))(response);
+  const check = (response, request) => reply(checkToken(request))(response);
 
   test("a Request's body is replayed, even with retry: false", async () => {
     const { url, bodies } = await startServer([check]);
     const send = wrapFetch(fetch, { use: [session({ origins: [new URL(url)] }).auth] });
     const response = await send(new Request(url, { method: 'POST', body: 'order' }), { retry: false });
-    expect([response.status, bodies()]).toEqual([200, ['order', 'order']]);
+    expect(response.status).toBe(200);
+    expect(bodies()).toEqual(['order', 'order']);
   });
 
   describe.each(['http', 'fetch'])('on the %s adapter', (adapter) => {
@@ -372,10 +403,8 @@ describe('on real sockets', () => {
       const { api, requests } = await setUp([401, 201]);
       expect((await api.post('/')).status).toBe(201);
       const other = await setUp([reply(303, { location: '/receipt' }), 401]);
-      expect([stopReason(await rejection(other.api.post('/'))), requests.length]).toEqual([
-        'not-idempotent',
-        2,
-      ]);
+      expect(stopReason(await rejection(other.api.post('/')))).toBe('not-idempotent');
+      expect(requests).toHaveLength(2);
     });
 
     test('a 401 from another origin, after a redirect, causes no refresh', async () => {
@@ -397,12 +426,21 @@ describe('on real sockets', () => {
     });
     attachRetry(api, { use: [auth] });
     const error = await rejection(api.get('/'));
-    expect([tokens(requests), refresh.mock.calls]).toEqual([['Bearer t0', 'Bearer t0', undefined], []]);
-    expect([beforeRedirect.mock.calls.length, error.config.beforeRedirect]).toEqual([2, beforeRedirect]);
+    expect(tokens(requests)).toEqual(['Bearer t0', 'Bearer t0', undefined]);
+    expect(refresh).not.toHaveBeenCalled();
+    expect(beforeRedirect).toHaveBeenCalledTimes(2);
+    expect(error.config.beforeRedirect).toBe(beforeRedirect);
   });
 
   test('the refresh can use the one socket that the 401 came on', async () => {
-    const { url } = await startServer([endless(401), 200]);
+    useTickingClock();
+    const endless401 = async (response) => {
+      endless(401)(response);
+      await letClientRead();
+      // The 401's body is read for a second, and is then closed.
+      jest.advanceTimersByTime(1000);
+    };
+    const { url } = await startServer([endless401, 200]);
     const api = axios.create({ baseURL: url, httpAgent: new http.Agent({ maxSockets: 1 }) });
     const refresh = ({ signal }) => api.post('/token', null, { signal });
     attachRetry(api, { use: [refreshAuth({ token: () => 't', refresh })] });

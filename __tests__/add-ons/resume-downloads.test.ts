@@ -12,7 +12,15 @@ import { attachRetry, failover, refreshAuth, resumeDownloads, wrapFetch } from '
 import { RunningHash } from '../../src/add-ons/resume-downloads/hash';
 import { stubGlobal } from '../support/cleanup';
 import { axiosClient, fetchClient } from '../support/clients';
-import { rejection, sleep, until } from '../support/clock';
+import {
+  letClientRead,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useTickingClock,
+} from '../support/clock';
 import { partly, startHttp2Server, whole } from '../support/http2';
 import { reply, reset, stall, startServer } from '../support/server';
 
@@ -22,20 +30,29 @@ const STRONG = { etag: '"v1"' };
 const WEAK = { etag: 'W/"v1"' };
 
 /**
- * A step that serves a file, or the range that is asked for. It drops the connection after `cut` bytes, or falls
- * silent after `stall`. `from` and `to` make it send another range.
+ * A step that serves a file, or the range that is asked for. It drops the connection after `dropAfter` bytes, or
+ * falls silent after `stallAfter` bytes and calls `onStall`. `from` and `to` make it send another range.
  */
 const file =
-  (headers, { cut, stall, content = FILE, ranges = true, from, to = content.length } = {}) =>
-  (response, request) => {
+  (
+    headers,
+    { dropAfter, stallAfter, onStall, content = FILE, ranges = true, from, to = content.length } = {},
+  ) =>
+  async (response, request) => {
     const asked = ranges ? /^bytes=(\d+)-/.exec(request.headers.range)?.[1] : undefined;
     const start = from ?? Number(asked ?? 0);
     const range = asked && { 'content-range': `bytes ${start}-${to - 1}/${content.length}` };
     const all = Object.entries({ 'content-length': to - start, ...range, ...headers });
     response.writeHead(asked ? 206 : 200, Object.fromEntries(all.filter(([, value]) => value !== undefined)));
-    const part = content.subarray(start, to).subarray(0, cut ?? stall);
-    if ((cut ?? stall) === undefined) response.end(part);
-    else response.write(part, () => cut !== undefined && setTimeout(() => response.socket?.destroy(), 15));
+    const part = content.subarray(start, to).subarray(0, dropAfter ?? stallAfter);
+    if ((dropAfter ?? stallAfter) === undefined) {
+      response.end(part);
+      return;
+    }
+    await new Promise((resolve) => response.write(part, resolve));
+    await letClientRead();
+    if (dropAfter === undefined) onStall?.();
+    else response.socket?.destroy();
   };
 
 const streaming = (adapter) => (options) => axiosClient(options, { adapter, responseType: 'stream' });
@@ -71,11 +88,11 @@ describe.each([
   test('under a strong ETag only the rest is fetched, and new bytes restore the retries', async () => {
     const { bytes, requests, ranges } = await download(
       [
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         503,
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         reset,
-        file(STRONG, { cut: 300 }),
+        file(STRONG, { dropAfter: 300 }),
         file(STRONG),
       ],
       { retries: 2 },
@@ -91,88 +108,143 @@ describe.each([
     ['sends less than it was asked for', [file(STRONG, { to: 500 }), file(STRONG)]],
     ['does not know the total', [file({ ...STRONG, 'content-range': 'Bytes 150-999/*' })]],
   ])('a server that %s still gives the file', async (_, steps) => {
-    expect(await download([file(STRONG, { cut: 300 }), ...steps])).toMatchObject({ bytes: FILE });
+    expect(await download([file(STRONG, { dropAfter: 300 }), ...steps])).toMatchObject({ bytes: FILE });
   });
 
   test.each([
-    ['a weak ETag', WEAK, FILE],
-    ['only a date', { 'last-modified': 'Wed, 21 Oct 2015 07:28:00 GMT', 'content-length': undefined }, FILE],
-    ['only a length', {}, FILE],
-    ['a content coding', { ...STRONG, 'content-encoding': 'gzip' }, gzipSync(FILE)],
-  ])('with %s it is fetched again, without a range', async (_, headers, content) => {
-    const steps = [{ cut: 300 }, { cut: 200 }, { cut: 700 }, {}].map((more) =>
+    { name: 'a weak ETag', headers: WEAK, content: FILE },
+    {
+      name: 'only a date',
+      headers: { 'last-modified': 'Wed, 21 Oct 2015 07:28:00 GMT', 'content-length': undefined },
+      content: FILE,
+    },
+    { name: 'only a length', headers: {}, content: FILE },
+    { name: 'a content coding', headers: { ...STRONG, 'content-encoding': 'gzip' }, content: gzipSync(FILE) },
+  ])('with $name it is fetched again, without a range', async ({ headers, content }) => {
+    const steps = [{ dropAfter: 300 }, { dropAfter: 200 }, { dropAfter: 700 }, {}].map((more) =>
       file(headers, { content, ...more }),
     );
     const { bytes, error, ranges } = await download(steps);
-    expect([error, bytes, ranges()]).toEqual([undefined, FILE, Array(4).fill(undefined)]);
+    expect(error).toBeUndefined();
+    expect(bytes).toEqual(FILE);
+    expect(ranges()).toEqual(Array(4).fill(undefined));
   });
 
-  test('a range that the caller asked for goes on from each cut', async () => {
+  test('a range that the caller asked for goes on from each interruption', async () => {
     const { bytes, ranges } = await download(
-      [file(STRONG, { cut: 500 })],
+      [file(STRONG, { dropAfter: 500 })],
       {},
       { headers: { range: 'bytes=100-' } },
     );
-    expect([bytes, ranges()]).toEqual([FILE.subarray(100), ['bytes=100-', 'bytes=350-999', 'bytes=725-999']]);
+    expect(bytes).toEqual(FILE.subarray(100));
+    expect(ranges()).toEqual(['bytes=100-', 'bytes=350-999', 'bytes=725-999']);
   });
 
   test.each([
-    ['another ETag on a 200', STRONG, file({ etag: '"v2"' }, { ranges: false })],
-    ['another ETag on a 206', STRONG, file({ etag: '"v2"' })],
-    ['no ETag on a 206', STRONG, file({})],
-    ['another total', STRONG, file(STRONG, { content: Buffer.concat([FILE, FILE]) })],
-    ['another length on a 200', STRONG, file(STRONG, { content: FILE.subarray(1), ranges: false })],
-    ['other bytes in the overlap', STRONG, file(STRONG, { content: randomBytes(1000) })],
-    ['other bytes in a whole file', STRONG, file(STRONG, { content: randomBytes(1000), ranges: false })],
-    ['a 416', STRONG, reply(416, { 'content-range': 'bytes */300' })],
-    [
-      'a length that is not that of its range',
-      STRONG,
-      file({ ...STRONG, 'content-range': 'bytes 150-599/1000' }),
-    ],
-    ['a later start', STRONG, file(STRONG, { from: 301 })],
-    ['no Content-Range', STRONG, file({ ...STRONG, 'content-range': undefined })],
-    ['a content coding', STRONG, file({ ...STRONG, 'content-encoding': 'unknown' })],
-    ['one other bit under a weak ETag', WEAK, file(WEAK, { content: OTHER })],
-    ['another length under a weak ETag', WEAK, file(WEAK, { content: FILE.subarray(0, 450) })],
-    [
-      'a file that is now too short',
-      WEAK,
-      file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
-    ],
-  ])('%s is an error, and never a splice', async (_, headers, second) => {
-    const { bytes, error, requests } = await download([file(headers, { cut: 300 }), second], {
+    { name: 'another ETag on a 200', headers: STRONG, second: file({ etag: '"v2"' }, { ranges: false }) },
+    { name: 'another ETag on a 206', headers: STRONG, second: file({ etag: '"v2"' }) },
+    { name: 'no ETag on a 206', headers: STRONG, second: file({}) },
+    {
+      name: 'another total',
+      headers: STRONG,
+      second: file(STRONG, { content: Buffer.concat([FILE, FILE]) }),
+    },
+    {
+      name: 'another length on a 200',
+      headers: STRONG,
+      second: file(STRONG, { content: FILE.subarray(1), ranges: false }),
+    },
+    {
+      name: 'other bytes in the overlap',
+      headers: STRONG,
+      second: file(STRONG, { content: randomBytes(1000) }),
+    },
+    {
+      name: 'other bytes in a whole file',
+      headers: STRONG,
+      second: file(STRONG, { content: randomBytes(1000), ranges: false }),
+    },
+    { name: 'a 416', headers: STRONG, second: reply(416, { 'content-range': 'bytes */300' }) },
+    {
+      name: 'a length that is not that of its range',
+      headers: STRONG,
+      second: file({ ...STRONG, 'content-range': 'bytes 150-599/1000' }),
+    },
+    { name: 'a later start', headers: STRONG, second: file(STRONG, { from: 301 }) },
+    { name: 'no Content-Range', headers: STRONG, second: file({ ...STRONG, 'content-range': undefined }) },
+    { name: 'a content coding', headers: STRONG, second: file({ ...STRONG, 'content-encoding': 'unknown' }) },
+    { name: 'one other bit under a weak ETag', headers: WEAK, second: file(WEAK, { content: OTHER }) },
+    {
+      name: 'another length under a weak ETag',
+      headers: WEAK,
+      second: file(WEAK, { content: FILE.subarray(0, 450) }),
+    },
+    {
+      name: 'a file that is now too short',
+      headers: WEAK,
+      second: file({ ...WEAK, 'content-length': undefined }, { content: FILE.subarray(0, 299) }),
+    },
+  ])('$name is an error, and never a mix of two files', async ({ headers, second }) => {
+    const { bytes, error, requests } = await download([file(headers, { dropAfter: 300 }), second], {
       shouldRetry: () => true,
     });
-    expect([error.code, bytes, requests.length]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 300), 2]);
+    expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
+    expect(bytes).toEqual(FILE.subarray(0, 300));
+    expect(requests).toHaveLength(2);
   });
 
   test.each([
-    ['cuts that bring nothing new', file(WEAK, { cut: 300 }), {}, 4, 'retries-exhausted'],
-    ['503s', 503, {}, 4, 'retries-exhausted'],
-    ['a 404', 404, {}, 2, 'not-retryable'],
-    ['a 204', (response) => response.writeHead(204).end(), {}, 2, 'not-retryable'],
-    ['a cut, with no retries', 200, { retries: 0 }, 1, 'retries-exhausted'],
-    [
-      'a cut, with endless retries and a deadline',
-      stall,
-      { retries: Infinity, deadline: 300 },
-      2,
-      'deadline',
-    ],
-  ])('it gives up after %s, and the reader gets an error', async (_, step, options, attempts, reason) => {
+    {
+      name: 'interruptions that bring nothing new',
+      step: file(WEAK, { dropAfter: 300 }),
+      options: {},
+      attempts: 4,
+      reason: 'retries-exhausted',
+    },
+    { name: '503s', step: 503, options: {}, attempts: 4, reason: 'retries-exhausted' },
+    { name: 'a 404', step: 404, options: {}, attempts: 2, reason: 'not-retryable' },
+    {
+      name: 'a 204',
+      step: (response) => response.writeHead(204).end(),
+      options: {},
+      attempts: 2,
+      reason: 'not-retryable',
+    },
+    {
+      name: 'an interruption, with no retries',
+      step: 200,
+      options: { retries: 0 },
+      attempts: 1,
+      reason: 'retries-exhausted',
+    },
+    {
+      name: 'an interruption, with endless retries and a deadline',
+      step: passTimeout,
+      options: { retries: Infinity, deadline: LONG_TIMEOUT },
+      attempts: 2,
+      reason: 'deadline',
+    },
+  ])('it gives up after $name, and the reader gets an error', async ({ step, options, attempts, reason }) => {
+    useTickingClock();
     const onGiveUp = jest.fn();
-    const { bytes, error, requests } = await download([file(WEAK, { cut: 300 }), step], {
+    const { bytes, error, requests } = await download([file(WEAK, { dropAfter: 300 }), step], {
       onGiveUp,
       ...options,
     });
-    expect([error.message, bytes.length, requests.length]).toEqual([expect.any(String), 300, attempts]);
+    expect(error.message).toEqual(expect.any(String));
+    expect(bytes).toHaveLength(300);
+    expect(requests).toHaveLength(attempts);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason }]]);
   });
 
   test('a redirect to another path is another file, whatever its ETag, and one with another query is not', async () => {
     const via = (location) => reply(302, { location });
-    const steps = (second) => [via('/v1?signed=1'), file(STRONG, { cut: 300 }), via(second), file(STRONG)];
+    const steps = (second) => [
+      via('/v1?signed=1'),
+      file(STRONG, { dropAfter: 300 }),
+      via(second),
+      file(STRONG),
+    ];
     expect((await download(steps('/v1?signed=2'))).bytes).toEqual(FILE);
     expect((await download(steps('/v2'))).error.code).toBe('ERR_DOWNLOAD_CHANGED');
   });
@@ -180,56 +252,71 @@ describe.each([
   test.each([
     ['strong', STRONG],
     ['weak', WEAK],
-  ])('under a %s ETag, a response that ends cleanly before the known length is a cut', async (_, headers) => {
-    const short = (to) => file({ ...headers, 'content-length': undefined }, { ranges: false, to });
-    expect(await download([file(headers, { cut: 300 }), short(700), short(700), file(headers)])).toEqual(
-      expect.objectContaining({ bytes: FILE }),
-    );
-  });
+  ])(
+    'under a %s ETag, a response that ends cleanly before the known length is an interruption',
+    async (_, headers) => {
+      const short = (to) => file({ ...headers, 'content-length': undefined }, { ranges: false, to });
+      expect(
+        await download([file(headers, { dropAfter: 300 }), short(700), short(700), file(headers)]),
+      ).toEqual(expect.objectContaining({ bytes: FILE }));
+    },
+  );
 
   test('a file of unknown length is complete only when a range brings nothing new', async () => {
     const chunked = { ...STRONG, 'content-length': undefined };
     const part = (from, to) => file({ ...STRONG, 'content-range': `bytes ${from}-${to - 1}/*` }, { to });
-    const steps = [file(chunked, { cut: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
+    const steps = [file(chunked, { dropAfter: 300 }), part(150, 600), part(450, 1000), part(800, 1000)];
     const { bytes, error, ranges } = await download(steps);
-    expect([error, ranges().at(-1), bytes]).toEqual([undefined, 'bytes=800-', FILE]);
+    expect(error).toBeUndefined();
+    expect(ranges().at(-1)).toBe('bytes=800-');
+    expect(bytes).toEqual(FILE);
   });
 
   test('the overlap is at most 1 kB', async () => {
     const content = randomBytes(9000);
     const { bytes, ranges } = await download([
-      file(STRONG, { content, cut: 5000 }),
+      file(STRONG, { content, dropAfter: 5000 }),
       file(STRONG, { content }),
     ]);
-    expect([ranges()[1], bytes.equals(content)]).toEqual(['bytes=3976-', true]);
+    expect(ranges()[1]).toBe('bytes=3976-');
+    expect(bytes.equals(content)).toBe(true);
   });
 
   test('a part that runs past its own range is an error, and brings no byte from beyond it', async () => {
     const overlong = (response) =>
       response
         .writeHead(206, { ...STRONG, 'content-range': 'bytes 150-599/1000' })
-        .write(FILE.subarray(150, 600), () => setTimeout(() => response.end('more'), 15));
-    const { bytes, error } = await download([file(STRONG, { cut: 300 }), overlong]);
-    expect([error.code, bytes]).toEqual(['ERR_DOWNLOAD_CHANGED', FILE.subarray(0, 600)]);
+        .write(FILE.subarray(150, 600), () => letClientRead().then(() => response.end('more')));
+    const { bytes, error } = await download([file(STRONG, { dropAfter: 300 }), overlong]);
+    expect(error.code).toBe('ERR_DOWNLOAD_CHANGED');
+    expect(bytes).toEqual(FILE.subarray(0, 600));
   });
 
   test("a mirror's part that doesn't agree is a failed attempt, and the first server gets its retry", async () => {
     const mirror = await startServer([file({ etag: '"other"' })]);
-    const { bytes } = await download([file(STRONG, { cut: 300 }), 503, file(STRONG)], {
+    const { bytes } = await download([file(STRONG, { dropAfter: 300 }), 503, file(STRONG)], {
       use: (url) => [failover([url, mirror.url])],
     });
-    expect([mirror.requests.length, bytes]).toEqual([1, FILE]);
+    expect(mirror.requests).toHaveLength(1);
+    expect(bytes).toEqual(FILE);
   });
 
   test('a server that stays silent ends it with a timeout, and not a cancel', async () => {
-    const { error } = await download([file(STRONG, { cut: 300 }), stall], { stallTimeout: 100, retries: 1 });
-    expect([axios.isCancel(error), error.message]).toEqual([false, expect.stringMatching(/timeout/i)]);
+    useTickingClock();
+    const { error } = await download([file(STRONG, { dropAfter: 300 }), passTimeout], {
+      stallTimeout: LONG_TIMEOUT,
+      retries: 1,
+    });
+    expect(axios.isCancel(error)).toBe(false);
+    expect(error.message).toMatch(/timeout/i);
   });
 
   test("a resumed request has the token of whoever made the call, and not the reader's", async () => {
     const user = new AsyncLocalStorage();
     const use = (url) => [refreshAuth({ token: () => user.getStore(), refresh() {}, origins: [url] })];
-    const { body, requests } = await user.run('caller', () => open([file(STRONG, { cut: 600 })], { use }));
+    const { body, requests } = await user.run('caller', () =>
+      open([file(STRONG, { dropAfter: 600 })], { use }),
+    );
     await user.run('reader', () => buffer(body));
     expect(requests.map(({ headers }) => headers.authorization)).toEqual(Array(3).fill('Bearer caller'));
   });
@@ -237,22 +324,25 @@ describe.each([
   test('it is not resumed as another account', async () => {
     let user = 'ada';
     const use = (url) => [refreshAuth({ account: () => user, refresh() {}, origins: [url] })];
-    const { body, requests } = await open([file(STRONG, { cut: 300 })], { use });
+    const { body, requests } = await open([file(STRONG, { dropAfter: 300 })], { use });
     user = 'bob';
-    expect([(await readAll(body)).error.code, requests.length]).toEqual(['ERR_ACCOUNT_CHANGED', 1]);
+    expect((await readAll(body)).error.code).toBe('ERR_ACCOUNT_CHANGED');
+    expect(requests).toHaveLength(1);
   });
 
   test('with failover it goes on where it began, and moves when that brings nothing new', async () => {
-    const backup = await startServer([file(STRONG, { cut: 300 }), file(STRONG, { cut: 0 })]);
+    const backup = await startServer([file(STRONG, { dropAfter: 300 }), file(STRONG, { dropAfter: 0 })]);
     const { bytes, ranges } = await download([503, file(STRONG)], {
       use: (url) => [failover([url, backup.url])],
     });
-    expect([bytes, ranges(), backup.requests.length]).toEqual([FILE, [undefined, 'bytes=150-'], 2]);
+    expect(bytes).toEqual(FILE);
+    expect(ranges()).toEqual([undefined, 'bytes=150-']);
+    expect(backup.requests).toHaveLength(2);
   });
 
   test('an abort reaches a stream whose reader has paused', async () => {
     const controller = new AbortController();
-    const { body } = await open([file(STRONG, { stall: 300 })], {}, { signal: controller.signal });
+    const { body } = await open([file(STRONG, { stallAfter: 300 })], {}, { signal: controller.signal });
     const reader = body.getReader?.();
     await (reader?.read() ?? once(body, 'readable'));
     const failed = rejection(reader?.closed ?? finished(body));
@@ -260,27 +350,24 @@ describe.each([
     expect((await failed).name).toMatch(/^(Abort|Canceled)Error$/);
   });
 
-  test('a cut before the first byte, or after the last, is no trouble', async () => {
-    const early = await download([file(STRONG, { cut: 0 }), file(STRONG)]);
+  test('an interruption before the first byte, or after the last, is no trouble', async () => {
+    const early = await download([file(STRONG, { dropAfter: 0 }), file(STRONG)]);
     const late = await download([
-      file(STRONG, { cut: 300 }),
-      file({ ...STRONG, 'content-length': undefined }, { cut: 850 }),
+      file(STRONG, { dropAfter: 300 }),
+      file({ ...STRONG, 'content-length': undefined }, { dropAfter: 850 }),
     ]);
-    expect([early.bytes, early.ranges(), late.bytes, late.error, late.requests.length]).toEqual([
-      FILE,
-      [undefined, undefined],
-      FILE,
-      undefined,
-      2,
-    ]);
+    expect(early.bytes).toEqual(FILE);
+    expect(early.ranges()).toEqual([undefined, undefined]);
+    expect(late.bytes).toEqual(FILE);
+    expect(late.error).toBeUndefined();
+    expect(late.requests).toHaveLength(2);
   });
 
   test('silence is a stall, before the headers too, and the stalled connection is closed', async () => {
+    useTickingClock();
     const onRetry = jest.fn();
-    const { bytes, requests } = await download([file(STRONG, { stall: 300 }), stall, file(STRONG)], {
-      stallTimeout: 150,
-      onRetry,
-    });
+    const steps = [file(STRONG, { stallAfter: 300, onStall: passTimeout }), passTimeout, file(STRONG)];
+    const { bytes, requests } = await download(steps, { stallTimeout: LONG_TIMEOUT, onRetry });
     expect(bytes).toEqual(FILE);
     expect(onRetry.mock.calls).toMatchObject([
       [{ attempt: 1, code: 'TimeoutError' }],
@@ -289,12 +376,17 @@ describe.each([
     await until(() => requests.every(({ closed }) => closed));
   });
 
-  test('a reader that pauses is no stall, a cut waits for it, and the deadline is outlived', async () => {
-    const { body, requests } = await open([file(STRONG, { cut: 300 }), file(STRONG)], {
-      stallTimeout: 100,
-      deadline: 250,
+  test('a reader that pauses is no stall, resuming waits for it, and the deadline no longer applies', async () => {
+    useTickingClock();
+    const { body, requests } = await open([file(STRONG, { dropAfter: 300 }), file(STRONG)], {
+      stallTimeout: LONG_TIMEOUT,
+      deadline: 2 * LONG_TIMEOUT,
     });
-    await sleep(300);
+    await until(() => requests[0].closed);
+    await letClientRead();
+    jest.advanceTimersByTime(3 * LONG_TIMEOUT);
+    // A request that was sent by mistake needs time to arrive.
+    await sleep(30);
     expect(requests).toHaveLength(1);
     expect(await buffer(body)).toEqual(FILE);
   });
@@ -304,36 +396,40 @@ describe.each([
     const use = (url) => [
       refreshAuth({ token: () => token, refresh: () => (token = 'new'), origins: [url] }),
     ];
-    const { bytes, requests } = await download([file(STRONG, { cut: 300 }), 401, file(STRONG)], { use });
-    expect([bytes, requests[2].headers]).toMatchObject([
-      FILE,
-      { authorization: 'Bearer new', range: 'bytes=150-' },
-    ]);
+    const { bytes, requests } = await download([file(STRONG, { dropAfter: 300 }), 401, file(STRONG)], {
+      use,
+    });
+    expect(bytes).toEqual(FILE);
+    expect(requests[2].headers).toMatchObject({ authorization: 'Bearer new', range: 'bytes=150-' });
   });
 
   describe.each([
-    ['the first response', [file(STRONG, { stall: 300 })], {}],
-    ['the wait', [file(STRONG, { cut: 300 })], { delay: 60_000 }],
-    ['a resumed request', [file(STRONG, { cut: 300 }), stall], {}],
-    ['a resumed response', [file(STRONG, { cut: 300 }), file(STRONG, { stall: 100 })], {}],
-  ])('during %s', (_, steps, options) => {
+    { name: 'the first response', steps: [file(STRONG, { stallAfter: 300 })], options: {}, retries: 0 },
+    { name: 'the wait', steps: [file(STRONG, { dropAfter: 300 })], options: { delay: 60_000 }, retries: 1 },
+    { name: 'a resumed request', steps: [file(STRONG, { dropAfter: 300 }), stall], options: {}, retries: 1 },
+    {
+      name: 'a resumed response',
+      steps: [file(STRONG, { dropAfter: 300 }), file(STRONG, { stallAfter: 100 })],
+      options: {},
+      retries: 1,
+    },
+  ])('during $name', ({ steps, options, retries }) => {
     test.each(['an abort', 'closing the stream'])('%s ends it all', async (how) => {
       const controller = new AbortController();
-      const { body, requests } = await open(steps, options, { signal: controller.signal });
+      const onRetry = jest.fn();
+      const { body, requests } = await open(steps, { ...options, onRetry }, { signal: controller.signal });
       const reader = body.getReader?.();
       const pull = async () => (await reader.read()).done || pull();
       const reading = Promise.allSettled([reader ? pull() : buffer(body)]);
-      await until(() => requests.length === steps.length);
-      await sleep(60);
+      await until(() => requests.length === steps.length && onRetry.mock.calls.length === retries);
+      await letClientRead();
       if (how === 'an abort') controller.abort();
       else await (reader?.cancel() ?? body.destroy());
       const [{ status }] = await reading;
       await until(() => requests.every(({ closed }) => closed));
       await sleep(30);
-      expect([status, requests.length]).toEqual([
-        reader && how !== 'an abort' ? 'fulfilled' : 'rejected',
-        steps.length,
-      ]);
+      expect(status).toBe(reader && how !== 'an abort' ? 'fulfilled' : 'rejected');
+      expect(requests).toHaveLength(steps.length);
       // Node's fetch leaves a listener of its own, which is named "abort".
       expect(getEventListeners(controller.signal, 'abort').filter(({ name }) => name !== 'abort')).toEqual(
         [],
@@ -342,12 +438,17 @@ describe.each([
   });
 
   test.each([
-    ['an event stream', { ...STRONG, 'content-type': 'Text/Event-Stream; charset=utf-8' }, {}],
-    ['a response that may be a live feed', { 'content-length': undefined }, {}],
-    ['the answer to a PUT', STRONG, { method: 'PUT' }],
-  ])('%s is left alone', async (_, headers, request) => {
-    const { error, requests } = await download([file(headers, { cut: 300 })], {}, request);
-    expect([error.message, requests.length]).toEqual([expect.any(String), 1]);
+    {
+      name: 'an event stream',
+      headers: { ...STRONG, 'content-type': 'Text/Event-Stream; charset=utf-8' },
+      request: {},
+    },
+    { name: 'a response that may be a live feed', headers: { 'content-length': undefined }, request: {} },
+    { name: 'the answer to a PUT', headers: STRONG, request: { method: 'PUT' } },
+  ])('$name is left alone', async ({ headers, request }) => {
+    const { error, requests } = await download([file(headers, { dropAfter: 300 })], {}, request);
+    expect(error.message).toEqual(expect.any(String));
+    expect(requests).toHaveLength(1);
   });
 
   test.each([
@@ -357,8 +458,12 @@ describe.each([
     'across origins, where a coding may be hidden, a response with %j gets the range %s',
     async (headers, range) => {
       stubGlobal('location', { href: 'https://app.test/' });
-      const { bytes, ranges } = await download([file({ ...STRONG, ...headers }, { cut: 300 }), file(STRONG)]);
-      expect([bytes, ranges()[1]]).toEqual([FILE, range]);
+      const { bytes, ranges } = await download([
+        file({ ...STRONG, ...headers }, { dropAfter: 300 }),
+        file(STRONG),
+      ]);
+      expect(bytes).toEqual(FILE);
+      expect(ranges()[1]).toBe(range);
     },
   );
 
@@ -366,13 +471,20 @@ describe.each([
     let written = 0;
     const chunk = Buffer.alloc(2 ** 16);
     const flood = (response) => {
-      const write = () => ((written += chunk.length), response.write(chunk, (error) => error || write()));
+      const write = () => {
+        written += chunk.length;
+        response.write(chunk, (error) => error || write());
+      };
       response.writeHead(200, STRONG).write(chunk, write);
     };
     const { body } = await open([flood]);
     await body[Symbol.asyncIterator]().next();
-    let seen;
-    await until(() => sleep(100).then(() => seen === (seen = written)), 'the server to be held back');
+    await until(async () => {
+      const before = written;
+      await sleep(100);
+      await letClientRead();
+      return written === before;
+    }, 'the server to be held back');
     expect(written).toBeLessThan(50 * 2 ** 20);
   });
 });
@@ -386,47 +498,39 @@ describe('with axios', () => {
     api.interceptors.request.use((config) => config);
     return { response: await api.get(url, { params: { id: 7 } }), requests };
   }
-  const cutOnce = [file(STRONG, { cut: 300 }), file(STRONG)];
+  const droppedOnce = [file(STRONG, { dropAfter: 300 }), file(STRONG)];
   const onResponse = (handler) => (api) => api.interceptors.response.use(handler);
 
   test('a resumed request is the same request, through the per-attempt interceptors', async () => {
     const prefix = (api) =>
       api.interceptors.request.use((config) => ({ ...config, url: `${config.url}/v1` }));
-    const { response, requests } = await get(cutOnce, { validateStatus: (status) => status === 200 }, prefix);
-    expect([await buffer(response.data), requests.map(({ url }) => url)]).toEqual([
-      FILE,
-      ['/v1?id=7', '/v1?id=7'],
-    ]);
-    expect([response.status, response.data.headers.etag, response.config.retryState.attempts]).toEqual([
-      200,
-      '"v1"',
-      2,
-    ]);
+    const { response, requests } = await get(
+      droppedOnce,
+      { validateStatus: (status) => status === 200 },
+      prefix,
+    );
+    expect(await buffer(response.data)).toEqual(FILE);
+    expect(requests.map(({ url }) => url)).toEqual(['/v1?id=7', '/v1?id=7']);
+    expect(response.status).toBe(200);
+    expect(response.data.headers.etag).toBe('"v1"');
+    expect(response.config.retryState.attempts).toBe(2);
   });
 
   test('an interceptor may deliver the stream itself', async () => {
-    expect(
-      await buffer(
-        (
-          await get(
-            cutOnce,
-            {},
-            onResponse(({ data }) => data),
-          )
-        ).response,
-      ),
-    ).toEqual(FILE);
+    const unwrap = onResponse(({ data }) => data);
+    const { response: stream } = await get(droppedOnce, {}, unwrap);
+    expect(await buffer(stream)).toEqual(FILE);
   });
 
   test('a stream that an interceptor has replaced, or has begun to read, is left alone', async () => {
     const replacement = new PassThrough();
     const replace = onResponse((response) => ({ ...response, data: replacement }));
-    expect((await get(cutOnce, {}, replace)).response.data).toBe(replacement);
-    const { response } = await get(
-      cutOnce,
-      {},
-      onResponse((response) => (response.data.setEncoding('hex'), response)),
-    );
+    expect((await get(droppedOnce, {}, replace)).response.data).toBe(replacement);
+    const decode = onResponse((response) => {
+      response.data.setEncoding('hex');
+      return response;
+    });
+    const { response } = await get(droppedOnce, {}, decode);
     expect((await rejection(buffer(response.data))).message).toBe('aborted');
   });
 
@@ -438,9 +542,9 @@ describe('with axios', () => {
     const events = [];
     const steps = [
       reply(503, {}, 'x'.repeat(2000)),
-      file(headers, { cut: 300 }),
+      file(headers, { dropAfter: 300 }),
       503,
-      file(headers, { cut: 600 }),
+      file(headers, { dropAfter: 600 }),
       file(headers),
     ];
     const { response } = await get(steps, { adapter, onDownloadProgress: (event) => events.push(event) });
@@ -448,19 +552,19 @@ describe('with axios', () => {
     await until(() => events.at(-1)?.progress === 1);
     let sum = 0;
     for (const { bytes, loaded, total } of events) {
-      expect({ loaded, total, isNew: bytes > 0 }).toEqual({
-        loaded: (sum += bytes),
-        total: 1000,
-        isNew: true,
-      });
+      sum += bytes;
+      expect(bytes).toBeGreaterThan(0);
+      expect(loaded).toBe(sum);
+      expect(total).toBe(1000);
     }
   });
 
   test('a download that fails under pipe raises no error event that nobody hears', async () => {
-    const { response } = await get([file(STRONG, { cut: 300 }), 404]);
+    const { response } = await get([file(STRONG, { dropAfter: 300 }), 404]);
     const output = response.data.pipe(new PassThrough()).resume();
     await until(() => response.data.closed);
-    expect([response.data.errored.status, output.writableEnded]).toEqual([404, false]);
+    expect(response.data.errored.status).toBe(404);
+    expect(output.writableEnded).toBe(false);
   });
 
   describe.each([
@@ -485,25 +589,25 @@ describe('with axios', () => {
     });
   });
 
-  test('maxContentLength holds for the whole, however it is cut', async () => {
-    const { response } = await get([file(STRONG, { cut: 600 }), file(STRONG)], { maxContentLength: 999 });
+  test('maxContentLength holds for the whole, however it is interrupted', async () => {
+    const { response } = await get([file(STRONG, { dropAfter: 600 }), file(STRONG)], {
+      maxContentLength: 999,
+    });
     expect((await rejection(buffer(response.data))).message).toBe('maxContentLength size of 999 exceeded');
   });
 });
 
 test("wrapFetch's response keeps its URL, and its readers resume too", async () => {
   const content = Buffer.from(JSON.stringify({ text: 'x'.repeat(999) }));
-  const { url } = await startServer([file(STRONG, { content, cut: 300 }), file(STRONG, { content })]);
+  const { url } = await startServer([file(STRONG, { content, dropAfter: 300 }), file(STRONG, { content })]);
   const response = await wrapFetch(fetch, { delay: 0, use: [resumeDownloads()] })(url);
-  expect([response.url, response.type, (await response.json()).text.length]).toEqual([
-    `${url}/`,
-    'basic',
-    999,
-  ]);
+  expect(response.url).toBe(`${url}/`);
+  expect(response.type).toBe('basic');
+  expect((await response.json()).text).toHaveLength(999);
 });
 
 test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortError')])(
-  '%s, from a body, is a cut',
+  '%s, from a body, is an interruption',
   async (error) => {
     const { url } = await startServer([file(STRONG)]);
     const body = new ReadableStream({ pull: (controller) => controller.error(error) });
@@ -516,7 +620,7 @@ test.each([new TypeError('Error in input stream'), new DOMException('', 'AbortEr
   },
 );
 
-test('the hash depends on every byte, and not on how the bytes are cut', () => {
+test('the hash depends on every byte, and not on how the bytes are split', () => {
   function hashOf(bytes, size) {
     const hash = new RunningHash();
     for (let start = 0; start < bytes.length; start += size) hash.add(bytes.subarray(start, start + size));

@@ -3,8 +3,8 @@ import http from 'node:http';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import NodeForm from 'form-data';
-import { rejection } from '../support/clock';
-import { stopReason } from '../support/scripted';
+import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import { never, stopReason } from '../support/scripted';
 import { endless, freePort, reply, reset, stall, startServer, truncate } from '../support/server';
 
 describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s', (name) => {
@@ -24,13 +24,13 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     return { api, ...server };
   }
 
-  test('a GET recovers from a status, a reset, a timeout and a body cut short', async () => {
-    const { api } = await setUp([reply(429, { 'retry-after': '0.02' }), reset, stall, truncate, 200], {
-      retries: 4,
-      jitter: 0,
-    });
-    const { data, config } = await api.get('/', { timeout: 300 });
-    expect([data, config.retryState.history[0]]).toEqual(['answer 5', { status: 429, delay: 20 }]);
+  test('a GET recovers from a status, a reset, a timeout and a truncated body', async () => {
+    useTickingClock();
+    const steps = [reply(429, { 'retry-after': '0.02' }), reset, passTimeout, truncate, 200];
+    const { api } = await setUp(steps, { retries: 4, jitter: 0 });
+    const { data, config } = await api.get('/', { timeout: LONG_TIMEOUT });
+    expect(data).toBe('answer 5');
+    expect(config.retryState.history[0]).toEqual({ status: 429, delay: 20 });
   });
 
   test.each([{}, { deadline: 60_000 }])(
@@ -58,36 +58,35 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
           null,
           options,
         );
-        api.interceptors.response.use(null, (error) => (seen.push(part), Promise.reject(error)));
+        api.interceptors.response.use(null, (error) => {
+          seen.push(part);
+          return Promise.reject(error);
+        });
       };
       const { api, requests } = await setUp([503], { retries: 1 }, (api) =>
         ['/a', '/b'].forEach((part) => prefix(api, part)),
       );
       ['/y', '/z'].forEach((part) => prefix(api, part));
       await rejection(api.get('/end'));
-      expect([requests.map(({ url }) => url), seen.join('')]).toEqual([
-        ['/a/b/y/z/end', '/a/b/y/z/end'],
-        '/a/b/a/b/y/z',
-      ]);
+      expect(requests.map(({ url }) => url)).toEqual(['/a/b/y/z/end', '/a/b/y/z/end']);
+      expect(seen.join('')).toBe('/a/b/a/b/y/z');
     },
   );
 
   test.each([
     ['JSON.parse as the transform', { transformResponse: (body) => JSON.parse(body) }],
     ['strict JSON', { responseType: 'json', transitional: { silentJSONParsing: false } }],
-  ])('with %s, an HTML error page is judged by its status', async (_, config) => {
+  ])('with %s, an HTML error page is classified by its status', async (_, config) => {
     const page = (status, headers) => reply(status, headers, '<html>');
     const { api } = await setUp(
       [page(504), page(429, { 'retry-after': '0.02' }), reply(200, {}, '7'), page(404)],
       { jitter: 0 },
     );
     const response = await api.get('/', config);
-    expect([response.data, response.config.retryState.history]).toEqual([
-      7,
-      [
-        { status: 504, delay: 0 },
-        { status: 429, delay: 20 },
-      ],
+    expect(response.data).toBe(7);
+    expect(response.config.retryState.history).toEqual([
+      { status: 504, delay: 0 },
+      { status: 429, delay: 20 },
     ]);
     const onGiveUp = jest.fn();
     expect((await rejection(api.get('/', { ...config, retry: { onGiveUp } }))).name).toBe('SyntaxError');
@@ -96,10 +95,14 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
 
   test('add-ons work together, and a changed body is resent as it was', async () => {
     const { failover, refreshAuth } = jest.requireActual('../../src');
-    const [nowhere, rows] = [`http://127.0.0.1:${await freePort()}`, [{ n: 1 }]];
+    const nowhere = `http://127.0.0.1:${await freePort()}`;
+    const rows = [{ n: 1 }];
     const { api, url, requests } = await setUp([401, 201]);
     let token = 'old';
-    const refresh = () => ((token = 'new'), (rows[0].n = 2));
+    const refresh = () => {
+      token = 'new';
+      rows[0].n = 2;
+    };
     const use = [failover([nowhere, url]), refreshAuth({ token: () => token, refresh })];
     api.defaults.headers.common.Authorization = 'Basic other';
     await api.post('/a', rows, { retry: { use } });
@@ -111,12 +114,17 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
   });
 
   test('a retry gets past a wrapper of request() that never passes it on', async () => {
+    useTickingClock();
     const { api } = await setUp([503, 200]);
-    api.request = () => new Promise(() => {});
+    api.request = () => {
+      // A wrapper may hold a retry for a second.
+      setImmediate(() => jest.advanceTimersByTime(1000));
+      return never();
+    };
     expect((await api.get('/')).data).toBe('answer 2');
   });
 
-  test('a POST is repeated only with evidence', async () => {
+  test('a POST is repeated only if it certainly was not applied', async () => {
     const nowhere = `http://127.0.0.1:${await freePort()}`;
     const { api } = await setUp([reset, reply(307, { location: nowhere }), 429], { retries: 1 });
     const reasons = [];
@@ -160,7 +168,10 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
       api.get('/', { cancelToken: token, retry: { onRetry: () => cancel() } }),
     );
     const late = await rejection(api.get('/', { retry: { deadline: 50 } }));
-    expect([aborted, cancelled, late].map(axios.isCancel)).toEqual([true, true, false]);
-    expect([late instanceof axios.AxiosError, late.code]).toEqual([true, 'ETIMEDOUT']);
+    expect(axios.isCancel(aborted)).toBe(true);
+    expect(axios.isCancel(cancelled)).toBe(true);
+    expect(axios.isCancel(late)).toBe(false);
+    expect(late).toBeInstanceOf(axios.AxiosError);
+    expect(late.code).toBe('ETIMEDOUT');
   });
 });

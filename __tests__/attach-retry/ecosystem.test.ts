@@ -7,8 +7,8 @@ import { ConcurrencyManager } from 'axios-concurrency';
 import MockAdapter from 'axios-mock-adapter';
 import rateLimit from 'axios-rate-limit';
 import { attachRetry } from '../../src';
-import { rejection } from '../support/clock';
-import { stall, startServer } from '../support/server';
+import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import { startServer } from '../support/server';
 
 describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   async function setUp(steps, addPlugin) {
@@ -27,13 +27,15 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     // Added before, it hands the first attempt's error to the calls that were waiting on it.
     const followers = side === 'before' ? undefined : 'answer 3';
     expect(outcomes.map(({ value }) => value?.data)).toEqual(['answer 3', followers, followers]);
-    expect([(await api.get('/')).cached, requests.length]).toEqual([true, 3]);
+    expect((await api.get('/')).cached).toBe(true);
+    expect(requests).toHaveLength(3);
   });
 
-  test('axios-cache-interceptor is not left waiting by a call that fails or is cut', async () => {
-    const { api } = await setUp([503, 503, 503, 503, stall, 200], setupCache);
+  test('axios-cache-interceptor is not left waiting by a call that fails or passes its deadline', async () => {
+    useTickingClock();
+    const { api } = await setUp([503, 503, 503, 503, passTimeout, 200], setupCache);
     await rejection(api.get('/'));
-    await rejection(api.get('/', { retry: { deadline: 200 } }));
+    await rejection(api.get('/', { retry: { deadline: LONG_TIMEOUT } }));
     expect((await api.get('/')).data).toBe('answer 6');
   });
 
@@ -57,9 +59,15 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
   });
 
   test('axios-concurrency gets its slots back, after retries and after a deadline', async () => {
-    const { api, plugin } = await setUp([stall, 503, 503, 200], (api) => ConcurrencyManager(api, 1));
-    await Promise.all([rejection(api.get('/', { retry: { deadline: 200 } })), api.get('/'), api.get('/')]);
-    expect([plugin.running, plugin.queue]).toEqual([[], []]);
+    useTickingClock();
+    const { api, plugin } = await setUp([passTimeout, 503, 503, 200], (api) => ConcurrencyManager(api, 1));
+    await Promise.all([
+      rejection(api.get('/', { retry: { deadline: LONG_TIMEOUT } })),
+      api.get('/'),
+      api.get('/'),
+    ]);
+    expect(plugin.running).toEqual([]);
+    expect(plugin.queue).toEqual([]);
   });
 
   test(`aws4-axios signs ${side === 'before' ? 'each attempt' : 'once'}`, async () => {
@@ -88,6 +96,7 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     const { api, plugin, requests } = await setUp([500], (api) => new MockAdapter(api));
     plugin.onGet().replyOnce(503).onGet().reply(200);
     await api.get('/');
-    expect([plugin.history.length, requests.length]).toEqual([2, 0]);
+    expect(plugin.history).toHaveLength(2);
+    expect(requests).toHaveLength(0);
   });
 });

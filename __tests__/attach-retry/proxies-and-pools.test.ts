@@ -6,11 +6,12 @@ import selfsigned from 'selfsigned';
 import { Agent, fetch as undiciFetch, ProxyAgent } from 'undici';
 import { afterTest } from '../support/cleanup';
 import { axiosClient, fetchClient, many } from '../support/clients';
+import { LONG_TIMEOUT, passTimeout, useTickingClock } from '../support/clock';
 import { errorWith } from '../support/scripted';
 import { freePort, listen, reply, startServer } from '../support/server';
 
 /** Makes a call with one retry to spare, and tells why it stopped. */
-async function verdict(connect, url, request) {
+async function outcomeOf(connect, url, request) {
   let reason = 'recovered';
   await connect({ delay: 0, retries: 1, onGiveUp: (event) => (reason = event.reason) })(url, request);
   return reason;
@@ -43,32 +44,39 @@ describe('a POST whose TLS handshake', () => {
   };
 
   test.each([
-    ['is closed', (socket) => socket.end(), {}],
-    ['is reset', (socket) => socket.resetAndDestroy(), {}],
-    ['is reset, with redirects off', (socket) => socket.resetAndDestroy(), { maxRedirects: 0 }],
-    ['times out', () => {}, { timeout: 100 }],
-  ])('%s is repeated', async (_, drop, config) => {
-    expect(await verdict(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
+    { name: 'is closed', drop: (socket) => socket.end(), config: {} },
+    { name: 'is reset', drop: (socket) => socket.resetAndDestroy(), config: {} },
+    {
+      name: 'is reset, with redirects off',
+      drop: (socket) => socket.resetAndDestroy(),
+      config: { maxRedirects: 0 },
+    },
+    { name: 'times out', drop: () => {}, config: { timeout: 100 } },
+  ])('$name is repeated', async ({ drop, config }) => {
+    expect(await outcomeOf(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
   });
 
   test('is closed is repeated through fetch, if no redirect can hide', async () => {
     const url = await dropping((socket) => socket.end());
-    expect(await verdict(fetchClient, url, POST)).toBe('retries-exhausted');
-    expect(await verdict(fetchClient, url, { method: 'POST' })).toBe('not-idempotent');
+    expect(await outcomeOf(fetchClient, url, POST)).toBe('retries-exhausted');
+    expect(await outcomeOf(fetchClient, url, { method: 'POST' })).toBe('not-idempotent');
   });
 
   test('is closed after a redirect is not', async () => {
     const { url } = await startServer([reply(307, { location: await dropping((socket) => socket.end()) })]);
-    expect(await verdict(viaHttp(), url, POST)).toBe('not-idempotent');
+    expect(await outcomeOf(viaHttp(), url, POST)).toBe('not-idempotent');
   });
 
   test.each([
     ['a reset', (_, response) => response.socket.destroy()],
     ['a 502', (_, response) => response.writeHead(502).end()],
-    ['silence', () => {}],
+    ['silence', passTimeout],
   ])('is completed, and that then gets %s, is not', async (_, handler) => {
     const url = await tlsServer({}, handler);
-    expect(await verdict(viaHttp({ ...trusting(), timeout: 500 }), url, POST)).toBe('not-idempotent');
+    useTickingClock();
+    expect(await outcomeOf(viaHttp({ ...trusting(), timeout: LONG_TIMEOUT }), url, POST)).toBe(
+      'not-idempotent',
+    );
   });
 });
 
@@ -78,7 +86,7 @@ test.each([
   { code: 'ESERVFAIL' },
 ])('a POST is repeated after the DNS failure %j', async (failure) => {
   const lookup = (host, _, done) => done(errorWith(failure));
-  expect(await verdict(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
+  expect(await outcomeOf(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
 });
 
 describe.each([
@@ -100,11 +108,11 @@ describe.each([
     ['is down', freePort],
     ['refuses the tunnel', () => refusing(502)],
   ])('a POST is repeated if the proxy %s', async (_, start) => {
-    expect(await verdict(viaProxy(await start()), await target(), POST)).toBe('retries-exhausted');
+    expect(await outcomeOf(viaProxy(await start()), await target(), POST)).toBe('retries-exhausted');
   });
 
   test('a 407 is permanent', async () => {
-    expect(await verdict(viaProxy(await refusing(407)), await target())).toBe('not-retryable');
+    expect(await outcomeOf(viaProxy(await refusing(407)), await target())).toBe('not-retryable');
   });
 
   test('a 502 that comes through the tunnel proves nothing', async () => {
@@ -118,7 +126,7 @@ describe.each([
         .pipe(upstream.on('error', () => {}))
         .pipe(socket);
     };
-    expect(await verdict(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
+    expect(await outcomeOf(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
   });
 });
 
@@ -128,12 +136,12 @@ describe.each([
 ])('through %s', (_, via) => {
   test('a server with no TLS version in common is permanent', async () => {
     const url = await tlsServer({ minVersion: 'TLSv1.3' });
-    expect(await verdict(via({ maxVersion: 'TLSv1.2' }), url)).toBe('not-retryable');
+    expect(await outcomeOf(via({ maxVersion: 'TLSv1.2' }), url)).toBe('not-retryable');
   });
 
   test('headers that are too large are permanent', async () => {
     const { url } = await startServer([reply(200, { cookie: 'x'.repeat(99_000) })]);
-    expect(await verdict(via(), url)).toBe('not-retryable');
+    expect(await outcomeOf(via(), url)).toBe('not-retryable');
   });
 });
 
@@ -143,23 +151,29 @@ test.each([
   ['wrapFetch', () => fetchClient],
 ])('through %s, one retry gets past a pool of eight stale sockets', async (_, via) => {
   const stale = new Set();
+  // Holding the first answers until all eight requests have come gives each a socket of its own.
+  const held = [];
+  const hold = (response) => {
+    held.push(response);
+    if (held.length === 8) held.forEach(reply(200));
+  };
   const answer = (response) =>
-    stale.has(response.socket) ? response.socket.destroy() : setTimeout(reply(200), 20, response);
-  const { url, sockets } = await startServer([answer]);
+    stale.has(response.socket) ? response.socket.destroy() : reply(200)(response);
+  const { url, sockets } = await startServer([...Array(8).fill(hold), answer]);
   const send = via()({ delay: 10, retries: 1 });
   await many(8, () => send(url));
   for (const socket of sockets) stale.add(socket);
-  expect([stale.size, (await send(url)).status]).toEqual([8, 200]);
+  expect(stale.size).toBe(8);
+  expect((await send(url)).status).toBe(200);
 });
 
 test("a stale socket doesn't cost another host its idle ones", async () => {
   const httpAgent = new http.Agent({ keepAlive: true });
-  const [flaky, steady] = [
-    await startServer([200, (response) => response.socket.destroy(), 200]),
-    await startServer([200]),
-  ];
+  const flaky = await startServer([200, (response) => response.socket.destroy(), 200]);
+  const steady = await startServer([200]);
   const send = viaHttp({ httpAgent, lookup: async () => ['127.0.0.1', 4] })({ delay: 0 });
   await send(`http://steady.test:${steady.port}`);
   await send(flaky.url).then(() => send(flaky.url));
-  expect([flaky.requests.length, steady.sockets.size]).toEqual([3, 1]);
+  expect(flaky.requests).toHaveLength(3);
+  expect(steady.sockets.size).toBe(1);
 });

@@ -4,11 +4,11 @@ import net from 'node:net';
 import pg from 'pg';
 import { retryPostgres } from '../../src';
 import { afterTest, cleanUp } from '../support/cleanup';
-import { rejection, sleep, until } from '../support/clock';
+import { LONG_TIMEOUT, passTimeout, rejection, sleep, until, useTickingClock } from '../support/clock';
 import { accepts, findProgram, scratchFolder, startProgram } from '../support/programs';
 import { freePort, listen } from '../support/server';
 
-const MOST_CONNECTIONS = 30;
+const MAX_CONNECTIONS = 30;
 const folder = scratchFolder();
 // PostgreSQL refuses to run as root.
 const owner = process.getuid() === 0 ? { uid: 65_534, gid: 65_534, cwd: folder.path } : {};
@@ -31,7 +31,7 @@ async function startServer() {
   const flags = [
     'fsync=off',
     'deadlock_timeout=50ms',
-    `max_connections=${MOST_CONNECTIONS}`,
+    `max_connections=${MAX_CONNECTIONS}`,
     'unix_socket_directories=',
   ];
   const parameters = [
@@ -60,8 +60,8 @@ function createPool(more) {
 const orders = async () => (await query('SELECT * FROM orders')).length;
 const insert = (client) => client.query('INSERT INTO orders DEFAULT VALUES');
 
-/** Hooks that note the code of each failure that is retried. */
-function noting(options) {
+/** Hooks that record the code of each failure that is retried. */
+function recordRetries(options) {
   const codes = [];
   return {
     codes,
@@ -89,10 +89,10 @@ async function startProxy(onAnswer) {
 }
 
 async function losingOneCommitAnswer() {
-  let cuts = 1;
+  let drops = 1;
   return (
     await startProxy((answer, client) =>
-      answer.includes('COMMIT') && cuts-- ? client.destroy() : client.write(answer),
+      answer.includes('COMMIT') && drops-- ? client.destroy() : client.write(answer),
     )
   ).port;
 }
@@ -124,7 +124,7 @@ beforeEach(() =>
 
 test('20 concurrent transfers commit once each, through serialization failures and a deadlock', async () => {
   const pool = createPool();
-  const { codes, options } = noting({ isolation: 'serializable' });
+  const { codes, options } = recordRetries({ isolation: 'serializable' });
   let holding = 0;
   const transfer =
     (from, amount, deadlocks) =>
@@ -134,7 +134,10 @@ test('20 concurrent transfers commit once each, through serialization failures a
       await insert(client);
       await move(from, -amount);
       // The first two each hold one account until the other has its own.
-      if (deadlocks && attempt === 1) await ((holding += 1), until(() => holding === 2));
+      if (deadlocks && attempt === 1) {
+        holding += 1;
+        await until(() => holding === 2);
+      }
       await move(1 - from, amount);
     };
   const start = (index) => retryPostgres(pool, transfer(index % 2, index + 1, index < 2), options);
@@ -151,51 +154,54 @@ test('20 concurrent transfers commit once each, through serialization failures a
 }, 60_000);
 
 test.each(['SIGINT', 'SIGQUIT'])(
-  'a restart by %s in mid-transaction is ridden out, with idle clients in the pool',
+  'a restart by %s in mid-transaction is survived, with idle clients in the pool',
   async (signal) => {
     const pool = createPool();
     await Promise.all([1, 2, 3].map(() => pool.query('SELECT pg_sleep(0.05)')));
+    const { codes, options } = recordRetries();
     let restart;
     const work = async (client, { attempt }) => {
       await insert(client);
       if (attempt > 1) return;
       await stopServer(signal);
-      restart = sleep(200).then(startServer);
+      restart = until(() => codes.includes('ECONNREFUSED')).then(startServer);
       // Without this, COMMIT could leave before the client has noticed, and its outcome would be unknown.
       await client.query('SELECT 1');
     };
-    const { codes, options } = noting();
     await retryPostgres(pool, work, options);
     await restart;
     expect(codes).toContain('ECONNREFUSED');
-    expect([await orders(), pool.totalCount]).toEqual([1, 1]);
+    expect(await orders()).toBe(1);
+    expect(pool.totalCount).toBe(1);
   },
 );
 
-test('a server that is out of connections is ridden out', async () => {
-  const hogs = [];
-  for (let hog; (hog = await connect().catch(() => {}));) hogs.push(hog);
+test('a call survives a server that is out of connections', async () => {
+  const others = [];
+  for (let other; (other = await connect().catch(() => {}));) others.push(other);
   const codes = [];
-  const onRetry = ({ error }) => (
-    codes.push(error.code),
-    Promise.all(hogs.splice(0).map((hog) => hog.end()))
-  );
+  const onRetry = ({ error }) => {
+    codes.push(error.code);
+    return Promise.all(others.splice(0).map((other) => other.end()));
+  };
   await retryPostgres(createPool(), insert, { onRetry });
-  expect([codes[0], await orders()]).toEqual(['53300', 1]);
+  expect(codes[0]).toBe('53300');
+  expect(await orders()).toBe(1);
 });
 
 test.each([
   [undefined, 1],
   [true, 2],
 ])(
-  'a connection cut between COMMIT and its answer, with idempotent: %s, commits %i times',
+  'a connection lost between COMMIT and its answer, with idempotent: %s, commits %i times',
   async (idempotent, commits) => {
     const pool = createPool({ port: await losingOneCommitAnswer() });
     const outcome = await retryPostgres(pool, (client) => insert(client).then(() => 'done'), {
       delay: 0,
       idempotent,
     }).catch((error) => error.code);
-    expect([outcome, await orders()]).toEqual([idempotent ? 'done' : 'ERR_COMMIT_UNKNOWN', commits]);
+    expect(outcome).toBe(idempotent ? 'done' : 'ERR_COMMIT_UNKNOWN');
+    expect(await orders()).toBe(commits);
   },
 );
 
@@ -206,7 +212,9 @@ test.each([
   const pool = createPool();
   const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
   expect((await rejection(retryPostgres(pool, work))).code).toBe(code);
-  expect([work.mock.calls.length, pool.idleCount, await orders()]).toEqual([1, 1, 0]);
+  expect(work).toHaveBeenCalledTimes(1);
+  expect(pool.idleCount).toBe(1);
+  expect(await orders()).toBe(0);
 });
 
 test('a callback that swallows a failed statement does not pass for a success', async () => {
@@ -214,24 +222,45 @@ test('a callback that swallows a failed statement does not pass for a success', 
   await expect(retryPostgres(createPool(), work)).rejects.toThrow('was rolled back');
 });
 
+const sleepOnServer = (client) => client.query('SELECT pg_sleep(600)');
+const isServerSleeping = async () =>
+  (await query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).length > 0;
+
+function timeoutSignal() {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(new DOMException('', 'TimeoutError')), LONG_TIMEOUT);
+  return controller.signal;
+}
+
 describe.each([
-  ['an abort', () => ({ signal: AbortSignal.timeout(500) })],
-  ['the deadline', () => ({ deadline: 500 })],
+  ['an abort', () => ({ signal: timeoutSignal() })],
+  ['the deadline', () => ({ deadline: LONG_TIMEOUT })],
 ])('%s', (_, limit) => {
   test.each([
-    ['a statement', (client) => client.query('SELECT pg_sleep(600)')],
-    ["the callback's own work", () => sleep(800)],
-  ])('during %s rolls back and frees the locks, and nothing commits afterwards', async (_, linger) => {
-    let callback;
-    const work = (client) =>
-      (callback = insert(client)
-        .then(() => linger(client))
-        .finally(() => insert(client)));
-    expect((await rejection(retryPostgres(createPool(), work, limit()))).name).toBe('TimeoutError');
-    await rejection(callback);
-    await query("SET lock_timeout = '10s'; LOCK orders");
-    expect(await orders()).toBe(0);
-  });
+    { name: 'a statement', linger: sleepOnServer, hasBegun: isServerSleeping },
+    { name: "the callback's own work", linger: () => sleep(LONG_TIMEOUT + 300), hasBegun: () => true },
+  ])(
+    'during $name rolls back and frees the locks, and nothing commits afterwards',
+    async ({ linger, hasBegun }) => {
+      useTickingClock();
+      let callback;
+      let isInserted = false;
+      const work = (client) =>
+        (callback = insert(client)
+          .then(() => {
+            isInserted = true;
+            return linger(client);
+          })
+          .finally(() => insert(client)));
+      const call = rejection(retryPostgres(createPool(), work, limit()));
+      await until(() => isInserted && hasBegun());
+      passTimeout();
+      expect((await call).name).toBe('TimeoutError');
+      await rejection(callback);
+      await query("SET lock_timeout = '10s'; LOCK orders");
+      expect(await orders()).toBe(0);
+    },
+  );
 });
 
 test("the lost answer to an inner call's COMMIT does not make the outer call repeat it", async () => {
@@ -239,7 +268,8 @@ test("the lost answer to an inner call's COMMIT does not make the outer call rep
   const error = await rejection(
     retryPostgres(createPool(), () => retryPostgres(inner, insert), { delay: 0 }),
   );
-  expect([error.code, await orders()]).toEqual(['ERR_COMMIT_UNKNOWN', 1]);
+  expect(error.code).toBe('ERR_COMMIT_UNKNOWN');
+  expect(await orders()).toBe(1);
 });
 
 test('nor does it if the outer connection drops too, and the callback throws an error of its own', async () => {
@@ -251,10 +281,11 @@ test('nor does it if the outer connection drops too, and the callback throws an 
   const work = () =>
     retryPostgres(pool, insert).catch(() => sleep(100).then(() => Promise.reject(new Error('ours'))));
   const error = await rejection(retryPostgres(pool, work, { delay: 0 }));
-  expect([error.message, await orders()]).toEqual(['ours', 1]);
+  expect(error.message).toBe('ours');
+  expect(await orders()).toBe(1);
 });
 
-test('a deferred trigger that refuses the COMMIT is a known outcome', async () => {
+test('a deferred trigger that rejects the COMMIT is a known outcome', async () => {
   const work = (client) =>
     client.query(`
       CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
@@ -264,11 +295,12 @@ test('a deferred trigger that refuses the COMMIT is a known outcome', async () =
 });
 
 test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; end'])(
-  "a callback's own %s is refused, and nothing commits",
+  "a callback's own %s is rejected, and nothing commits",
   async (statement) => {
     const work = jest.fn((client) => insert(client).then(() => client.query(statement)));
     await expect(retryPostgres(createPool(), work)).rejects.toThrow('must not end the transaction');
-    expect([work.mock.calls.length, await orders()]).toEqual([1, 0]);
+    expect(work).toHaveBeenCalledTimes(1);
+    expect(await orders()).toBe(0);
   },
 );
 
@@ -291,7 +323,8 @@ test('a pool of eight connections that have died unnoticed is no trouble', async
   await warmUp(pool);
   for (const socket of proxy.sockets) dead.add(socket);
   await retryPostgres(pool, insert, { retries: 0 });
-  expect([dead.size, await orders()]).toEqual([8, 1]);
+  expect(dead.size).toBe(8);
+  expect(await orders()).toBe(1);
 });
 
 test('when eight connections have become read-only, as after a failover, one retry gets a new one', async () => {
@@ -299,9 +332,10 @@ test('when eight connections have become read-only, as after a failover, one ret
   const clients = await Promise.all(Array.from({ length: 8 }, () => pool.connect()));
   for (const client of clients)
     await client.query('SET default_transaction_read_only = on').then(() => client.release());
-  const { codes, options } = noting({ retries: 1 });
+  const { codes, options } = recordRetries({ retries: 1 });
   await retryPostgres(pool, insert, options);
-  expect([codes, await orders()]).toEqual([['25006'], 1]);
+  expect(codes).toEqual(['25006']);
+  expect(await orders()).toBe(1);
 });
 
 describe('through PgBouncer', () => {
@@ -311,9 +345,16 @@ describe('through PgBouncer', () => {
     writeFileSync(
       `${folder.path}/pgbouncer.ini`,
       [
-        ...['[databases]', `postgres = host=127.0.0.1 port=${port}`, '[pgbouncer]'],
-        ...['listen_addr = 127.0.0.1', `listen_port = ${poolerPort}`, 'unix_socket_dir ='],
-        ...['auth_type = trust', `auth_file = ${folder.path}/users.txt`, 'pool_mode = transaction', settings],
+        '[databases]',
+        `postgres = host=127.0.0.1 port=${port}`,
+        '[pgbouncer]',
+        'listen_addr = 127.0.0.1',
+        `listen_port = ${poolerPort}`,
+        'unix_socket_dir =',
+        'auth_type = trust',
+        `auth_file = ${folder.path}/users.txt`,
+        'pool_mode = transaction',
+        settings,
       ].join('\n'),
     );
     const stop = startProgram(findProgram('pgbouncer', 'pgbouncer'), [`${folder.path}/pgbouncer.ini`], owner);
@@ -322,32 +363,38 @@ describe('through PgBouncer', () => {
     return poolerPort;
   }
 
-  test('a pooler with no client slot left is ridden out', async () => {
+  test('a call survives a pooler with no client slot left', async () => {
     const poolerPort = await startPooler('max_client_conn = 1');
-    let hog;
+    let other;
     // The connection that saw the port open may still hold the slot.
     await until(() =>
-      (hog = new pg.Client(settings({ port: poolerPort }))).connect().then(
+      (other = new pg.Client(settings({ port: poolerPort }))).connect().then(
         () => true,
         () => false,
       ),
     );
     const codes = [];
-    const onRetry = ({ code }) => codes.push(code) === 1 && hog.end();
+    const onRetry = ({ code }) => codes.push(code) === 1 && other.end();
     await retryPostgres(createPool({ port: poolerPort }), insert, { onRetry });
-    expect([codes[0], await orders()]).toEqual(['08P01', 1]);
+    expect(codes[0]).toBe('08P01');
+    expect(await orders()).toBe(1);
   });
 
   test('an unknown database is permanent', async () => {
     const pool = createPool({ port: await startPooler(''), database: 'missing' });
-    const { codes, options } = noting();
-    expect([(await rejection(retryPostgres(pool, insert, options))).code, codes]).toEqual(['08P01', []]);
+    const { codes, options } = recordRetries();
+    expect((await rejection(retryPostgres(pool, insert, options))).code).toBe('08P01');
+    expect(codes).toEqual([]);
   });
 
   test('a statement that meets the deadline is cancelled, which frees its locks', async () => {
     const pool = createPool({ port: await startPooler('') });
-    const work = (client) => insert(client).then(() => client.query('SELECT pg_sleep(600)'));
-    await rejection(retryPostgres(pool, work, { deadline: 500 }));
+    useTickingClock();
+    const work = (client) => insert(client).then(() => sleepOnServer(client));
+    const call = rejection(retryPostgres(pool, work, { deadline: LONG_TIMEOUT }));
+    await until(isServerSleeping);
+    passTimeout();
+    await call;
     await query("SET lock_timeout = '10s'; LOCK orders");
     expect(await orders()).toBe(0);
   });

@@ -1,5 +1,6 @@
 import http2 from 'node:http2';
 import net from 'node:net';
+import { letClientRead } from './clock';
 import { listen } from './server';
 
 /**
@@ -7,7 +8,8 @@ import { listen } from './server';
  * that it came on, which can `close()` or `fallSilent()`.
  */
 export async function startHttp2Server(steps) {
-  const [requests, connections] = [[], []];
+  const requests = [];
+  const connections = [];
   const server = http2.createServer().on('sessionError', () => {});
   server.on('stream', (stream, headers) => {
     const connection = connections.find(({ port }) => port() === stream.session.socket.remotePort);
@@ -24,19 +26,22 @@ export async function startHttp2Server(steps) {
       .on('error', () => {})
       .pipe(upstream)
       .pipe(client);
-    const fallSilent = () => (client.unpipe().resume(), upstream.unpipe());
+    const fallSilent = () => {
+      client.unpipe().resume();
+      upstream.unpipe();
+    };
     connections.push({ port: () => upstream.localPort, close: () => client.end(), fallSilent });
   });
   return { ...(await listen(relay)), requests };
 }
 
-export const whole = (body, headers) => (stream) => (
-  stream.respond({ 'content-length': body.length, ...headers }),
-  stream.end(body)
-);
+export const whole = (body, headers) => (stream) => {
+  stream.respond({ 'content-length': body.length, ...headers });
+  stream.end(body);
+};
 
 /** Sends the start of a body, and then does `fault(stream, connection)`. */
 export const partly = (start, headers, fault) => (stream, connection) => {
   stream.respond(headers);
-  stream.write(start, () => setTimeout(() => fault(stream, connection), 30));
+  stream.write(start, () => letClientRead().then(() => fault(stream, connection)));
 };

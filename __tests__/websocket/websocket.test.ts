@@ -5,7 +5,18 @@ import selfsigned from 'selfsigned';
 import { WebSocket, WebSocketServer } from 'ws';
 import { reconnectWebSocket } from '../../src';
 import { fakeBrowser } from '../support/browser';
-import { advance, fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { never } from '../support/scripted';
 import { freePort, listen } from '../support/server';
 
@@ -17,7 +28,7 @@ describe('against a ws server', () => {
   };
   const opener = (port) => jest.fn(() => new WebSocket(`ws://127.0.0.1:${port}`));
 
-  test('it rides out a refusal, a drop and a restart, and resolves on a normal close', async () => {
+  test('it survives a refused connection, a drop and a restart, and resolves on a normal close', async () => {
     const port = await freePort();
     const steps = [
       (socket) => socket.terminate(),
@@ -68,14 +79,14 @@ describe('against a ws server', () => {
   };
 
   test.each([
-    [401, '', {}, [], 'not-retryable'],
-    [503, '', {}, [1], 'retries-exhausted'],
-    [429, 'retry-after: 0.02\r\n', {}, [20], 'retries-exhausted'],
-    [429, 'retry-after: 61\r\n', {}, [], 'retry-after-too-long'],
-    [404, '', { statusCodes: [404] }, [1], 'retries-exhausted'],
+    { status: 401, headers: '', options: {}, waits: [], reason: 'not-retryable' },
+    { status: 503, headers: '', options: {}, waits: [1], reason: 'retries-exhausted' },
+    { status: 429, headers: 'retry-after: 0.02\r\n', options: {}, waits: [20], reason: 'retries-exhausted' },
+    { status: 429, headers: 'retry-after: 61\r\n', options: {}, waits: [], reason: 'retry-after-too-long' },
+    { status: 404, headers: '', options: { statusCodes: [404] }, waits: [1], reason: 'retries-exhausted' },
   ])(
-    'a handshake refused with %i and %j follows the HTTP rules, under %j',
-    async (status, headers, options, waits, reason) => {
+    'a handshake that gets a $status follows the HTTP rules: under $options, it waits $waits and ends with $reason',
+    async ({ status, headers, options, waits, reason }) => {
       const seen = [];
       const hooks = {
         onRetry: ({ delay }) => seen.push(delay),
@@ -96,7 +107,7 @@ describe('against a ws server', () => {
     },
   );
 
-  test('a bad certificate is dialled once', async () => {
+  test('a bad certificate is tried once', async () => {
     const pems = await selfsigned.generate([{ name: 'commonName', value: 'localhost' }], {
       keyType: 'ec',
       algorithm: 'sha256',
@@ -110,9 +121,13 @@ describe('against a ws server', () => {
   });
 
   test('a silent socket is closed without waiting for its peer', async () => {
+    useTickingClock();
     const steps = [(_, request) => request.socket.pause(), (socket) => socket.close(1000)];
     const open = opener((await serve((...connection) => steps.shift()(...connection))).port);
-    await reconnectWebSocket(open, { delay: 60_000, idleTimeout: 200 });
+    const call = reconnectWebSocket(open, { delay: 60_000, idleTimeout: LONG_TIMEOUT });
+    await until(() => open.mock.results[0]?.value.readyState === WebSocket.OPEN);
+    passTimeout();
+    await call;
     await until(() => open.mock.results[0].value.readyState === WebSocket.CLOSED);
   });
 
@@ -141,9 +156,9 @@ describe('on a fake clock', () => {
   }
 
   /** Each socket opens at once and closes with a code after an uptime; without an uptime it never opens. */
-  const sockets = (...lives) =>
+  const sockets = (...connections) =>
     jest.fn(() => {
-      const [code, uptime] = lives.length > 1 ? lives.shift() : lives[0];
+      const [code, uptime] = connections.length > 1 ? connections.shift() : connections[0];
       const socket = new FakeSocket();
       if (uptime !== undefined) queueMicrotask(() => socket.emit('open', 1));
       if (code) setTimeout(() => socket.emit('close', 3, { code, reason: '' }), uptime);
@@ -159,10 +174,12 @@ describe('on a fake clock', () => {
 
   test.each([[1002, 1], [1003, 1], [1007, 1], [1008, 1], [1009, 1], [1010, 1], [1015], [4001, 1]])(
     'it gives up after %i',
-    async (...life) => {
+    async (...connection) => {
       const onGiveUp = jest.fn();
-      expect((await fail(reconnectWebSocket(sockets(life), { onGiveUp }))).code).toBe(life[0]);
-      expect(onGiveUp.mock.calls[0][0].message).toBe(`attempt 1 got ${life[0]}; giving up: not-retryable`);
+      expect((await fail(reconnectWebSocket(sockets(connection), { onGiveUp }))).code).toBe(connection[0]);
+      expect(onGiveUp.mock.calls[0][0].message).toBe(
+        `attempt 1 got ${connection[0]}; giving up: not-retryable`,
+      );
     },
   );
 
@@ -174,22 +191,28 @@ describe('on a fake clock', () => {
   });
 
   test.each([
-    [4999, {}, [500, 1000, 2000]],
-    [5000, {}, [500, 1000, 500, 1000, 2000]],
-    [100, { minUptime: 100 }, [500, 1000, 500, 1000, 2000]],
-  ])('with one connection of %i ms and %j, the waits are %j', async (uptime, options, expected) => {
-    const waits = [];
-    await advance(60_000);
-    const open = sockets([1006], [1006, 1], [1006, uptime], [1006]);
-    await fail(
-      reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }),
-    );
-    expect(waits).toEqual(expected);
-  });
+    { uptime: 4999, options: {}, expected: [500, 1000, 2000] },
+    { uptime: 5000, options: {}, expected: [500, 1000, 500, 1000, 2000] },
+    { uptime: 100, options: { minUptime: 100 }, expected: [500, 1000, 500, 1000, 2000] },
+  ])(
+    'with one connection of $uptime ms and $options, the waits are $expected',
+    async ({ uptime, options, expected }) => {
+      const waits = [];
+      await advance(60_000);
+      const open = sockets([1006], [1006, 1], [1006, uptime], [1006]);
+      await fail(
+        reconnectWebSocket(open, { jitter: 0, onRetry: ({ delay }) => waits.push(delay), ...options }),
+      );
+      expect(waits).toEqual(expected);
+    },
+  );
 
   test('a connection that stayed up renews waitForOnline too', async () => {
     const browser = fakeBrowser(true);
-    const onRetry = () => (browser.goOffline(), void setTimeout(browser.goOnline, 900));
+    const onRetry = () => {
+      browser.goOffline();
+      setTimeout(browser.goOnline, 900);
+    };
     const open = sockets([1006, 6000], [1006, 6000], [1000, 1]);
     await finish(reconnectWebSocket(open, { delay: 0, waitForOnline: 1000, onRetry }));
     expect(performance.now()).toBe(6900 + 6900 + 1);
@@ -211,10 +234,8 @@ describe('on a fake clock', () => {
       message: 'WebSocket got no message within idleTimeout',
       code: 1006,
     });
-    expect([performance.now(), open.mock.results.map(({ value }) => value.close.mock.calls.length)]).toEqual([
-      3800,
-      [1, 1],
-    ]);
+    expect(performance.now()).toBe(3800);
+    expect(open.mock.results.map(({ value }) => value.close.mock.calls.length)).toEqual([1, 1]);
   });
 
   test('silence is no uptime, even under an idleTimeout over minUptime', async () => {
@@ -231,7 +252,8 @@ describe('on a fake clock', () => {
       return socket;
     };
     await finish(reconnectWebSocket(failing, { delay: 0 }));
-    expect([performance.now(), open.mock.calls.length]).toEqual([60, 2]);
+    expect(performance.now()).toBe(60);
+    expect(open).toHaveBeenCalledTimes(2);
   });
 
   test('open may be async, and may hand over a socket that is open or closed already', async () => {
@@ -248,18 +270,24 @@ describe('on a fake clock', () => {
       await fail(reconnectWebSocket(() => sleep(500).then(() => late), options));
       expect(performance.now()).toBe(100);
       await advance(500);
-      expect([late.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+      expect(late.close).toHaveBeenCalledTimes(1);
+      expect(jest.getTimerCount()).toBe(0);
     },
   );
 
   test('an open that aborts the call has its socket closed', async () => {
     const controller = new AbortController();
     const socket = new FakeSocket();
-    await fail(reconnectWebSocket(() => (controller.abort(), socket), { signal: controller.signal }));
-    expect([socket.close.mock.calls.length, jest.getTimerCount()]).toEqual([1, 0]);
+    const open = () => {
+      controller.abort();
+      return socket;
+    };
+    await fail(reconnectWebSocket(open, { signal: controller.signal }));
+    expect(socket.close).toHaveBeenCalledTimes(1);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
-  test('what open throws is judged as retry judges it', async () => {
+  test('what open throws is classified as retry classifies it', async () => {
     const open = sockets([1000, 1]).mockRejectedValueOnce(new Error('no token'));
     expect((await finish(reconnectWebSocket(open))).code).toBe(1000);
     expect((await fail(reconnectWebSocket(() => new WebSocket('not a url')))).name).toBe('SyntaxError');

@@ -1,7 +1,7 @@
 // Whatever bare fetch does with a call, it does through wrapFetch.
 import { circuitBreaker, rateLimit, wrapFetch } from '../../src';
 import { stubGlobal } from '../support/cleanup';
-import { rejection, until } from '../support/clock';
+import { fail, finish, rejection, until, useFakeClock } from '../support/clock';
 import { withPollution } from '../support/pollution';
 import { never } from '../support/scripted';
 import { startServer } from '../support/server';
@@ -10,11 +10,13 @@ const answering = (...statuses) => jest.fn(async () => new Response('body', { st
 
 describe('with no function', () => {
   test('it calls the global fetch of the moment, on each attempt', async () => {
-    const [first, second] = [answering(503), answering(200)];
+    const first = answering(503);
+    const second = answering(200);
     const send = wrapFetch({ delay: 0, onRetry: () => stubGlobal('fetch', second) });
     stubGlobal('fetch', first);
     expect((await send('https://api.test')).status).toBe(200);
-    expect([first, second].map(({ mock }) => mock.calls.length)).toEqual([1, 1]);
+    expect(first).toHaveBeenCalledTimes(1);
+    expect(second).toHaveBeenCalledTimes(1);
   });
 
   test.each([
@@ -32,7 +34,8 @@ describe('with no function', () => {
   });
 
   test('a patch of the global may send another request through it', async () => {
-    const [send, real] = [wrapFetch(), answering(200, 200)];
+    const send = wrapFetch();
+    const real = answering(200, 200);
     stubGlobal('fetch', (url) =>
       Promise.all([url !== '/log' && send('/log'), real(url)]).then(([, answer]) => answer),
     );
@@ -70,11 +73,13 @@ describe('with a signal that has aborted', () => {
     ['a Request', (url, init) => [new Request(url, init)]],
   ])('the body of %s is cancelled with the reason, and nothing is sent', async (_, parameters) => {
     const { url, requests } = await startServer([200]);
-    const [cancel, onGiveUp] = [jest.fn(), jest.fn()];
+    const cancel = jest.fn();
+    const onGiveUp = jest.fn();
     const init = { method: 'POST', duplex: 'half', body: new ReadableStream({ cancel }), signal };
     expect(await rejection(wrapFetch({ onGiveUp })(...parameters(url, init)))).toBe(reason);
     await until(() => cancel.mock.calls.length);
-    expect({ cancelled: cancel.mock.calls, requests }).toEqual({ cancelled: [[reason]], requests: [] });
+    expect(cancel.mock.calls).toEqual([[reason]]);
+    expect(requests).toEqual([]);
     expect(onGiveUp.mock.calls).toMatchObject([[{ reason: 'aborted', attempt: 0 }]]);
   });
 
@@ -90,12 +95,13 @@ describe('with a signal that has aborted', () => {
 
 test.each([
   ['ends in a queue', { use: [rateLimit({ limit: 1, per: 60_000 })], deadline: 20 }],
-  ['is refused by a circuit', { use: [circuitBreaker({ failures: 1, after: 0 })], retries: 0 }],
+  ['is rejected by an open circuit', { use: [circuitBreaker({ failures: 1, after: 0 })], retries: 0 }],
 ])('the stream of a call that %s is closed', async (_, options) => {
+  useFakeClock();
   const send = wrapFetch(answering(503), options);
-  await send('https://api.test');
+  await finish(send('https://api.test'));
   const cancel = jest.fn();
-  await rejection(send('https://api.test', { method: 'POST', body: new ReadableStream({ cancel }) }));
+  await fail(send('https://api.test', { method: 'POST', body: new ReadableStream({ cancel }) }));
   expect(cancel).toHaveBeenCalledTimes(1);
 });
 
