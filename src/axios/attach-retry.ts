@@ -41,5 +41,7 @@ export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attac
 export function attachRetry(api: unknown, options?: unknown): Attachment {
   // `install` refuses anything that isn't an instance.
   const client = { instance: api as AxiosInstance, policyFor: readClientOptions(options, FOREIGN_OPTIONS) };
-  return { detach: install(api, (interceptors) => new RetryInterceptors(client, interceptors)) };
+  return {
+    detach: install(api, (interceptors, config) => new RetryInterceptors(client, interceptors, config)),
+  };
 }

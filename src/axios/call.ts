@@ -7,7 +7,13 @@ import { unknownOption } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { copyFields } from '../core/values.js';
 import { errorWithinTick } from '../http/abort.js';
-import { HttpCall, type HttpPolicy, type HttpResult, type RequestPlan } from '../http/call.js';
+import {
+  HttpCall,
+  type CallStart,
+  type HttpPolicy,
+  type HttpResult,
+  type RequestPlan,
+} from '../http/call.js';
 import { newKey } from '../http/idempotency.js';
 import { isAxiosCancel } from '../http/network-errors.js';
 import { AxiosAttempt, type AxiosCallContext } from './attempt.js';
@@ -100,11 +106,14 @@ export interface Client {
   readonly policyFor: (retry: unknown) => HttpPolicy;
 }
 
-export function policyOf({ instance, policyFor }: Client, config: Config): HttpPolicy {
+/** axios merges a null over the instance's default, where we take it for "not set". */
+export const retryOptionOf = ({ instance }: Client, { retry }: Config): unknown =>
+  retry === null ? copyFields(instance.defaults).retry : retry;
+
+function policyOf(client: Client, config: Config): HttpPolicy {
   const foreignKey = FOREIGN_KEYS.find((key) => key in config);
   if (foreignKey) throw unknownOption(foreignKey, 'retry');
-  // axios merges a null over the instance's default, where we take it for "not set".
-  const policy = policyFor(config.retry === null ? copyFields(instance.defaults).retry : config.retry);
+  const policy = client.policyFor(retryOptionOf(client, config));
   assertBounded(policy, config.signal ?? config.cancelToken);
   return policy;
 }
@@ -113,8 +122,8 @@ export function policyOf({ instance, policyFor }: Client, config: Config): HttpP
 export function createCall(
   client: Client,
   interceptors: UserInterceptors,
-  scope: CancelScope,
   given: Config,
+  { scope, record }: Pick<CallStart, 'scope' | 'record'>,
 ): AxiosCall {
   const config = Reflect.getPrototypeOf(given) || !Object.isExtensible(given) ? flatten(given) : given;
   const policy = policyOf(client, config);
@@ -122,16 +131,21 @@ export function createCall(
   // A per-call interceptor may match a response to its request by an object that it put on the config.
   const saved = new SavedRequest(config, interceptors.hasPerCall);
   withKey(saved.settings, newKey(policy, method, config.headers));
-  return new AxiosCall(policy, scope, {
-    instance: client.instance,
-    interceptors,
-    saved,
-    signal: config.signal,
-    cancelToken: config.cancelToken,
-    firstUrl: url,
-    key: '',
-    handOver: undefined,
-    inFlight: undefined,
-    attemptScope: undefined,
-  });
+  return new AxiosCall(
+    policy,
+    scope,
+    {
+      instance: client.instance,
+      interceptors,
+      saved,
+      signal: config.signal,
+      cancelToken: config.cancelToken,
+      firstUrl: url,
+      key: '',
+      handOver: undefined,
+      inFlight: undefined,
+      attemptScope: undefined,
+    },
+    record,
+  );
 }

@@ -9,11 +9,12 @@
 // - an earlier interceptor that maps the error would switch retries off;
 // - the config of an error has been transformed already, and would be transformed again.
 import { hasFailed, unwrap, type Outcome } from '../core/attempt-result.js';
+import { RetryRecord } from '../core/call.js';
 import { CancelScope } from '../core/cancel-scope.js';
-import { asRecord, noop } from '../core/values.js';
+import { asRecord, noop, tryOrUndefined } from '../core/values.js';
 import type { HttpPolicy, HttpResult } from '../http/call.js';
 import { AxiosAttempt } from './attempt.js';
-import { createCall, type AxiosCall, type Client } from './call.js';
+import { createCall, retryOptionOf, type AxiosCall, type Client } from './call.js';
 import { configHoldersOf } from './config.js';
 import { HandOver } from './hand-over.js';
 import { emptyConfig } from './internals/send.js';
@@ -24,6 +25,7 @@ import { runOn, type UserInterceptors } from './user-interceptors.js';
 export class RetryInterceptors {
   /** Its clock starts now, since the time that the per-call interceptors take is part of the call. */
   private readonly scope = new CancelScope();
+  private readonly record = new RetryRecord();
   private call: AxiosCall | undefined;
   /** The config that the per-call interceptors know, if there are any. */
   private perCallConfig: Config | undefined;
@@ -35,13 +37,19 @@ export class RetryInterceptors {
   constructor(
     private readonly client: Client,
     private readonly interceptors: UserInterceptors,
-  ) {}
+    config: Config,
+  ) {
+    const { scope, record } = this;
+    // `onRequest` reports bad options, unless an interceptor has put them right by then.
+    const addOns = tryOrUndefined(() => client.policyFor(retryOptionOf(client, config)).use) ?? [];
+    for (const addOn of addOns) addOn.onCallMade?.({ record, scope, signal: config.signal });
+  }
 
   /** Returns the config for axios to send. It never throws: in a synchronous chain, older axios would send the request anyway. */
   onRequest(config: Config): Config | Promise<Config> {
-    const { scope, interceptors } = this;
+    const { scope, record, interceptors } = this;
     try {
-      const call = createCall(this.client, interceptors, scope, config).start();
+      const call = createCall(this.client, interceptors, config, { scope, record }).start();
       this.call = call;
       this.perCallConfig = interceptors.hasPerCall ? config : undefined;
       if (actsBeforeFirstAttempt(call.policy) || scope.isCancelled()) return this.startLoopEarly(call);

@@ -29,6 +29,8 @@ export class Call<CallPolicy extends Policy = Policy> {
   timeOffline = 0;
   /** The result of the latest attempt that ended. Once it is retried, only a summary is kept. */
   lastResult: AttemptResult | undefined;
+  /** An attempt has had to wait before it was sent: for a rate limit, or for the browser to be online. */
+  hasQueued = false;
   hasGivenUp = false;
 
   constructor(

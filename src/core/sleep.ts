@@ -26,6 +26,7 @@ export function pauseWhileOffline(call: Call): Promise<void> | undefined {
   const { scope, policy } = call;
   const allowance = policy.waitForOnline - call.timeOffline;
   if (allowance <= 0 || !isOffline()) return undefined;
+  call.hasQueued = true;
   const pausedAt = scope.clock.now();
   return sleep(scope, allowance, true).then(() => {
     call.timeOffline += scope.clock.now() - pausedAt;

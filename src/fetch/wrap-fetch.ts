@@ -55,6 +55,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const call = new FetchCall(policy, given ?? callGlobalFetch, saved, new CancelScope());
     try {
       assertBounded(policy, saved.signal);
+      for (const addOn of policy.use) addOn.onCallMade?.(call);
       const outcome = await call.start().run();
       addCallerStack(outcome.error);
       // The loop resolves with what an attempt resolved with.

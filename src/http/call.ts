@@ -1,6 +1,6 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
 import { releaseResult, type AttemptResult, type Outcome, type Target } from '../core/attempt-result.js';
-import { Call } from '../core/call.js';
+import { Call, type RetryRecord } from '../core/call.js';
 import type { CancelScope, Signal } from '../core/cancel-scope.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
@@ -36,9 +36,21 @@ export type HttpResult = AttemptResult & { readonly target: Target };
 
 export type Send = (plan: RequestPlan) => Promise<HttpResult>;
 
+/** What is known of a call in the tick in which it is made. With axios, no interceptor has run yet. */
+export interface CallStart {
+  /** The call will have this record and this scope. */
+  readonly record: RetryRecord;
+  readonly scope: CancelScope;
+  readonly signal: Signal | undefined;
+}
+
 /** An add-on, as a call knows it. The code that combines add-ons is bundled with them, so any one can apply them all. */
 export interface SendWrapper extends AddOn {
   applyAddOns(send: Send, call: HttpCall): Send;
+  /** Hears of each call in the tick in which it is made. It must not throw. */
+  readonly onCallMade?: (start: CallStart) => void;
+  /** It stops a call whose user has changed, so a token that differs from the last attempt's is no sign of that. */
+  readonly checksAccount?: boolean;
 }
 
 /** The options of an HTTP call, checked and with the defaults filled in. */

@@ -42,7 +42,10 @@ const uncounted = new WeakMap<OutgoingRequest, Throttle[]>();
 /** Counts an attempt under all its limits at one moment. Otherwise a wait for one could bunch attempts up under another. */
 function countWhenAllAllow(throttles: readonly Throttle[], call: HttpCall): Promise<void> | undefined {
   const wait = Math.max(...throttles.map(({ sentLog, clock }) => (sentLog?.nextStartAt ?? 0) - clock.now()));
-  if (wait > 0) return sleep(call.scope, wait).then(() => countWhenAllAllow(throttles, call));
+  if (wait > 0) {
+    call.hasQueued = true;
+    return sleep(call.scope, wait).then(() => countWhenAllAllow(throttles, call));
+  }
   for (const { sentLog, clock } of throttles) sentLog?.add(clock.now());
   return undefined;
 }
@@ -70,7 +73,9 @@ function middlewareFor(
       if (current) current.throttle.users -= 1;
       throttle.users += 1;
       current = { throttle, attempt: throttle.createAttempt(call) };
-      return throttle.enter(current.attempt);
+      const queueing = throttle.enter(current.attempt);
+      if (queueing) call.hasQueued = true;
+      return queueing;
     }
 
     // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after them.

@@ -3,7 +3,8 @@ import { unwrap } from '../../core/attempt-result.js';
 import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
 import { namedError } from '../../core/errors.js';
 import { badValue } from '../../core/options.js';
-import { asRecord, isPromiseLike, tryOrUndefined } from '../../core/values.js';
+import { isPromiseLike } from '../../core/values.js';
+import { accountInJwt } from '../../http/account.js';
 import { isHeaderText } from '../../http/headers.js';
 import type { RefreshAuthOptions } from './options.js';
 
@@ -39,15 +40,6 @@ export async function readAccount(settings: Settings, scope: CancelScope): Promi
   const account = (await ask('account', settings, scope)) ?? '';
   if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
   throw badValue('account()', 'a string, a number or undefined', account);
-}
-
-/** The issuer and the subject of a JWT. It isn't verified, since it only tells our own user's tokens apart. */
-function accountInJwt(token = ''): string | undefined {
-  const [, payload = ''] = token.split('.');
-  const base64 = payload.replace(/-/g, '+').replace(/_/g, '/');
-  const claims = base64 && tryOrUndefined((): unknown => JSON.parse(atob(base64)));
-  const { iss, sub } = asRecord<'iss' | 'sub'>(claims);
-  return typeof sub === 'string' || typeof sub === 'number' ? JSON.stringify([iss, String(sub)]) : undefined;
 }
 
 /** The account is read last. If another signs in between the two, its token can't pass for that of the first. */
