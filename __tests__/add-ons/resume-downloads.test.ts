@@ -72,7 +72,7 @@ describe.each([
   ["axios's http adapter", streaming('http')],
   ["axios's fetch adapter", streaming('fetch')],
   ['wrapFetch', fetchClient],
-])('through %s', (_, connect) => {
+])('through %s', (name, connect) => {
   async function open(steps, { stallTimeout, use = [], ...options } = {}, request = {}) {
     const server = await startServer(steps);
     const more = typeof use === 'function' ? use(server.url) : use;
@@ -371,7 +371,8 @@ describe.each([
     expect(bytes).toEqual(FILE);
     expect(onRetry.mock.calls).toMatchObject([
       [{ attempt: 1, code: 'TimeoutError' }],
-      [{ attempt: 2, code: 'TimeoutError' }],
+      // Before the headers, a stall is a timeout of the attempt, for which axios has a code of its own.
+      [{ attempt: 2, code: name.includes('axios') ? 'ECONNABORTED' : 'TimeoutError' }],
     ]);
     await until(() => requests.every(({ closed }) => closed));
   });

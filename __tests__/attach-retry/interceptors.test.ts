@@ -63,7 +63,7 @@ describe('order', () => {
   test.each([
     ['switched off', (api) => (api.defaults.transitional.legacyInterceptorReqResOrdering = false)],
     ['left out', (api) => (api.defaults.transitional = {})],
-  ])('all run once per call where axios's reverse order is %s', async (_, configure) => {
+  ])("all run once per call where axios's reverse order is %s", async (_, configure) => {
     const { api, order, sent } = traced([503, 200]);
     configure(api);
     const response = await finish(api.get('/'));
@@ -425,11 +425,14 @@ describe('what the earlier response interceptors make of an attempt', () => {
     { name: 'passed on', handler: (error) => Promise.reject(error), attempts: 4 },
     { name: 'replaced', handler: raise(mapped), attempts: 1 },
     { name: 'swallowed', handler: () => ({ ok: false }), attempts: 1 },
-  ])("a POST's 429 counts as not applied only if it reaches us as it was: $name", async ({ handler, attempts }) => {
-    const { api, sent } = scripted([429], {}, onResponse(null, handler));
-    await finish(api.post('/').catch(() => {}));
-    expect(sent).toHaveLength(attempts);
-  });
+  ])(
+    "a POST's 429 counts as not applied only if it reaches us as it was: $name",
+    async ({ handler, attempts }) => {
+      const { api, sent } = scripted([429], {}, onResponse(null, handler));
+      await finish(api.post('/').catch(() => {}));
+      expect(sent).toHaveLength(attempts);
+    },
+  );
 
   test('a replay from among them is a call of its own, and is not multiplied', async () => {
     const replay = (error) =>

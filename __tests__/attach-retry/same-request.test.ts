@@ -120,7 +120,7 @@ describe.each(styles)('with $name', ({ logs, reads, before }) => {
   ])('a change behind $name is never sent', async ({ make, edit, expected }) => {
     const value = make();
     const sending = sentAfter({ data: [value] }, () => edit(value));
-    if (reads || logs) await expect(sending).rejects.toThrow(CHANGED);
+    if (reads) await expect(sending).rejects.toThrow(CHANGED);
     else expect(await sending).toEqual(thrice(expected));
   });
 

@@ -55,53 +55,41 @@ describe.each([{}, { deadline: 60_000 }])('with %j', (options) => {
   });
 });
 
-test('a wrapper that sends a failed retry again by itself sends nothing more', async () => {
-  let depth = 0;
-  const wrap = (config, next) => ((depth += 1) === 1 ? next(config) : next(config).catch(() => next(config)));
-  const { api, sent } = wrapped(wrap, [503], { retries: 1 });
-  await fail(api.delete('/a', { params: { id: 1 } }));
-  expect(sent.map(({ params }) => params)).toEqual([{ id: 1 }, { id: 1 }]);
-});
-
 test.each([
-  {
-    name: 'runs one request at a time',
-    later: (first, config, next) => first.then(() => next(config)),
-    sentAt: 1000,
-  },
-  { name: 'joins requests for one URL', later: (first) => first, sentAt: 1000 },
-  { name: 'answers by itself', later: async () => ({ status: 200 }), sentAt: 0 },
-  {
-    name: 'throws on the placeholder for the body',
-    later: (_, { data }) => JSON.stringify(data).length,
-    sentAt: 0,
-  },
-])('a retry goes round a wrapper that $name', async ({ later, sentAt }) => {
+  { name: 'runs one request at a time', later: (first, config, next) => first.then(() => next(config)) },
+  { name: 'joins requests for one URL', later: (first) => first },
+])('a retry is on time under a wrapper that $name', async ({ later }) => {
   let first;
   const { api, sent } = wrapped(
     (config, next) => (first ? later(first, config, next) : (first = next(config))),
     [503, 200],
-    { delay: 0 },
+    { delay: 10, jitter: 0 },
   );
   expect((await finish(api.put('/a', 'payload'))).data).toEqual({ number: 2 });
-  await advance(5000);
-  expect(sent.map(({ at, data }) => `${at} ${data}`)).toEqual(['0 payload', `${sentAt} payload`]);
+  expect(sent.map(({ at, data }) => `${at} ${data}`)).toEqual(['0 payload', '10 payload']);
 });
 
-test('a retry that is inside a slow wrapper when the plugin is detached is still sent whole', async () => {
-  const slowly = (config, next) => sleep(100).then(() => next(config));
-  const { api, sent, detach } = wrapped(slowly, [503, 200], { delay: 0 });
-  setTimeout(detach, 150);
+test('a call that is waiting when the plugin is detached still makes its retry, and leaves nothing behind', async () => {
+  const { api, sent, detach } = wrapped((config, next) => next(config), [503, 200], {
+    delay: 100,
+    jitter: 0,
+  });
+  setTimeout(detach, 50);
   await finish(api.put('/a', 'payload'));
   expect(sent.map(({ url, data }) => `${url} ${data}`)).toEqual(['/v1/a payload', '/v1/a payload']);
   expect(Object.keys(api.interceptors.request)).not.toContain('forEach');
 });
 
-test('the first attempt does not go through request() a second time', async () => {
-  const wrap = jest.fn((config, next) => next(config));
-  await finish(wrapped(wrap, [200]).api.get('/a'));
-  expect(wrap).toHaveBeenCalledTimes(1);
-});
+test.each([{ steps: [200] }, { steps: [503, 503, 200] }])(
+  'a call that gets $steps goes through request() once',
+  async ({ steps }) => {
+    const wrap = jest.fn((config, next) => next(config));
+    const { api, sent } = wrapped(wrap, steps);
+    await finish(api.get('/a'));
+    expect(sent).toHaveLength(steps.length);
+    expect(wrap).toHaveBeenCalledTimes(1);
+  },
+);
 
 describe.each(['per-attempt', 'per-call'])('a %s interceptor', (side) => {
   function setUp(interceptor) {

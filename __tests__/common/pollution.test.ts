@@ -7,7 +7,9 @@ import { scriptedAdapter } from '../support/scripted';
 test('no name that the source uses changes a call, if Object.prototype has it', async () => {
   const source = ['core', 'http', 'axios', 'node'].flatMap((folder) => {
     const path = `${__dirname}/../../src/${folder}`;
-    return readdirSync(path).map((file) => readFileSync(`${path}/${file}`, 'utf8'));
+    return readdirSync(path, { recursive: true })
+      .filter((file) => file.endsWith('.ts'))
+      .map((file) => readFileSync(`${path}/${file}`, 'utf8'));
   });
   const names = new Set(source.join().match(/(?<=\.|readonly )\w+/g));
   async function summary(attach) {

@@ -210,7 +210,7 @@ export class AxiosAttempt implements AttemptInfo {
     this.body = cloneNodeForm(config.data) ?? config.data;
 
     const outgoing = flatten(config);
-    const scope = this.openScope();
+    const scope = this.openScope(outgoing);
     this.adapter = outgoing.adapter;
     this.mayIgnoreSignal =
       Boolean(scope ?? outgoing.signal ?? outgoing.cancelToken) && !obeysSignal(outgoing);
@@ -227,9 +227,9 @@ export class AxiosAttempt implements AttemptInfo {
     this.isUnsent = false;
   }
 
-  private openScope(): CancelScope | undefined {
+  private openScope(outgoing: Config): CancelScope | undefined {
     const { call, context, config } = this;
-    const scope = openAttemptScope(call, context.cancelToken, config);
+    const scope = openAttemptScope(call, context.cancelToken, outgoing);
     if (!scope) return undefined;
     this.scope = context.attemptScope = scope;
     cancelCallWith(scope, call.scope, this.phase);
