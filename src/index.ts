@@ -20,6 +20,7 @@ export type {
   Budget,
   OnGiveUpEvent,
   OnRetryEvent,
+  RetryErrorCode,
   RetryEvent,
   RetryState,
   StopReason,

@@ -581,8 +581,9 @@ describe('with axios', () => {
         partly(packed.subarray(0, -5000), headers, fault),
         whole(packed, headers),
       ]);
+      // Now and then Node closes an HTTP/2 stream with no `end`, and its decoder waits. The stall timeout covers that.
       const send = axiosClient(
-        { delay: 0, use: [resumeDownloads()] },
+        { delay: 0, use: [resumeDownloads({ stallTimeout: 5000 })] },
         { httpVersion: 2, responseType: 'stream', ...config },
       );
       expect((await buffer((await send(url)).body)).equals(text)).toBe(true);

@@ -545,11 +545,12 @@ describe('attaching and detaching', () => {
     expect(sent).toHaveLength(attempts);
   });
 
-  test('a retry goes through request() on the same instance', async () => {
-    const { api } = scripted([503, 200]);
-    const request = jest.spyOn(api, 'request');
+  test('a retry goes through the same instance', async () => {
+    const { api, sent } = scripted([503, 200]);
+    const buildChain = jest.spyOn(api.interceptors.request, 'forEach');
     await finish(api.delete('/a'));
-    expect(request.mock.calls).toEqual([[expect.objectContaining({ url: '/a', method: 'delete' })]]);
+    expect(sent).toHaveLength(2);
+    expect(buildChain).toHaveBeenCalledTimes(2);
   });
 
   test('an instance made from an attached one is not attached', async () => {

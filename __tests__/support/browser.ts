@@ -17,3 +17,6 @@ export function fakeBrowser(onLine) {
     },
   };
 }
+
+/** Makes this process count as a page, at this address. */
+export const fakePage = (href = 'https://app.test/') => stubGlobal('location', new URL(href));

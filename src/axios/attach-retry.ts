@@ -1,5 +1,6 @@
 import type { AxiosError, AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
+import { WriteLog } from '../http/superseded.js';
 import { install } from './internals/install.js';
 import { RetryInterceptors } from './retry-interceptors.js';
 import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
@@ -40,7 +41,11 @@ export function attachRetry(
 export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment;
 export function attachRetry(api: unknown, options?: unknown): Attachment {
   // `install` refuses anything that isn't an instance.
-  const client = { instance: api as AxiosInstance, policyFor: readClientOptions(options, FOREIGN_OPTIONS) };
+  const client = {
+    instance: api as AxiosInstance,
+    policyFor: readClientOptions(options, FOREIGN_OPTIONS),
+    writeLog: new WriteLog(),
+  };
   return {
     detach: install(api, (interceptors, config) => new RetryInterceptors(client, interceptors, config)),
   };

@@ -6,12 +6,15 @@ import type { RetryState } from '../core/types.js';
 import { andThen, asRecord, getProperty, isObject, noop } from '../core/values.js';
 import { keepAbortLinked } from '../http/abort.js';
 import type { HttpCall, HttpResult, RequestPlan } from '../http/call.js';
+import { readHeader } from '../http/headers.js';
 import { askIdempotent, readKey } from '../http/idempotency.js';
 import { isStream } from '../http/streams.js';
+import type { WriteAttempt } from '../http/superseded.js';
 import { cloneNodeForm, watchHttp2, type Http2Watch } from '../node/index.js';
+import type { AccountGuard } from './account-guard.js';
 import { axiosTimeoutError, obeysSignal, openAttemptScope, outcomeByTimeout } from './cancellation.js';
 import { afterInterceptors, resultOf, type AttemptInfo, type ResponseHead } from './classify.js';
-import { configHoldersOf, flatten, hasDefaultTransform, responseOf, targetOf } from './config.js';
+import { configHoldersOf, flatten, fullUrlOf, hasDefaultTransform, responseOf, targetOf } from './config.js';
 import { fetchAdapterSettings } from './fetch-adapter.js';
 import type { HandOver } from './hand-over.js';
 import { send } from './internals/send.js';
@@ -38,6 +41,8 @@ export interface AxiosCallContext {
   readonly firstUrl: string;
   /** The first idempotency key that was sent, or the empty string. */
   key: string;
+  /** Set for a write. */
+  readonly accountGuard: AccountGuard | undefined;
   /** Set if the loop started before the first attempt. */
   handOver: HandOver | undefined;
   /** The outcome of the attempt that the adapter has. After an abort, it has axios's own error. */
@@ -64,6 +69,8 @@ export class AxiosAttempt implements AttemptInfo {
   madeBody: unknown;
   canResendBody: () => boolean;
 
+  /** The `Authorization` header of a write, before the per-attempt interceptors. */
+  private readonly authorization: string;
   /** Why it couldn't be prepared. */
   private failure: Outcome = {};
   private scope: CancelScope | undefined;
@@ -90,6 +97,7 @@ export class AxiosAttempt implements AttemptInfo {
     this.config.retryState = this.state;
     this.canResendBody = () => saved.isReplayable();
     plan?.edit?.(this.config);
+    this.authorization = context.accountGuard ? readHeader(this.config.headers, 'authorization') : '';
   }
 
   /**
@@ -203,6 +211,10 @@ export class AxiosAttempt implements AttemptInfo {
   private makeOutgoing(overrides: object): undefined {
     const { call, context, config } = this;
     call.scope.throwIfCancelled();
+    context.accountGuard?.check(call, {
+      before: this.authorization,
+      after: readHeader(config.headers, 'authorization'),
+    });
     this.declaredIdempotent = askIdempotent(call.policy, () => config);
     const bodyOverrides = context.saved.finish(config);
     context.key ||= readKey(config.headers);
@@ -225,6 +237,16 @@ export class AxiosAttempt implements AttemptInfo {
     this.http2 = watchHttp2(outgoing, call.record);
     this.outgoing = Object.assign(outgoing, this.http2?.overrides);
     this.isUnsent = false;
+    call.write?.noteSent(this.asWrite());
+  }
+
+  private asWrite(): WriteAttempt {
+    const { call, context, config, plan, declaredIdempotent } = this;
+    const { method, url } = targetOf(config);
+    const withQuery = fullUrlOf(context.instance, config) ?? url;
+    // An add-on may have moved the attempt to a mirror, where it writes to the same resource.
+    const unmoved = plan ? withQuery.replace(plan.target.url, () => call.target().url) : withQuery;
+    return { method, url: unmoved, headers: config.headers, declaredIdempotent };
   }
 
   private openScope(outgoing: Config): CancelScope | undefined {

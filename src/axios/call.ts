@@ -14,8 +14,10 @@ import {
   type HttpResult,
   type RequestPlan,
 } from '../http/call.js';
-import { newKey } from '../http/idempotency.js';
+import { isRead, newKey } from '../http/idempotency.js';
 import { isAxiosCancel } from '../http/network-errors.js';
+import type { WriteLog } from '../http/superseded.js';
+import { AccountGuard } from './account-guard.js';
 import { AxiosAttempt, type AxiosCallContext } from './attempt.js';
 import { followToken } from './cancellation.js';
 import { flatten, targetOf } from './config.js';
@@ -73,8 +75,10 @@ export class AxiosCall extends HttpCall {
   }
 
   /** axios's usual error for a call that was aborted, or its timeout error for one that met the deadline. */
-  override async cancelError({ reason, error }: Cancellation): Promise<unknown> {
-    if (reason !== 'aborted') return this.createError('ETIMEDOUT', readError(error).message);
+  override async cancelError(cancellation: Cancellation): Promise<unknown> {
+    const { reason, error } = cancellation;
+    if (reason === 'deadline') return this.createError('ETIMEDOUT', readError(error).message);
+    if (reason !== 'aborted') return super.cancelError(cancellation);
     const { inFlight } = this.context;
     const ownError = inFlight && (await errorWithinTick(inFlight));
     // A cancel token's reason is axios's error already.
@@ -104,6 +108,7 @@ export interface Client {
   readonly instance: AxiosInstance;
   /** Checks the `retry` of a request, and lays it over the options of `attachRetry`. */
   readonly policyFor: (retry: unknown) => HttpPolicy;
+  readonly writeLog: WriteLog;
 }
 
 /** axios merges a null over the instance's default, where we take it for "not set". */
@@ -142,6 +147,7 @@ export function createCall(
       cancelToken: config.cancelToken,
       firstUrl: url,
       key: '',
+      accountGuard: isRead(method) ? undefined : new AccountGuard(),
       handOver: undefined,
       inFlight: undefined,
       attemptScope: undefined,

@@ -3,7 +3,7 @@ import type { AxiosInstance } from 'axios';
 import { errorOrValue, hasFailed, type Outcome } from '../core/attempt-result.js';
 import { codeOf, readError } from '../core/errors.js';
 import type { RetryState } from '../core/types.js';
-import { asRecord, getProperty, tryOrUndefined } from '../core/values.js';
+import { asRecord, getProperty } from '../core/values.js';
 import type { HttpCall, HttpPolicy, HttpResult } from '../http/call.js';
 import { readKey, UNAUTHORIZED, withIdempotency } from '../http/idempotency.js';
 import {
@@ -23,7 +23,7 @@ import {
   wasNotAppliedOnNode,
   type Exchange,
 } from '../node/index.js';
-import { responseOf, targetOf } from './config.js';
+import { fullUrlOf, responseOf, targetOf } from './config.js';
 import { watchedOf } from './fetch-adapter.js';
 import type { Config } from './types.js';
 
@@ -123,7 +123,10 @@ export function resultOf(
   const { status, kind } = classification;
   const target = targetOf(config);
 
-  const isOwnUrl = (url: unknown) => tryOrUndefined(() => isSameUrl(url, instance.getUri(config))) ?? false;
+  const isOwnUrl = (url: unknown) => {
+    const ownUrl = fullUrlOf(instance, config);
+    return ownUrl !== undefined && isSameUrl(url, ownUrl);
+  };
   const watched = watchedOf(request);
   const exchange: Exchange = {
     config,

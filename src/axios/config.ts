@@ -1,8 +1,8 @@
 // Reading and copying axios's configs.
-import axios from 'axios';
+import axios, { type AxiosInstance } from 'axios';
 import { hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
 import type { RetryState } from '../core/types.js';
-import { asRecord, copyFields, getProperty, isObject, setHidden } from '../core/values.js';
+import { asRecord, copyFields, getProperty, isObject, setHidden, tryOrUndefined } from '../core/values.js';
 import { cloneData, deepClone, isLiteral, shallowClone } from '../http/clone.js';
 import type { Config } from './types.js';
 
@@ -20,6 +20,10 @@ function urlOf(config: Config): string {
   if (!base || ignoresBaseUrl(config)) return path;
   return path ? `${base.replace(/\/+$/, '')}/${path.replace(/^\/+/, '')}` : base;
 }
+
+/** A request's URL with its query, unless a serializer throws. `getUri` copies what it is given, so it gets no body. */
+export const fullUrlOf = (instance: AxiosInstance, config: Config): string | undefined =>
+  tryOrUndefined(() => instance.getUri({ ...config, data: undefined }));
 
 export const targetOf = (config: Config): Target => ({
   method: config.method ?? 'get',

@@ -13,6 +13,7 @@ import { RetryRecord } from '../core/call.js';
 import { CancelScope } from '../core/cancel-scope.js';
 import { asRecord, noop, tryOrUndefined } from '../core/values.js';
 import type { HttpPolicy, HttpResult } from '../http/call.js';
+import type { PageWrite } from '../http/superseded.js';
 import { AxiosAttempt } from './attempt.js';
 import { createCall, retryOptionOf, type AxiosCall, type Client } from './call.js';
 import { configHoldersOf } from './config.js';
@@ -26,6 +27,7 @@ export class RetryInterceptors {
   /** Its clock starts now, since the time that the per-call interceptors take is part of the call. */
   private readonly scope = new CancelScope();
   private readonly record = new RetryRecord();
+  private readonly write: PageWrite | undefined;
   private call: AxiosCall | undefined;
   /** The config that the per-call interceptors know, if there are any. */
   private perCallConfig: Config | undefined;
@@ -40,6 +42,7 @@ export class RetryInterceptors {
     config: Config,
   ) {
     const { scope, record } = this;
+    this.write = client.writeLog.begin(config.method ?? 'get', scope, config.retryState !== undefined);
     // `onRequest` reports bad options, unless an interceptor has put them right by then.
     const addOns = tryOrUndefined(() => client.policyFor(retryOptionOf(client, config)).use) ?? [];
     for (const addOn of addOns) addOn.onCallMade?.({ record, scope, signal: config.signal });
@@ -50,6 +53,7 @@ export class RetryInterceptors {
     const { scope, record, interceptors } = this;
     try {
       const call = createCall(this.client, interceptors, config, { scope, record }).start();
+      call.write = this.write;
       this.call = call;
       this.perCallConfig = interceptors.hasPerCall ? config : undefined;
       if (actsBeforeFirstAttempt(call.policy) || scope.isCancelled()) return this.startLoopEarly(call);

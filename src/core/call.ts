@@ -45,6 +45,9 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** What this entry point adds to an event. */
   eventFields?(result: AttemptResult): object;
 
+  /** The loop has decided to retry. An entry point that objects cancels the scope. */
+  beforeRetry?(): void;
+
   /** Takes over what `onRetry` has done to the event's config. */
   acceptEdits?(): void;
 

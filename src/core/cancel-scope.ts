@@ -10,9 +10,9 @@ export interface Signal extends Partial<Pick<EventTarget, 'addEventListener' | '
   readonly reason?: unknown;
 }
 
-/** Why a scope was cancelled. `timeout` ends one attempt; the other two end the call. */
+/** Why a scope was cancelled. `timeout` ends one attempt; the others end the call. */
 export interface Cancellation {
-  readonly reason: 'aborted' | 'deadline' | 'timeout';
+  readonly reason: 'aborted' | 'deadline' | 'superseded' | 'timeout';
   readonly error: unknown;
 }
 
@@ -45,7 +45,7 @@ export class CancelScope {
   /** Cancels the scope when its clock reaches `deadline`. */
   setDeadline(deadline: number): void {
     this.deadline = deadline;
-    if (deadline < Infinity) this.after(this.remaining, () => this.cancelAtDeadline());
+    if (deadline < Infinity && !this.isCancelled()) this.after(this.remaining, () => this.cancelAtDeadline());
   }
 
   /** Cancels the scope after `timeout`, unless the returned function is called first. */

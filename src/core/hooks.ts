@@ -65,7 +65,7 @@ export async function giveUp(call: Call, result: AttemptResult, reason: StopReas
       message: logLine(call, result, `giving up: ${reason}`),
     });
   };
-  // After an abort or the deadline the caller wants an answer now, so the hook can't delay or replace it.
-  if (reason === 'aborted' || reason === 'deadline') announce().catch(noop);
+  // The caller of a cancelled call wants an answer now, so the hook can't delay or replace it.
+  if (reason === 'aborted' || reason === 'deadline' || reason === 'superseded') announce().catch(noop);
   else await call.scope.race(announce());
 }

@@ -83,6 +83,8 @@ async function applyDecision(
     return { hasEnded: true, outcome: result.delivered ?? result.outcome };
   }
 
+  call.beforeRetry?.();
+  call.scope.throwIfCancelled();
   await callOnRetry(call, result, delay);
   if (delay >= call.scope.remaining) return applyDecision(call, stopAt(result, 'deadline'));
 

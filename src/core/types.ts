@@ -16,7 +16,18 @@ export type StopReason =
   | 'deadline'
   | 'budget'
   | 'circuit-open'
+  | 'superseded'
   | 'aborted';
+
+/** The `code` of each error that this package makes. Any other error is your transport's own, or your function's. */
+export type RetryErrorCode =
+  | 'ERR_ACCOUNT_CHANGED'
+  | 'ERR_CIRCUIT_OPEN'
+  | 'ERR_COMMIT_UNKNOWN'
+  | 'ERR_DOWNLOAD_CHANGED'
+  | 'ERR_DOWNLOAD_CUT'
+  | 'ERR_REQUEST_CHANGED'
+  | 'ERR_SUPERSEDED';
 
 /** What a call has done so far. It serialises to JSON and holds no response, socket or secret. */
 export interface RetryState {

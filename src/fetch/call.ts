@@ -63,8 +63,9 @@ export class FetchCall extends HttpCall {
    * A request whose signal had aborted before the call is left to fetch, which sends nothing. It refuses bad
    * arguments first, and closes the body.
    */
-  override async cancelError({ error }: Cancellation): Promise<unknown> {
+  override async cancelError(cancellation: Cancellation): Promise<unknown> {
     const { saved } = this;
+    const error = super.cancelError(cancellation);
     if (!saved.wasAbortedAlready) return error;
     return (await errorWithinTick(settle(() => this.callFetch(saved.url, {})))) ?? error;
   }
@@ -97,8 +98,10 @@ export class FetchCall extends HttpCall {
         : undefined;
     Object.assign(changes, resend?.init);
 
+    const { url, method, headers, hasKey, followsRedirects } = saved;
+    this.scope.throwIfCancelled();
+    this.write?.noteSent({ url, method, headers, declaredIdempotent });
     const outcome = await this.send(target.url, changes, resend?.request);
-    const { method, hasKey, followsRedirects } = saved;
     const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
     return {
       ...resultOf(outcome, policy, attempted),

@@ -5,6 +5,7 @@ import { assertFunction, timeLimit } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { isFunction } from '../core/values.js';
 import { readClientOptions } from '../http/options.js';
+import { WriteLog } from '../http/superseded.js';
 import { FetchCall } from './call.js';
 import { readInit, SavedFetch } from './saved-request.js';
 import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './types.js';
@@ -29,6 +30,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
   // Any function is taken for a fetch.
   const given = isFunction(first) ? (first as Fetch) : undefined;
   const policyFor = readClientOptions(given ? second : first, { timeout: timeLimit });
+  const writeLog = new WriteLog();
   /** The inits that we have given to the global fetch, and the input that it is being called with. */
   const passedOn = new WeakSet<RequestInit>();
   let passingOn: unknown;
@@ -55,6 +57,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const call = new FetchCall(policy, given ?? callGlobalFetch, saved, new CancelScope());
     try {
       assertBounded(policy, saved.signal);
+      call.write = writeLog.begin(saved.method, call.scope);
       for (const addOn of policy.use) addOn.onCallMade?.(call);
       const outcome = await call.start().run();
       addCallerStack(outcome.error);

@@ -1,10 +1,13 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
 import { releaseResult, type AttemptResult, type Outcome, type Target } from '../core/attempt-result.js';
 import { Call, type RetryRecord } from '../core/call.js';
-import type { CancelScope, Signal } from '../core/cancel-scope.js';
+import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
+import { readError } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
+import type { RetryErrorCode } from '../core/types.js';
 import { assertUnsent } from './body.js';
+import type { PageWrite } from './superseded.js';
 import type { AddOn } from './types.js';
 import { publicUrlOf } from './url.js';
 
@@ -68,6 +71,8 @@ export interface HttpPolicy extends Policy {
 export abstract class HttpCall extends Call<HttpPolicy> {
   /** The caller's own signal. */
   abstract readonly signal: Signal | undefined;
+  /** Set for a write in a page, which a newer one can supersede. */
+  write: PageWrite | undefined;
   /** The streams that `body()` has made. */
   private sentStreams: WeakSet<object> | undefined;
 
@@ -81,7 +86,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   abstract hasReplayableBody(): boolean;
 
   /** An error of the kind that this entry point's callers expect. */
-  abstract createError(code: string, message: string): Error;
+  abstract createError(code: RetryErrorCode | 'ETIMEDOUT' | 'ERR_BAD_RESPONSE', message: string): Error;
 
   /** A new call for the same request, which goes on with this one's record. */
   abstract fork(policy: HttpPolicy, scope: CancelScope): HttpCall;
@@ -89,6 +94,14 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   /** Cancels a scope when the caller cancels the call. */
   followCaller(scope: CancelScope): void {
     if (this.signal) scope.follow(this.signal);
+  }
+
+  override beforeRetry(): void {
+    this.write?.noteWaiting();
+  }
+
+  override cancelError({ reason, error }: Cancellation): unknown {
+    return reason === 'superseded' ? this.createError('ERR_SUPERSEDED', readError(error).message) : error;
   }
 
   override labelOf({ method, url }: Target): string {

@@ -9,6 +9,8 @@ export const KEY_HEADER = 'Idempotency-Key';
 
 export const readKey = (headers: unknown): string => readHeader(headers, 'idempotency-key');
 
+export const isRead = (method: string): boolean => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
+
 export const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
   methods.some((safe) => safe.trim().toUpperCase() === method.toUpperCase());
 

@@ -5,7 +5,7 @@ import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import { badValue } from '../../core/options.js';
 import { Clock } from '../../core/time.js';
 import type { HttpCall, HttpResult, RequestPlan, Send, UserRequest } from '../../http/call.js';
-import { askIdempotent, isSafeMethod } from '../../http/idempotency.js';
+import { askIdempotent, isRead, isSafeMethod } from '../../http/idempotency.js';
 import type { AddOn } from '../../http/types.js';
 import { healthMiddleware, type Health } from '../shared/health.js';
 import { addOn, ORDER, withEdit, type Middleware, type MiddlewareAddOn } from '../shared/middleware.js';
@@ -37,8 +37,6 @@ function movedPlan(plan: RequestPlan, call: HttpCall, baseUrl: string, rest: str
   };
   return withEdit({ ...plan, target: { method: plan.target.method, url } }, move);
 }
-
-const isRead = (method: string) => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
 
 /** Whether a request could be sent to another endpoint, however this attempt ends. */
 function canFailOver(call: HttpCall): boolean {
