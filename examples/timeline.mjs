@@ -13,8 +13,7 @@ export function log(line) {
 /** A client that retries, and logs each retry and each call that it gives up. */
 export function createClient(config, options) {
   const api = axios.create({ timeout: 10_000, ...config });
-  const logMessage = ({ message }) => log(message.replace(config?.baseURL ?? '', ''));
-  attachRetry(api, { onRetry: logMessage, onGiveUp: logMessage, ...options });
+  attachRetry(api, { log: (line) => log(line.replace(config?.baseURL ?? '', '')), ...options });
   return api;
 }
 
@@ -25,8 +24,10 @@ export async function show(heading, call) {
   const [outcome] = await Promise.allSettled([call()]);
   const { status, code, config } = outcome.value ?? outcome.reason;
   const attempts = config?.retryState.attempts ?? 1;
+  // A stream is delivered with its headers, and its bytes are still to come.
+  const success = config?.responseType === 'stream' ? 'the download began' : 'resolved';
   log(
-    `${outcome.value ? 'resolved' : 'rejected'} with ${status ?? code} after ${attempts} attempt${attempts > 1 ? 's' : ''}`,
+    `${outcome.value ? success : 'rejected'} with ${status ?? code} after ${attempts} attempt${attempts > 1 ? 's' : ''}`,
   );
   return outcome.value;
 }

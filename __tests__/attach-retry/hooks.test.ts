@@ -102,10 +102,12 @@ test('polling resolves with the last result, obeys Retry-After, and gives up onc
   expect(events(onGiveUp)).toMatchObject([
     {
       result: response,
-      message: 'GET https://api.test/job: attempt 2 got a result to retry; giving up: retries-exhausted',
+      message: 'GET https://api.test/job: attempt 2 got 202; giving up: retries-exhausted',
     },
   ]);
-  expect(events(onGiveUp)[0]).not.toHaveProperty('error');
+  const [{ error }] = events(onGiveUp);
+  expect(error).toMatchObject({ isAxiosError: true, message: 'Request failed with status code 202' });
+  expect(error.response).toBe(response);
 });
 
 test('neither predicate can make a POST safe', async () => {

@@ -570,6 +570,6 @@ describe('attaching and detaching', () => {
     ['an object with no interceptors', () => ({ request() {} })],
     ['an axios that drops runWhen', withoutRunWhen],
   ])('attaching to %s gets a clear error', (_, make) => {
-    expect(() => attachRetry(make())).toThrow(/^attachRetry needs an axios instance/);
+    expect(() => attachRetry(make())).toThrow(/^axios-attach-retry: attachRetry needs an axios instance/);
   });
 });

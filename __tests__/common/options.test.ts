@@ -1,6 +1,7 @@
 import axios from 'axios';
 import {
   attachRetry,
+  circuitBreaker,
   createBudget,
   reconnectWebSocket,
   retry,
@@ -19,7 +20,9 @@ test.each([
   { name: 'factor', expected: 'a number from 1', values: [0.5, Infinity] },
   { name: 'maxDelay', expected: 'milliseconds from 0', values: [-1, NaN] },
   { name: 'jitter', expected: 'a number from 0 to 1', values: [-0.1, 1.1, true, 'full'] },
-  { name: 'deadline', expected: 'milliseconds above 0', values: [0, -1, new Date()] },
+  { name: 'timeout', expected: 'milliseconds above 0', values: [0, -1, new Date()] },
+  { name: 'log', expected: 'a function or false', values: [true, console] },
+  { name: 'retryAfter', expected: 'a function', values: [1000] },
   {
     name: 'statusCodes',
     expected: 'an array of HTTP statuses',
@@ -75,14 +78,13 @@ test.each([3, null, [], 'fast'])('options of %j are rejected', (options) => {
   expect(() => attachRetry(axios.create(), options)).toThrow('options must be an object');
 });
 
-test.each(['retrys', 'constructor', 'timeout'])(
-  'the unknown option %s is rejected with the known ones',
-  (name) => {
-    expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
-      new RegExp(`^Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, use$`),
-    );
-  },
-);
+test.each(['retrys', 'constructor'])('the unknown option %s is rejected with the known ones', (name) => {
+  expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
+    new RegExp(
+      `^axios-attach-retry: Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, timeout, use$`,
+    ),
+  );
+});
 
 test.each([
   ['retryCondition', 'shouldRetry'],
@@ -97,9 +99,10 @@ test.each([
   ['onError', 'onRetry'],
   ['onRetryAttempt', 'onRetry'],
   ['backoffType', 'factor'],
-  ['checkRetryAfter', 'maxRetryAfter'],
+  ['checkRetryAfter', 'retryAfter'],
   ['maxRetryDelay', 'maxDelay'],
   ['shareRateLimit', 'the rateLimit() add-on'],
+  ['signal', "the request's own signal"],
   ['body', 'it on a single request'],
 ])("attachRetry answers the option %s with 'use %s'", (theirs, ours) => {
   expect(() => attachRetry(axios.create(), { [theirs]: 1 })).toThrow(`"${theirs}"; use ${ours}`);
@@ -121,7 +124,7 @@ test.each(['axios-retry', 'raxConfig'])(
   'a request that still has %s is rejected, not retried against its wish',
   async (key) => {
     await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(
-      `"${key}"; use retry`,
+      `"${key}"; use retry, and check that no other retry plugin is on this instance`,
     );
   },
 );
@@ -213,7 +216,7 @@ describe('endless retries', () => {
     ['wrapFetch', () => wrapFetch(jest.fn(), { retries: Infinity })('/')],
   ])('are rejected by %s for a call that nothing can end', async (_, call) => {
     expect((await rejection(call())).message).toBe(
-      'retries must be finite without a deadline or a signal; got Infinity',
+      'axios-attach-retry: retries must be finite without a deadline or a signal; got Infinity',
     );
   });
 });
@@ -223,4 +226,49 @@ test("retry: null leaves the instance's default in force", async () => {
   api.defaults.retry = false;
   await fail(api.get('/', { retry: null }));
   expect(sent).toHaveLength(1);
+});
+
+test('a key in place of idempotencyKey is answered with the header to set', () => {
+  expect(() => attachRetry(axios.create(), { idempotencyKey: 'order-1' })).toThrow(
+    'set the Idempotency-Key header',
+  );
+});
+
+describe.each([0, -250])('a deadline of %i', (deadline) => {
+  test('times out a call through axios at once, with nothing sent', async () => {
+    const { api, sent } = scripted([200], { use: [circuitBreaker()] });
+    for (const use of [undefined, []]) {
+      const error = await rejection(api.get('/', { retry: { deadline, use } }));
+      expect(error.code).toBe('ETIMEDOUT');
+      expect(error.config.retryState).toEqual({ attempts: 0, history: [], stopReason: 'deadline' });
+    }
+    expect(sent).toEqual([]);
+  });
+
+  test.each([
+    { name: 'wrapFetch', call: (work) => wrapFetch(work)('/', { retry: { deadline } }) },
+    { name: 'retry', call: (work) => retry(work, { deadline }) },
+    { name: 'retryMongo', call: (work) => retryMongo(work, { deadline }) },
+    { name: 'retryPostgres', call: (work) => retryPostgres({ connect: work }, work, { deadline }) },
+    { name: 'reconnectWebSocket', call: (work) => reconnectWebSocket(work, { deadline }) },
+  ])('times out a call of $name at once, with nothing started', async ({ call }) => {
+    const work = jest.fn();
+    expect((await rejection(call(work))).name).toBe('TimeoutError');
+    expect(work).not.toHaveBeenCalled();
+  });
+
+  test('is an error on a client, where it may have been meant as no limit', async () => {
+    const message = `deadline must be milliseconds above 0; got ${deadline}. For no limit, give Infinity`;
+    expect(() => attachRetry(axios.create(), { deadline })).toThrow(message);
+    expect(() => wrapFetch({ deadline })).toThrow(message);
+    const { api } = scripted([200]);
+    api.defaults.retry = { deadline };
+    await expect(api.get('/')).rejects.toThrow(message);
+  });
+});
+
+test.each([NaN, new Date(), '5'])('a deadline of %p is an error on a request too', async (deadline) => {
+  await expect(scripted([200]).api.get('/', { retry: { deadline } })).rejects.toThrow(
+    'deadline must be milliseconds',
+  );
 });

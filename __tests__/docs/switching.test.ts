@@ -256,7 +256,7 @@ describe('what changes with no warning', () => {
     },
     'A retry key of your own': async () => {
       const { error } = await playHttp(withUs(), [200], (api) => api.get('/', { retry: { count: 1 } }));
-      expect(error.message).toMatch(/^Unknown option "count"/);
+      expect(error.message).toMatch(/^axios-attach-retry: Unknown option "count"/);
     },
     '`shouldRetry` and `onRetry`': async () => {
       const hooks = { shouldRetry: jest.fn(), onRetry: jest.fn() };
@@ -265,7 +265,7 @@ describe('what changes with no warning', () => {
       expect(hooks.shouldRetry.mock.calls).toEqual([[event]]);
       expect(hooks.onRetry.mock.calls).toEqual([[event]]);
 
-      const namesOurs = /^Unknown option "\w+"; use (?!one of)/;
+      const namesOurs = /^axios-attach-retry: Unknown option "\w+"; use (?!one of)/;
       const pluginOptions = `retryCondition retryDelay shouldResetTimeout onMaxRetryTimesExceeded validateResponse retry
         httpMethodsToRetry statusCodesToRetry onError onRetryAttempt backoffType checkRetryAfter maxRetryDelay`;
       for (const name of pluginOptions.split(/\s+/))

@@ -1,6 +1,6 @@
 import { hasFailed, type Target } from '../core/attempt-result.js';
 import { codeOf } from '../core/errors.js';
-import { readOptions, type Rule } from '../core/options.js';
+import { readOptions, setUpError, type Rule } from '../core/options.js';
 import { asRecord, isFunction } from '../core/values.js';
 import type { HttpCall, HttpResult, RequestPlan, Send } from '../http/call.js';
 import type { AddOn } from '../http/types.js';
@@ -142,7 +142,7 @@ function sendTraced(
  */
 export function openTelemetry(options: OpenTelemetryOptions): AddOn {
   const { tracer, meter } = readOptions<OpenTelemetryOptions>({}, options, rules);
-  if (!tracer && !meter) throw new TypeError('openTelemetry needs a tracer, a meter or both');
+  if (!tracer && !meter) throw setUpError('openTelemetry needs a tracer, a meter or both');
   const retries = meter?.createCounter('http.client.retries', {
     description: 'Attempts that were repeated',
     unit: '{retry}',

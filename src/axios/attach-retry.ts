@@ -1,4 +1,4 @@
-import type { AxiosError, AxiosInstance } from 'axios';
+import type { AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
 import { WriteLog } from '../http/superseded.js';
 import { install } from './internals/install.js';
@@ -10,7 +10,7 @@ const FOREIGN_OPTIONS = {
   // axios-retry
   retryCondition: 'shouldRetry',
   retryDelay: 'delay',
-  shouldResetTimeout: 'deadline: each attempt has the whole timeout',
+  shouldResetTimeout: 'deadline for the whole call, or timeout for each attempt',
   onMaxRetryTimesExceeded: 'onGiveUp',
   validateResponse: 'shouldRetryResult',
   // retry-axios
@@ -21,15 +21,10 @@ const FOREIGN_OPTIONS = {
   onError: 'onRetry',
   onRetryAttempt: 'onRetry',
   backoffType: 'factor or delay',
-  checkRetryAfter: 'maxRetryAfter',
+  checkRetryAfter: 'retryAfter',
   maxRetryDelay: 'maxDelay',
 };
 
-/** The same with `shouldRetryResult`. An event may then be about a response, and have no `error`. */
-export function attachRetry(
-  api: AxiosLike,
-  options: AttachRetryOptions<AxiosError | undefined> & { shouldRetryResult: unknown },
-): Attachment;
 /**
  * Makes an axios instance retry transient failures. Interceptors added before this call run on every attempt,
  * and those added after it run once per call. Attaching again replaces the earlier attachment.
@@ -38,8 +33,7 @@ export function attachRetry(
  * attachRetry(api, { retries: 3 });
  * await api.get('/report', { retry: { deadline: 10_000 } });
  */
-export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment;
-export function attachRetry(api: unknown, options?: unknown): Attachment {
+export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment {
   // `install` refuses anything that isn't an instance.
   const client = {
     instance: api as AxiosInstance,

@@ -1,11 +1,11 @@
-import axios, { type AxiosInstance } from 'axios';
-import type { Target } from '../core/attempt-result.js';
+import axios, { type AxiosInstance, type AxiosResponse } from 'axios';
+import { hasFailed, type AttemptResult, type Target } from '../core/attempt-result.js';
 import type { RetryRecord } from '../core/call.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
-import { unknownOption } from '../core/options.js';
+import { readOptions, timeLimit, unknownOption } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
-import { copyFields } from '../core/values.js';
+import { copyFields, getProperty } from '../core/values.js';
 import { errorWithinTick } from '../http/abort.js';
 import {
   HttpCall,
@@ -14,7 +14,8 @@ import {
   type HttpResult,
   type RequestPlan,
 } from '../http/call.js';
-import { isRead, newKey } from '../http/idempotency.js';
+import { newKey } from '../http/idempotency.js';
+import { isRead } from '../http/methods.js';
 import { isAxiosCancel } from '../http/network-errors.js';
 import type { WriteLog } from '../http/superseded.js';
 import { AccountGuard } from './account-guard.js';
@@ -51,8 +52,16 @@ export class AxiosCall extends HttpCall {
     return this.context.saved.forHooks(this.record.state);
   }
 
-  override eventFields(): object {
-    return { config: this.request() };
+  override eventFields({ outcome, status }: AttemptResult): object {
+    const config = this.request();
+    if (hasFailed(outcome)) return { config };
+    // axios resolves with nothing but a response.
+    const response = outcome.value as AxiosResponse;
+    const message = `Request failed with status code ${status}`;
+    return {
+      config,
+      error: new axios.AxiosError(message, 'ERR_BAD_RESPONSE', response.config, response.request, response),
+    };
   }
 
   override acceptEdits(): void {
@@ -117,8 +126,17 @@ export const retryOptionOf = ({ instance }: Client, { retry }: Config): unknown 
 
 function policyOf(client: Client, config: Config): HttpPolicy {
   const foreignKey = FOREIGN_KEYS.find((key) => key in config);
-  if (foreignKey) throw unknownOption(foreignKey, 'retry');
+  if (foreignKey)
+    throw unknownOption(foreignKey, 'retry, and check that no other retry plugin is on this instance');
   const policy = client.policyFor(retryOptionOf(client, config));
+  if (policy.deadline <= 0) {
+    // In the instance's defaults it is for every call, so a 0 there was meant as "no limit".
+    readOptions(
+      {},
+      { deadline: getProperty(client.instance.defaults.retry, 'deadline') },
+      { deadline: timeLimit },
+    );
+  }
   assertBounded(policy, config.signal ?? config.cancelToken);
   return policy;
 }

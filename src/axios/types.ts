@@ -6,28 +6,26 @@ import type { BodyOption, HttpOptions } from '../http/types.js';
 export type Config = AxiosResponse['config'];
 
 /** What a hook of `attachRetry` is told. */
-export interface AxiosRetryEvent<Failure = AxiosError> extends Omit<
-  RetryEvent<AxiosResponse, never, AxiosResponse>,
-  'error'
-> {
+export interface AxiosRetryEvent extends Omit<RetryEvent<AxiosResponse, never, AxiosResponse>, 'error'> {
   /**
    * The attempt's own error, whatever an interceptor made of it. It is something other than an `AxiosError` only if
-   * the application's code threw it, and it is missing only for a response that `shouldRetryResult` retries.
+   * the application's code threw it. For a response that `shouldRetryResult` retries, it is made from that response.
    */
-  readonly error: Failure;
+  readonly error: AxiosError;
   /** The next attempt, before the per-attempt interceptors and `transformRequest`. `onRetry` may edit it. */
   readonly config: Config;
 }
 
-/** The options of `attachRetry`. `Failure` is the type of an event's `error`. */
-export interface AttachRetryOptions<Failure = AxiosError>
-  extends Omit<CommonOptions<AxiosRetryEvent<Failure>, AxiosResponse>, 'shouldRetry'>, HttpOptions<Config> {
+/** The options of `attachRetry`. */
+export interface AttachRetryOptions
+  extends CommonOptions<AxiosRetryEvent, AxiosResponse>, HttpOptions<Config, AxiosRetryEvent> {
   /**
-   * Overrides whether a failure is transient; `undefined` keeps the verdict. It can't make a write safe to repeat.
+   * The milliseconds allowed for each attempt. Unlike axios's own `timeout`, it also ends a body that keeps dripping
+   * in. The error is axios's usual one for a timeout. `Infinity` on a request lifts it.
    * @default none
-   * @example shouldRetry: ({ status }) => (status === 423 ? true : undefined)
+   * @example timeout: 10_000
    */
-  shouldRetry?: CommonOptions<AxiosRetryEvent>['shouldRetry'];
+  timeout?: number | undefined;
 }
 
 /** The options of one axios request, laid over those of its instance. */

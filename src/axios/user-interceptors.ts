@@ -1,6 +1,6 @@
 // The application's own interceptors: how they are marked, and how we run those that we take out of axios's chain.
 import { hasFailed, unwrap, type Outcome } from '../core/attempt-result.js';
-import { assertFunction, badValue } from '../core/options.js';
+import { assertFunction, badValue, setUpError } from '../core/options.js';
 import { asRecord, isObject, isPromiseLike } from '../core/values.js';
 import { setHeaderField } from '../http/headers.js';
 import { KEY_HEADER, readKey } from '../http/idempotency.js';
@@ -132,7 +132,7 @@ export function isMarkedPerAttempt(fulfilled: unknown, rejected: unknown): boole
   const first = asRecord<typeof RUNS>(fulfilled)[RUNS];
   const second = asRecord<typeof RUNS>(rejected)[RUNS];
   if (first && second && first !== second) {
-    throw new TypeError('The two functions of one interceptor are marked perAttempt and perCall; choose one');
+    throw setUpError('The two functions of one interceptor are marked perAttempt and perCall; choose one');
   }
   const runs = first ?? second;
   return runs === undefined ? undefined : runs === 'perAttempt';

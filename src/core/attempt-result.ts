@@ -47,6 +47,8 @@ export interface AttemptResult {
   readonly kind: 'success' | 'transient' | 'permanent';
   /** Those two hooks aren't asked. */
   readonly isFinal?: boolean | undefined;
+  /** The answer once they have been asked. It is set so that nobody asks them twice. */
+  readonly isTransient?: boolean | undefined;
   /** The attempt failed, and a response interceptor turned that into a success. */
   readonly wasRecovered?: boolean | undefined;
   /** The call ends here for this reason, whatever the kind. */
@@ -67,6 +69,8 @@ export interface AttemptResult {
   readonly coolDown?: number | undefined;
   /** What the next attempt will have that this one lacked. With a remedy, it needs no wait and uses no retry. */
   readonly remedy?: 'other-endpoint' | 'new-credentials' | undefined;
+  /** Which other endpoint, for the log. */
+  readonly nextEndpoint?: string | undefined;
 
   readonly target?: Target | undefined;
   /** It was stopped before anything was sent. */

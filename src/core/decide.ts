@@ -1,9 +1,11 @@
 // The four questions of docs/rules.md. The first no ends the call.
-import type { AttemptResult } from './attempt-result.js';
+import { settle, type AttemptResult } from './attempt-result.js';
 import { backoff, spread } from './backoff.js';
 import type { Call } from './call.js';
 import { eventFor } from './hooks.js';
+import { badValue } from './options.js';
 import type { StopReason } from './types.js';
+import { copyFields } from './values.js';
 
 /** With a `delay`, the attempt is retried. With a `stopReason`, the call gives up. With neither, it has succeeded. */
 export interface Decision {
@@ -18,18 +20,35 @@ export const stopAt = (result: AttemptResult, stopReason?: StopReason): Decision
   stopReason,
 });
 
-export async function decide(call: Call, result: AttemptResult): Promise<Decision> {
+export async function decide(call: Call, attempted: AttemptResult): Promise<Decision> {
+  if (attempted.stopReason) return stopAt(attempted, attempted.stopReason);
+  if (attempted.kind === 'success' && !call.policy.shouldRetryResult) return stopAt(attempted);
+  const result = await askHooks(call, attempted);
   const stop = (stopReason: StopReason) => stopAt(result, stopReason);
-  if (result.stopReason) return stop(result.stopReason);
 
-  if (!(await isTransient(call, result))) {
-    return result.kind === 'success' ? stopAt(result) : stop('not-retryable');
-  }
+  if (!result.isTransient) return result.kind === 'success' ? stopAt(result) : stop('not-retryable');
   if (!result.isIdempotent && !result.wasNotApplied) return stop('not-idempotent');
   if (!(await call.scope.race(result.canResendBody?.() ?? true))) return stop('body-not-replayable');
 
   const delay = nextDelay(call, result);
   return typeof delay === 'number' ? { result, delay, stopReason: undefined } : stop(delay);
+}
+
+/** Asks the user's hooks whether an attempt is transient and how long its server wants to wait, unless that has been done. */
+export async function askHooks<Result extends AttemptResult>(call: Call, result: Result): Promise<Result> {
+  if (result.isTransient !== undefined) return result;
+  const asked = copyFields({ ...result, isTransient: await isTransient(call, result) });
+  const { retryAfter: hook } = call.policy;
+  // Only an HTTP attempt has a target. Without a response, its server has asked for nothing.
+  if (!hook || !asked.isTransient || (asked.target && !asked.status)) return asked;
+
+  const answer = (await call.scope.race(settle(() => hook(eventFor(call, asked))))).value ?? NaN;
+  if (typeof answer !== 'number') throw badValue('retryAfter()', 'milliseconds or undefined', answer);
+  if (Number.isNaN(answer)) return asked;
+  // Some APIs answer 400 or 403 when they limit, and name the wait in a way of their own.
+  const isRateLimited =
+    asked.isRateLimited === true || (answer > 0 && (asked.status === 400 || asked.status === 403));
+  return Object.assign(asked, { retryAfter: Math.max(0, answer), isRateLimited });
 }
 
 /** What the result says, unless one of the user's two predicates overrules it. */

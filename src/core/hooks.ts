@@ -1,6 +1,7 @@
 // What the user's hooks are told, and when.
 import { hasFailed, type AttemptResult } from './attempt-result.js';
 import type { Call } from './call.js';
+import { giveUpLine, logGiveUp, retryLine } from './log.js';
 import { after, SECOND } from './time.js';
 import type { RetryEvent, StopReason } from './types.js';
 import { hasOwn, noop } from './values.js';
@@ -8,11 +9,8 @@ import { hasOwn, noop } from './values.js';
 /** How long `onRetry` has to start reading a response that is about to be discarded. */
 const READ_START_TIMEOUT = SECOND;
 
-const MAX_LABEL_LENGTH = 200;
-const MAX_CAUSE_LENGTH = 60;
-
 export function eventFor(call: Call, result: AttemptResult): RetryEvent {
-  const { outcome, response, status, code } = result;
+  const { outcome, response, status, code, retryAfter } = result;
   return {
     attempt: call.attempts,
     elapsed: call.scope.clock.now(),
@@ -21,16 +19,9 @@ export function eventFor(call: Call, result: AttemptResult): RetryEvent {
     ...(response !== undefined && { response }),
     ...(status && { status }),
     ...(code && { code }),
+    ...(retryAfter !== undefined && { retryAfter }),
     ...call.eventFields?.(result),
   };
-}
-
-/** Parts of the line come from users and servers, so only printable ASCII is let through. */
-function logLine(call: Call, { target, status, code, kind }: AttemptResult, next: string): string {
-  const where = target ? `${call.labelOf?.(target).slice(0, MAX_LABEL_LENGTH)}: ` : '';
-  const cause = kind === 'success' ? 'a result to retry' : String(code ?? status ?? 'an error');
-  const line = `${where}attempt ${call.attempts} got ${cause.slice(0, MAX_CAUSE_LENGTH)}; ${next}`;
-  return line.replace(/[^ -~]/g, '_');
 }
 
 export async function callOnRetry(call: Call, result: AttemptResult, delay: number): Promise<void> {
@@ -42,7 +33,7 @@ export async function callOnRetry(call: Call, result: AttemptResult, delay: numb
   const timeout = scope.remaining === Infinity ? READ_START_TIMEOUT : Infinity;
   const stopTimer = after(timeout, () => result.release?.({ unlessBeingRead: true }));
   try {
-    const message = logLine(call, result, `retrying in ${Math.round(delay)} ms`);
+    const message = retryLine(call, result, delay);
     await scope.race(onRetry({ ...eventFor(call, result), delay, message }));
     call.acceptEdits?.();
   } finally {
@@ -50,19 +41,21 @@ export async function callOnRetry(call: Call, result: AttemptResult, delay: numb
   }
 }
 
-/** Records why the call ends. `onGiveUp` hears only of the first reason. */
+/** Records why the call ends. The log and `onGiveUp` hear only of the first reason. */
 export async function giveUp(call: Call, result: AttemptResult, reason: StopReason): Promise<void> {
   const { onGiveUp } = call.policy;
   const isFirstReason = !call.hasGivenUp;
   call.hasGivenUp = true;
   call.record.state.stopReason = reason;
-  if (!onGiveUp || !isFirstReason) return;
+  if (!isFirstReason) return;
+  logGiveUp(call, result, reason);
+  if (!onGiveUp) return;
 
   const announce = async () => {
     await onGiveUp({
       ...eventFor(call, result),
       reason,
-      message: logLine(call, result, `giving up: ${reason}`),
+      message: giveUpLine(call, result, reason),
     });
   };
   // The caller of a cancelled call wants an answer now, so the hook can't delay or replace it.

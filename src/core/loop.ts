@@ -11,6 +11,7 @@ import type { Call } from './call.js';
 import { decide, stopAt, type Decision } from './decide.js';
 import { addCause, codeOf } from './errors.js';
 import { callOnRetry, giveUp } from './hooks.js';
+import { logRetry } from './log.js';
 import { pauseWhileOffline, sleep } from './sleep.js';
 import type { Budget, StopReason } from './types.js';
 import { tryOrUndefined } from './values.js';
@@ -88,6 +89,7 @@ async function applyDecision(
   await callOnRetry(call, result, delay);
   if (delay >= call.scope.remaining) return applyDecision(call, stopAt(result, 'deadline'));
 
+  logRetry(call, result, delay);
   const { outcome, status, code } = result;
   if (!result.remedy) call.retriesUsed += 1;
   call.record.state.history.push({ ...(status && { status }), ...(code && { code }), delay });

@@ -5,6 +5,8 @@ export interface Rule {
   readonly accepts: (value: unknown) => boolean;
   /** Completes "… must be …" in the error. */
   readonly expected: string;
+  /** What to do in place of a likely mistake. */
+  readonly advice?: string;
 }
 
 /** A string in place of a rule marks an option that belongs to another library or another place, and says what to use here. */
@@ -30,12 +32,16 @@ export const duration: Rule = {
 export const timeLimit: Rule = {
   accepts: (value) => isBetween(value, Number.MIN_VALUE, Infinity),
   expected: 'milliseconds above 0',
+  advice: 'For no limit, give Infinity',
 };
 
+/** An error in how the package is set up. It names the package, since its stack may be minified or lost. */
+export const setUpError = (message: string): TypeError => new TypeError(`axios-attach-retry: ${message}`);
+
 /** Shows a value only if it is a number, since anything else may be a secret. */
-export function badValue(name: string, expected: string, value: unknown): TypeError {
+export function badValue(name: string, expected: string, value: unknown, advice?: string): TypeError {
   const got = typeof value === 'number' || value === null ? value : typeof value;
-  return new TypeError(`${name} must be ${expected}; got ${got}`);
+  return setUpError(`${name} must be ${expected}; got ${got}${advice ? `. ${advice}` : ''}`);
 }
 
 export function assertFunction(name: string, value: unknown): void {
@@ -43,7 +49,7 @@ export function assertFunction(name: string, value: unknown): void {
 }
 
 export const unknownOption = (name: string, advice: string): TypeError =>
-  new TypeError(`Unknown option ${JSON.stringify(name)}; use ${advice}`);
+  setUpError(`Unknown option ${JSON.stringify(name)}; use ${advice}`);
 
 const namesOf = (rules: Rules) =>
   Object.keys(rules)
@@ -65,7 +71,7 @@ export function readOptions<Checked extends object>(
     if (value === undefined) continue;
     const rule = hasOwn(rules, name) ? rules[name] : undefined;
     if (typeof rule !== 'object') throw unknownOption(name, rule ?? `one of ${namesOf(rules)}`);
-    if (!rule.accepts(value)) throw badValue(name, rule.expected, value);
+    if (!rule.accepts(value)) throw badValue(name, rule.expected, value, rule.advice);
     Reflect.set(checked, name, value);
   }
   return checked;

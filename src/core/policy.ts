@@ -1,5 +1,5 @@
-import { badValue, callback, duration, isBetween, timeLimit, type Rules } from './options.js';
-import type { CommonOptions } from './types.js';
+import { badValue, callback, duration, isBetween, type Rules } from './options.js';
+import type { CommonOptions, NetworkOptions } from './types.js';
 import { asRecord, isFunction } from './values.js';
 
 /** A call's options, checked and with the defaults filled in. */
@@ -10,6 +10,7 @@ export interface Policy extends Readonly<CommonOptions> {
   readonly jitter: number;
   readonly deadline: number;
   readonly maxRetryAfter: number;
+  readonly retryAfter?: NetworkOptions['retryAfter'];
   readonly waitForOnline: number;
 }
 
@@ -37,7 +38,9 @@ export const commonRules: Rules = {
   factor: { accepts: (value) => isBetween(value, 1), expected: 'a number from 1' },
   maxDelay: duration,
   jitter: { accepts: (value) => isBetween(value, 0, 1), expected: 'a number from 0 to 1' },
-  deadline: timeLimit,
+  // One that is worked out as `end - Date.now()` may be spent already.
+  deadline: { accepts: (value) => isBetween(value, -Infinity, Infinity), expected: 'milliseconds' },
+  log: { accepts: (value) => value === false || isFunction(value), expected: 'a function or false' },
   shouldRetry: callback,
   shouldRetryResult: callback,
   onRetry: callback,
@@ -49,6 +52,9 @@ export const commonRules: Rules = {
   },
 };
 
+/** The rules of `NetworkOptions`, but for `statusCodes`. */
+export const networkRules: Rules = { retryAfter: callback, maxRetryAfter: duration, waitForOnline: duration };
+
 /** Refuses a call that nothing could ever end. */
 export function assertBounded(policy: Policy, signal: unknown): void {
   if (policy.retries === Infinity && policy.deadline === Infinity && !signal) {
@@ -57,5 +63,12 @@ export function assertBounded(policy: Policy, signal: unknown): void {
 }
 
 /** Whether any of the user's functions gets to see an attempt's outcome before the caller does. */
-export const hasHooks = ({ shouldRetry, shouldRetryResult, onRetry, onGiveUp, delay }: Policy): boolean =>
-  [shouldRetry, shouldRetryResult, onRetry, onGiveUp, delay].some(isFunction);
+export const hasHooks = ({
+  shouldRetry,
+  shouldRetryResult,
+  retryAfter,
+  onRetry,
+  onGiveUp,
+  delay,
+}: Policy): boolean =>
+  [shouldRetry, shouldRetryResult, retryAfter, onRetry, onGiveUp, delay].some(isFunction);

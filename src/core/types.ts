@@ -53,6 +53,8 @@ export interface RetryEvent<Result = unknown, Failure = unknown, Response = unkn
   readonly status?: number;
   /** A short name for a failure that no status explains, such as `ECONNRESET`. */
   readonly code?: string;
+  /** The wait that the server asked for, in milliseconds, if it asked for one. */
+  readonly retryAfter?: number;
   /** Milliseconds since the call began. */
   readonly elapsed: number;
 }
@@ -81,8 +83,8 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
    */
   retries?: number | undefined;
   /**
-   * The first wait, or a function that replaces the whole schedule, `maxDelay` and `jitter` included. If the
-   * function answers `undefined` or `NaN`, the default backoff applies. A negative answer means no wait.
+   * The first wait in milliseconds, or a function that replaces the whole schedule, `maxDelay` and `jitter` included.
+   * If the function answers `undefined` or `NaN`, the default backoff applies. A negative answer means no wait.
    * @default 500
    * @example delay: ({ attempt }) => attempt * 1000
    */
@@ -93,7 +95,7 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
    */
   factor?: number | undefined;
   /**
-   * No backoff wait is longer. A server can still ask for a longer one.
+   * The longest backoff, in milliseconds. A server can still ask for a longer wait.
    * @default 30_000, or `delay` if that is longer
    */
   maxDelay?: number | undefined;
@@ -103,7 +105,7 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
    */
   jitter?: number | undefined;
   /**
-   * The time allowed for the whole call: attempts, hooks and waits.
+   * The milliseconds allowed for the whole call: attempts, hooks and waits. For one call, 0 or less times out at once.
    * @default none
    */
   deadline?: number | undefined;
@@ -121,15 +123,21 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
   shouldRetryResult?:
     ((result: Result) => boolean | undefined | PromiseLike<boolean | undefined>) | undefined;
   /**
+   * Gets one line for each retry, and one that says why a call gave up; `false` for none. What it throws is ignored.
+   * @default none
+   * @example log: (line) => logger.warn(line)
+   */
+  log?: ((line: string) => unknown) | false | undefined;
+  /**
    * Awaited before each wait. If it throws, the call ends with its error.
    * @default none
-   * @example onRetry: ({ message }) => logger.warn(message)
+   * @example onRetry: ({ attempt }) => showStatus(`Retrying (${attempt})`)
    */
   onRetry?: ((event: OnRetryEvent<Event>) => unknown) | undefined;
   /**
    * Called once for each call that ends without success. It is awaited, except after an abort or the deadline.
    * @default none
-   * @example onGiveUp: ({ message }) => logger.error(message)
+   * @example onGiveUp: ({ reason }) => metrics.count(`gave_up.${reason}`)
    */
   onGiveUp?: ((event: OnGiveUpEvent<Event>) => unknown) | undefined;
   /**
@@ -141,19 +149,26 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
 }
 
 /** The options of the entry points that can meet an HTTP response. */
-export interface NetworkOptions {
+export interface NetworkOptions<Event = RetryEvent> {
   /**
    * The statuses that are transient.
    * @default [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]
    */
   statusCodes?: readonly number[] | undefined;
   /**
-   * If the server asks for a longer wait, the call fails at once.
+   * Gives the server's wait in milliseconds, in place of the one that we read, which is the event's `retryAfter`. It is
+   * asked once for each transient attempt. `undefined`, `NaN` or a throw keeps ours. The backoff still applies.
+   * @default none
+   * @example retryAfter: ({ retryAfter = 0 }) => Math.min(retryAfter, 10_000)
+   */
+  retryAfter?: ((event: Event) => number | undefined | PromiseLike<number | undefined>) | undefined;
+  /**
+   * If the server asks to wait longer than this many milliseconds, the call fails at once.
    * @default 60_000
    */
   maxRetryAfter?: number | undefined;
   /**
-   * How long a call may pause, in all, for a browser that is offline. Pausing uses up no retries.
+   * How many milliseconds a call may pause, in all, for a browser that is offline. Pausing uses up no retries.
    * @default 0
    */
   waitForOnline?: number | undefined;

@@ -7,11 +7,13 @@ export interface FetchRequestInfo extends Pick<Request, 'url' | 'method' | 'head
   readonly body?: RequestInit['body'];
 }
 
+type FetchRetryEvent = RetryEvent<Response, unknown, Response>;
+
 /** The options of `wrapFetch`. A failed response is an event's `result`, and a network failure its `error`. */
 export interface WrapFetchOptions
-  extends CommonOptions<RetryEvent<Response, unknown, Response>, Response>, HttpOptions<FetchRequestInfo> {
+  extends CommonOptions<FetchRetryEvent, Response>, HttpOptions<FetchRequestInfo, FetchRetryEvent> {
   /**
-   * The time allowed for each attempt, until its headers arrive. One that takes longer fails with a
+   * The milliseconds allowed for each attempt, until its headers arrive. One that takes longer fails with a
    * `TimeoutError`, which is transient.
    * @default none
    * @example timeout: 10_000

@@ -1,7 +1,7 @@
 import { unwrap } from '../core/attempt-result.js';
 import { CancelScope } from '../core/cancel-scope.js';
 import { addCallerStack } from '../core/errors.js';
-import { assertFunction, timeLimit } from '../core/options.js';
+import { assertFunction, setUpError } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { isFunction } from '../core/values.js';
 import { readClientOptions } from '../http/options.js';
@@ -12,24 +12,21 @@ import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from '.
 
 /**
  * Returns a drop-in `fetch` that retries transient failures, under the same rules as `attachRetry`. Like `fetch`,
- * it resolves with the last response, whatever its status. It calls the global `fetch` of the moment, so it works
- * with one that a framework or a test patches later.
+ * it resolves with the last response, whatever its status.
+ * @param fetchOrOptions The fetch to wrap, or else the options. Without one, each attempt calls the global `fetch` as it
+ * is then, so a framework or a test may patch that later.
  * @example
  * const client = new Sdk({ fetch: wrapFetch({ retries: 5 }) });
  */
-export function wrapFetch(options?: WrapFetchOptions): RetryingFetch;
-/** The same around this very function. */
-export function wrapFetch(fetch: Fetch, options?: WrapFetchOptions): RetryingFetch;
-/** The same for a fetch with types of its own, such as that of `undici`. */
-export function wrapFetch<Input, Init, Result>(
-  fetch: (input: Input, init?: Init) => Promise<Result>,
+export function wrapFetch<Input = Request | URL | string, Init = RequestInit, Result = Response>(
+  fetchOrOptions?: ((input: Input, init?: Init) => Promise<Result>) | WrapFetchOptions,
   options?: WrapFetchOptions,
 ): (input: Input, init?: Init & Pick<RetryRequestInit, 'retry'>) => Promise<Result>;
 export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
   if (second !== undefined) assertFunction('fetch', first);
   // Any function is taken for a fetch.
   const given = isFunction(first) ? (first as Fetch) : undefined;
-  const policyFor = readClientOptions(given ? second : first, { timeout: timeLimit });
+  const policyFor = readClientOptions(given ? second : first);
   const writeLog = new WriteLog();
   /** The inits that we have given to the global fetch, and the input that it is being called with. */
   const passedOn = new WeakSet<RequestInit>();
@@ -49,7 +46,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     // If one of our own attempts comes back, the global is this function or wraps it, and would do so without end.
     const hasComeBack = (passingOn && input === passingOn) || (options && passedOn.has(options));
     if (!given && (globalThis.fetch === retryingFetch || hasComeBack)) {
-      throw new TypeError('To replace the global fetch, pass the old one: wrapFetch(fetch, options)');
+      throw setUpError('To replace the global fetch, pass the old one: wrapFetch(fetch, options)');
     }
     const { retry, ...init } = readInit(options ?? {});
     const policy = policyFor(retry);

@@ -1,7 +1,7 @@
 import { hasFailed, type AttemptResult, type Outcome } from '../core/attempt-result.js';
 import type { CancelScope } from '../core/cancel-scope.js';
-import { assertFunction, duration, readOptions, type Rules } from '../core/options.js';
-import { defaults, hasHooks } from '../core/policy.js';
+import { assertFunction, readOptions, type Rules } from '../core/options.js';
+import { defaults, hasHooks, networkRules } from '../core/policy.js';
 import { keepAbortLinked } from '../http/abort.js';
 import { classifyResponse, isResponse, responseFields } from '../http/response.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
@@ -18,8 +18,7 @@ const retryDefaults: RetryPolicy = { ...defaults, statusCodes: TRANSIENT_STATUSE
 const rules: Rules = {
   ...functionRules,
   statusCodes: statusCodesRule,
-  maxRetryAfter: duration,
-  waitForOnline: duration,
+  ...networkRules,
   // The options of p-retry, and what to use in their place.
   minTimeout: 'delay',
   maxTimeout: 'maxDelay',
@@ -56,13 +55,13 @@ export function retry<Result>(
 ): Promise<Result>;
 /**
  * Calls `fn` until it succeeds, with the same wait before each retry.
- * @param fixedDelay Milliseconds, with no growth and no jitter. Without it, the default backoff applies.
+ * @param fixedDelay Milliseconds, with no growth and no jitter. With `undefined`, the default backoff applies.
  * @example await retry(connect, 3, 1000);
  */
 export function retry<Result>(
   fn: (context: AttemptContext) => Result | PromiseLike<Result>,
   retries: number,
-  fixedDelay?: number,
+  fixedDelay: number | undefined,
 ): Promise<Result>;
 export async function retry(
   fn: (context: AttemptContext) => unknown,

@@ -16,7 +16,7 @@ export interface FunctionOptions {
    */
   signal?: AbortSignal | undefined;
   /**
-   * The time allowed for each attempt. One that takes longer fails with a `TimeoutError`, which is transient.
+   * The milliseconds allowed for each attempt. One that takes longer fails with a `TimeoutError`, which is transient.
    * @default none
    */
   timeout?: number | undefined;
@@ -24,4 +24,4 @@ export interface FunctionOptions {
 
 /** The options of `retry`. */
 export interface RetryOptions<Result = unknown>
-  extends CommonOptions<RetryEvent<Result>, Result>, NetworkOptions, FunctionOptions {}
+  extends CommonOptions<RetryEvent<Result>, Result>, NetworkOptions<RetryEvent<Result>>, FunctionOptions {}

@@ -1,4 +1,5 @@
 // Finding the parts of a body that sending uses up.
+import { setUpError } from '../core/options.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
 import { canCloneNodeForm, streamsInNodeForm } from '../node/index.js';
 import { hasToJson } from './clone.js';
@@ -45,7 +46,7 @@ export const isSingleUse = (body: unknown, wentAsText = false): boolean =>
 export function assertUnsent(body: unknown, sent: WeakSet<object>): void {
   for (const stream of objectsIn(body, true).filter(isStream)) {
     if (sent.has(stream))
-      throw new TypeError('This stream was sent already; body() must make a new one each time');
+      throw setUpError('This stream was sent already; body() must make a new one each time');
     sent.add(stream);
   }
 }

@@ -3,16 +3,12 @@ import type { AttemptResult } from '../core/attempt-result.js';
 import { badValue } from '../core/options.js';
 import type { HttpPolicy } from './call.js';
 import { isHeaderText, readHeader } from './headers.js';
+import { isSafeMethod } from './methods.js';
 import type { Classification } from './status.js';
 
 export const KEY_HEADER = 'Idempotency-Key';
 
 export const readKey = (headers: unknown): string => readHeader(headers, 'idempotency-key');
-
-export const isRead = (method: string): boolean => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
-
-export const isSafeMethod = ({ methods }: HttpPolicy, method: string): boolean =>
-  methods.some((safe) => safe.trim().toUpperCase() === method.toUpperCase());
 
 /** A version 4 UUID. A plain-http page has no `randomUUID`, and React Native has no `crypto` at all. */
 function randomKey(): string {

@@ -1,47 +1,43 @@
-import { badValue, callback, duration, readOptions, type Rule, type Rules } from '../core/options.js';
-import { commonRules, defaults } from '../core/policy.js';
+import { badValue, callback, readOptions, timeLimit, type Rule, type Rules } from '../core/options.js';
+import { commonRules, defaults, networkRules } from '../core/policy.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
 import type { HttpPolicy, SendWrapper } from './call.js';
+import { IDEMPOTENT_METHODS, methodsRule } from './methods.js';
 import { statusCodesRule, TRANSIENT_STATUSES } from './status.js';
-
-const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'];
 
 const flagOrCallback: Rule = {
   accepts: (value) => typeof value === 'boolean' || isFunction(value),
   expected: 'a boolean or a function',
 };
 
-const isMethodName = (name: unknown) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name);
 const isAddOn = (value: unknown) => isFunction(asRecord<keyof SendWrapper>(value).applyAddOns);
 
 const httpRules: Rules = {
   ...commonRules,
   statusCodes: statusCodesRule,
-  maxRetryAfter: duration,
-  waitForOnline: duration,
-  methods: {
-    accepts: (value) => Array.isArray(value) && value.every(isMethodName),
-    expected: 'an array of method names',
-  },
+  ...networkRules,
+  methods: methodsRule,
   idempotent: flagOrCallback,
-  idempotencyKey: flagOrCallback,
+  idempotencyKey: { ...flagOrCallback, advice: 'To send a key of your own, set the Idempotency-Key header' },
+  timeout: timeLimit,
   use: {
     accepts: (value) => Array.isArray(value) && value.every(isAddOn),
     expected: 'an array of add-ons, such as [circuitBreaker()]',
   },
   shareRateLimit: 'the rateLimit() add-on',
-  body: 'it on a single request',
+  signal: "the request's own signal",
 };
 
 /**
  * Checks a client's options. The result lays the `retry` of one of its requests over them.
- * `ownRules` are the options that only this entry point has.
+ * `ownRules` are for the options of the libraries that this entry point replaces.
  */
-export function readClientOptions(options: unknown, ownRules: Rules): (retry: unknown) => HttpPolicy {
-  const clientRules = { ...httpRules, ...ownRules };
-  const requestRules = { ...clientRules, body: callback };
+export function readClientOptions(options: unknown, ownRules?: Rules): (retry: unknown) => HttpPolicy {
+  const requestRules = { ...httpRules, ...ownRules, body: callback };
+  // axios users write 0 for "no limit", which here would fail every call.
+  const clientRules = { ...requestRules, deadline: timeLimit, body: 'it on a single request' };
   const client = readOptions<HttpPolicy>(
-    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: SAFE_METHODS, use: [] },
+    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: IDEMPOTENT_METHODS, use: [] },
     options,
     clientRules,
   );

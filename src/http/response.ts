@@ -4,7 +4,7 @@ import { asRecord, isFunction, noop, setHidden } from '../core/values.js';
 import { classifyStatus, type Classification } from './status.js';
 import { release } from './streams.js';
 
-const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'formData'] as const;
+const READERS = ['json', 'text', 'blob', 'arrayBuffer', 'bytes', 'formData'] as const;
 
 const CLONES = Symbol('clones');
 
@@ -40,7 +40,10 @@ export function protectBody(response: Response): () => void {
   if (!canClone(response)) return noop;
   const clone = response.clone.bind(response);
   const readers: Record<string, () => unknown> = { clone: () => keepClone(response, clone()) };
-  for (const name of READERS) readers[name] = () => keepClone(response, clone())[name]();
+  for (const name of READERS) {
+    // `bytes` is newer than the rest.
+    if (name in response) readers[name] = () => keepClone(response, clone())[name]();
+  }
   Object.assign(response, readers);
   return () => {
     for (const name in readers) Reflect.deleteProperty(response, name);

@@ -4,7 +4,7 @@
 // That holds only in a page, which has one user. On a server, writes to one URL are mostly for different users.
 import type { CancelScope } from '../core/cancel-scope.js';
 import { readHeader } from './headers.js';
-import { isRead } from './idempotency.js';
+import { isRead } from './methods.js';
 import { isPage } from './page.js';
 import { resolveUrl } from './url.js';
 

@@ -4,10 +4,12 @@ import type { NetworkOptions } from '../core/types.js';
 export interface AddOn {
   /** The function that made it. */
   readonly name: string;
+  /** A function has a `name` too. This keeps one that wasn't called from passing for an add-on. */
+  readonly isAddOn: true;
 }
 
 /** The options that `attachRetry` and `wrapFetch` add to the common ones. */
-export interface HttpOptions<Request> extends NetworkOptions {
+export interface HttpOptions<Request, Event> extends NetworkOptions<Event> {
   /**
    * The methods that are safe to repeat, in any letter case.
    * @default ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY']

@@ -2,7 +2,7 @@ import type { AttemptResult } from '../core/attempt-result.js';
 import { restartCount, type Call } from '../core/call.js';
 import { addCause } from '../core/errors.js';
 import { assertFunction, duration, readOptions, timeLimit, type Rules } from '../core/options.js';
-import { defaults } from '../core/policy.js';
+import { defaults, networkRules } from '../core/policy.js';
 import { classifyThrown } from '../function/classify.js';
 import { functionRules, runAttempts, type FunctionPolicy } from '../function/run.js';
 import type { AttemptContext } from '../function/types.js';
@@ -29,8 +29,7 @@ const socketDefaults: WebSocketPolicy = {
 const rules: Rules = {
   ...functionRules,
   statusCodes: statusCodesRule,
-  maxRetryAfter: duration,
-  waitForOnline: duration,
+  ...networkRules,
   idleTimeout: timeLimit,
   minUptime: duration,
 };

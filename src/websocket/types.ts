@@ -35,21 +35,21 @@ export interface WebSocketRetryEvent extends RetryEvent<WebSocketClose, WebSocke
 export interface WebSocketOptions
   extends
     CommonOptions<WebSocketRetryEvent, WebSocketClose>,
-    NetworkOptions,
+    NetworkOptions<WebSocketRetryEvent>,
     Pick<FunctionOptions, 'signal'> {
   /**
-   * The time allowed for each `open()` and its handshake.
+   * The milliseconds allowed for each `open()` and its handshake.
    * @default 30_000
    */
   timeout?: number | undefined;
   /**
-   * A socket that gets no message for this long is abandoned, and replaced at once.
+   * A socket that gets no message for this many milliseconds is abandoned, and replaced at once.
    * @default none
    * @example idleTimeout: 45_000
    */
   idleTimeout?: number | undefined;
   /**
-   * A connection that stays up this long resets the count of retries, and with it the backoff.
+   * A connection that stays up this many milliseconds resets the count of retries, and with it the backoff.
    * @default 5000
    */
   minUptime?: number | undefined;

@@ -5,8 +5,10 @@ import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import { badValue } from '../../core/options.js';
 import { Clock } from '../../core/time.js';
 import type { HttpCall, HttpResult, RequestPlan, Send, UserRequest } from '../../http/call.js';
-import { askIdempotent, isRead, isSafeMethod } from '../../http/idempotency.js';
+import { askIdempotent } from '../../http/idempotency.js';
+import { isRead, isSafeMethod } from '../../http/methods.js';
 import type { AddOn } from '../../http/types.js';
+import { publicUrlOf } from '../../http/url.js';
 import { healthMiddleware, type Health } from '../shared/health.js';
 import { addOn, ORDER, withEdit, type Middleware, type MiddlewareAddOn } from '../shared/middleware.js';
 import { axiosInstanceOf } from '../shared/transport.js';
@@ -135,7 +137,8 @@ class FailoverState {
       delay: undefined,
       coolDown: undefined,
     };
-    if (selector.peek()) return { ...onward, remedy: 'other-endpoint' };
+    const next = selector.peek();
+    if (next) return { ...onward, remedy: 'other-endpoint', nextEndpoint: publicUrlOf(next.url) };
     return isOutOfRetries ? result : { ...onward, retryAfter: selector.waitForRound() };
   }
 

@@ -1,4 +1,4 @@
-import { badValue, callback, count, isBetween, type Rule } from '../../core/options.js';
+import { badValue, callback, count, isBetween, setUpError, type Rule } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { asRecord, isFunction } from '../../core/values.js';
 
@@ -20,26 +20,39 @@ export interface Limiter {
   block(key: string, seconds: number): PromiseLike<unknown>;
 }
 
-/** The options of `rateLimit`. With no `limit` and no `limiter`, the rate is learnt from the server's 429s. */
-export interface RateLimitOptions<Request = LimitedRequest> {
+/** A limit that one process keeps to. */
+interface OwnLimit {
   /**
    * The most attempts in any span of `per`.
    * @default none
    * @example { limit: 100, per: 60_000 }
    */
-  limit?: number | undefined;
+  limit: number;
   /** That span, in milliseconds. */
-  per?: number | undefined;
+  per: number;
   /**
    * How many attempts may start together after an idle time; at most `limit`.
    * @default 1
    */
   burst?: number | undefined;
+  limiter?: undefined;
+}
+
+interface NoOwnLimit {
+  limit?: undefined;
+  per?: undefined;
+  burst?: undefined;
   /**
-   * In place of those three, a limiter from rate-limiter-flexible that several processes share.
+   * In place of `limit` and `per`, a limiter from rate-limiter-flexible that several processes share.
    * @default none
    */
   limiter?: Limiter | undefined;
+}
+
+/** The options of `rateLimit`. With no `limit` and no `limiter`, the rate is learnt from the server's 429s. */
+export type RateLimitOptions<Request = LimitedRequest> = (OwnLimit | NoOwnLimit) & KeyOptions<Request>;
+
+interface KeyOptions<Request> {
   /**
    * Gives the string or number under which a request is limited.
    * @default its origin
@@ -86,12 +99,12 @@ export function configuredLimitOf({
   per,
   burst,
   limiter,
-}: RateLimitOptions<unknown>): ConfiguredLimit | undefined {
+}: Partial<Omit<OwnLimit, 'limiter'>> & Pick<NoOwnLimit, 'limiter'>): ConfiguredLimit | undefined {
   if (limiter) {
     if (limit ?? per ?? burst)
-      throw new TypeError('limit, per and burst must be left out when there is a limiter');
+      throw setUpError('limit, per and burst must be left out when there is a limiter');
     const unfit = UNFIT_SETTINGS.find((name) => asRecord(limiter)[name]);
-    if (unfit) throw new TypeError(`limiter must have no ${unfit}, since rateLimit does its own waiting`);
+    if (unfit) throw setUpError(`limiter must have no ${unfit}, since rateLimit does its own waiting`);
     return { limit: limiter.points, per: limiter.duration * SECOND, burst: 1 };
   }
   if (!limit && !per && !burst) return undefined;

@@ -1,5 +1,6 @@
 // How add-ons combine. Each gives middleware, which wraps the sending of a call's attempts.
-import { settle } from '../../core/attempt-result.js';
+import { isSuccess, settle } from '../../core/attempt-result.js';
+import { askHooks } from '../../core/decide.js';
 import { asRecord } from '../../core/values.js';
 import type { HttpCall, HttpPolicy, HttpResult, RequestPlan, Send, SendWrapper } from '../../http/call.js';
 import type { AddOn } from '../../http/types.js';
@@ -12,10 +13,11 @@ export const ORDER = {
   resume: 3,
   circuit: 4,
   rateLimitQueue: 5,
-  credentials: 6,
-  rateLimitCount: 7,
-  telemetry: 8,
-  health: 9,
+  serverWait: 6,
+  credentials: 7,
+  rateLimitCount: 8,
+  telemetry: 9,
+  health: 10,
 };
 
 /** It may pass on another plan, and return another result. Only the loop may repeat an attempt that was sent. */
@@ -34,8 +36,21 @@ export interface MiddlewareAddOn extends SendWrapper {
 /** The add-ons in some options. Only `addOn` makes any, so they all have middleware. */
 export const addOnsOf = (policy: HttpPolicy) => policy.use as readonly MiddlewareAddOn[];
 
+/** A rate limit and a failover act on the server's wait before the loop decides. So `retryAfter` has to be asked earlier. */
+const serverWaitMiddleware = (call: HttpCall): Middleware => ({
+  order: ORDER.serverWait,
+  async send(plan, next) {
+    const result = await next(plan);
+    if (result.stopReason ?? (!result.status || isSuccess(result))) return result;
+    // If a hook throws, the loop releases this.
+    call.lastResult = result;
+    return await askHooks(call, result);
+  },
+});
+
 function applyAddOns(send: Send, call: HttpCall): Send {
   const all = addOnsOf(call.policy).flatMap(({ middlewareFor }) => middlewareFor(call));
+  if (call.policy.retryAfter) all.push(serverWaitMiddleware(call));
   all.sort((one, other) => one.order - other.order);
   return all.reduceRight<Send>((next, middleware) => (plan) => middleware.send(plan, next), send);
 }
@@ -45,6 +60,7 @@ export const addOn = (
   middlewareFor: MiddlewareAddOn['middlewareFor'],
 ): MiddlewareAddOn => ({
   name,
+  isAddOn: true,
   middlewareFor,
   applyAddOns,
 });

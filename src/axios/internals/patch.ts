@@ -1,6 +1,7 @@
 // How we choose the interceptors that axios runs for one request. We patch `forEach` on the instance's two interceptor
 // managers, so `handlers` and the ids that eject them stay as they are.
 import type { AxiosInstance } from 'axios';
+import { setUpError } from '../../core/options.js';
 import type { Dispose } from '../../core/time.js';
 import { asRecord, hasOwn, identity } from '../../core/values.js';
 import type { Config } from '../types.js';
@@ -35,7 +36,7 @@ export interface Patch {
 }
 
 export const unsupportedAxios = (): TypeError =>
-  new TypeError(
+  setUpError(
     "attachRetry needs an axios instance, of a supported version, with axios's own interceptor managers",
   );
 
