@@ -47,6 +47,16 @@ server.disconnect();
 await compare('The same with no I/O', callsOn(defaults, answering(ok, addToken), get), { count: 2000 });
 await compare('The same with no interceptor', callsOn(defaults, answering(ok), get), { count: 2000 });
 
+const addBoth = (api) => {
+  addToken(api);
+  api.interceptors.response.use((response) => response);
+};
+await compare(
+  'With no I/O, and a per-attempt response interceptor too',
+  callsOn(defaults, answering(ok, addBoth), get),
+  { count: 2000 },
+);
+
 const rows = makeRows(1000);
 const put = (api) => api.put('/items', { rows });
 await compare(

@@ -1,7 +1,7 @@
 // Applications and SDKs that wrap request(), and interceptors that return an odd config.
 import axios from 'axios';
 import { attachRetry } from '../../src';
-import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
+import { fail, finish, sleep, useFakeClock } from '../support/clock';
 import { scripted, scriptedAdapter } from '../support/scripted';
 
 beforeEach(useFakeClock);

@@ -101,7 +101,6 @@ test.each([
   ['backoffType', 'factor'],
   ['checkRetryAfter', 'retryAfter'],
   ['maxRetryDelay', 'maxDelay'],
-  ['shareRateLimit', 'the rateLimit() add-on'],
   ['signal', "the request's own signal"],
   ['body', 'it on a single request'],
 ])("attachRetry answers the option %s with 'use %s'", (theirs, ours) => {

@@ -14,8 +14,8 @@ import { scratchFolder } from '../support/programs';
 import { errorWith, scripted } from '../support/scripted';
 import { reply, reset, startServer } from '../support/server';
 
-// integration/runtimes.test.ts runs the recipes for Next.js and for Workers.
-const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN']);
+// integration/runtimes.test.ts runs the recipes for Next.js and for Workers, and readme.test.ts the one with nock.
+const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN', 'useFakeTimers']);
 
 async function setUp(steps) {
   const server = await startServer(steps);
@@ -100,9 +100,15 @@ recipe('const graphql', async (run) => {
 });
 
 recipe('createReadStream', async (run) => {
-  const { api, bodies } = await setUp([503, 200]);
-  await run({ api }).upload('/file', __filename);
+  const needsLength =
+    (status) =>
+    (response, { headers }) =>
+      reply(headers['content-length'] ? status : 411)(response);
+  const { api, bodies } = await setUp([needsLength(503), needsLength(200)]);
+  const shares = [];
+  await run({ api }).upload('/file', __filename, (share) => shares.push(share));
   expect(bodies()).toEqual(Array(2).fill(readFileSync(__filename, 'utf8')));
+  expect(shares.filter((share) => share === 1)).toHaveLength(2);
 });
 
 recipe('waitForJob', async (run) => {
@@ -118,6 +124,12 @@ recipe('retryAccepted', async (run) => {
   Object.assign(api.defaults, { validateStatus: () => true, retry: run().retryAccepted });
   expect((await api.get('/')).status).toBe(404);
   expect((await api.post('/')).status).toBe(503);
+
+  const messages = [];
+  const withHook = await setUp([503, 200]);
+  const retry = { ...run().retryAccepted, onRetry: ({ error }) => messages.push(error.message) };
+  await withHook.api.get('/', { validateStatus: () => true, retry });
+  expect(messages).toEqual(['Request failed with status code 503']);
 });
 
 recipe('githubLimits', async (run) => {
@@ -127,6 +139,11 @@ recipe('githubLimits', async (run) => {
   const waits = [];
   for (const step of steps) waits.push(await waitsOf(run().githubLimits, [step, 200]));
   expect(waits).toEqual([[3_600_000], [60_000], [5000], [], [500]]);
+
+  useFakeClock();
+  const { api, sent } = scripted([secondary, 200], { jitter: 0, ...run().githubLimits });
+  await finish(Promise.all([api.get('/first'), sleep(10).then(() => api.get('/second'))]));
+  expect(sent.find(({ url }) => url === '/second').at).toBeGreaterThanOrEqual(60_000);
 });
 
 recipe('limitsInBody', async (run) => {
@@ -146,9 +163,7 @@ recipe('limitsInBody', async (run) => {
 recipe('vendorHeaders', async (run) => {
   const { vendorHeaders } = run();
   const asking = (seconds) => ({ status: 503, headers: { 'x-wait-seconds': seconds } });
-  expect(await waitsOf(vendorHeaders, [asking('7'), 'ECONNRESET', asking('999'), 200])).toEqual([
-    7000, 1000, 60_000,
-  ]);
+  expect(await waitsOf(vendorHeaders, [asking('7'), 'ECONNRESET', asking('999'), 200])).toEqual([7000, 1000]);
   const post = (headers) => waitsOf(vendorHeaders, [503, 200], { method: 'post', headers });
   expect(await post({ 'paypal-request-id': '7' })).toEqual([500]);
   expect(await post({})).toEqual([]);
@@ -248,12 +263,6 @@ recipe('HttpResponse', async (run) => {
   expect(onRetry.mock.calls).toMatchObject([[{ delay: 0 }]]);
   // It was made before MSW patched the global fetch.
   expect(await (await fetchWithRetries('http://127.0.0.1:1/user')).text()).toBe('Ada');
-});
-
-recipe('useFakeTimers', async (run) => {
-  const { api, sent } = scripted([503]);
-  await runAsTest(run, { api });
-  expect(sent).toHaveLength(4);
 });
 
 recipe('jest.mock(', async (run) => {

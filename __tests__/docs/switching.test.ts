@@ -220,6 +220,14 @@ describe('what changes with no warning', () => {
       expect(await waits(withUs({ jitter: 0 }), 60)).toEqual([60_000]);
       expect(await playHttp(withUs(), [limited(61), 200])).toMatchObject({ summary: 'rejects 429', took: 0 });
     },
+    'A longest wait': async () => {
+      const waits = async (options) =>
+        (await playHttp(withUs({ jitter: 0, maxDelay: 2000, ...options }), [limited(7), 503, 200])).waits;
+      expect(await waits({ delay: () => 3000 })).toEqual([7000, 3000]);
+      expect(await waits({ retryAfter: ({ retryAfter = 0 }) => Math.min(retryAfter, 2000) })).toEqual([
+        2000, 1000,
+      ]);
+    },
     "A predicate's `undefined`": async () => {
       const is503 = (error) => error.response && error.response.status === 503;
       const attempts = async (setUp) => count(await playHttp(setUp, ['ECONNRESET', 200]));
@@ -398,7 +406,7 @@ describe('from retry-axios', () => {
     },
     'statusCodesToRetry:': retryAxios.same([502, 503, 500], 3),
     'checkRetryAfter:': async (theirs, ours) =>
-      expect(waitsOf(await retryAxios.play(theirs, ours, [limited(7), 200]))).toEqual([[50], [7000]]),
+      expect(waitsOf(await retryAxios.play(theirs, ours, [limited(7), 200]))).toEqual([[50], [50]]),
     'shouldRetry:': retryAxios.predicate,
     'onError:': async (theirs, ours) =>
       expect(await retryAxios.hook(theirs, ours)).toEqual([

@@ -35,8 +35,9 @@ const FOREIGN_OPTIONS = {
  */
 export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attachment {
   // `install` refuses anything that isn't an instance.
+  const instance = api as unknown as AxiosInstance;
   const client = {
-    instance: api as AxiosInstance,
+    instance,
     policyFor: readClientOptions(options, FOREIGN_OPTIONS),
     writeLog: new WriteLog(),
   };

@@ -24,7 +24,6 @@ const httpRules: Rules = {
     accepts: (value) => Array.isArray(value) && value.every(isAddOn),
     expected: 'an array of add-ons, such as [circuitBreaker()]',
   },
-  shareRateLimit: 'the rateLimit() add-on',
   signal: "the request's own signal",
 };
 
