@@ -7,6 +7,18 @@ export default defineConfig(
   { ignores: ['dist', 'coverage', 'reports', '.stryker-tmp', '**/.next'] },
   js.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    rules: {
+      'no-sequences': ['error', { allowInParentheses: false }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'CallExpression[callee.name=expect] > ArrayExpression.arguments[elements.length>1]',
+          message: 'Give each value an expect of its own.',
+        },
+      ],
+    },
+  },
   { files: ['**/*.test.cjs'], languageOptions: { globals: globals.jest } },
   { files: ['**/*.{ts,mts,cts}'], extends: [typescript.configs.recommended] },
   { files: ['**/*.{cjs,cts}'], rules: { '@typescript-eslint/no-require-imports': 'off' } },

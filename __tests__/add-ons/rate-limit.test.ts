@@ -37,7 +37,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const { send, sent } = setUp(playing(200), { limit: 5000 });
     await advance(9000);
     await finish(many(1001, () => send(API)));
-    expect([times(sent).filter((at) => at === 9000).length, sent.at(-1).at]).toEqual([1, 9201]);
+    expect(times(sent).filter((at) => at === 9000).length).toBe(1);
+    expect(sent.at(-1).at).toBe(9201);
   });
 
   test.each([
@@ -121,10 +122,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     const endings = await finish(
       many(3, (index) => send(`${API}/${index + 1}`, { retry: { deadline: deadlines[index] } })),
     );
-    expect([sent.map(({ url }) => url.at(-1)).join(''), statuses(endings)]).toEqual([
-      '0132',
-      [200, 200, 200],
-    ]);
+    expect(sent.map(({ url }) => url.at(-1)).join('')).toBe('0132');
+    expect(statuses(endings)).toEqual([200, 200, 200]);
   });
 
   test('each of 1,500 keys keeps its limit', async () => {
@@ -140,10 +139,8 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     setTimeout(() => controller.abort(), 50);
     const requests = [{}, { signal: controller.signal }, { retry: { deadline: 70 } }, { retry: false }];
     const endings = await finish(Promise.all(requests.map((request) => send(API, request))));
-    expect([statuses(endings), times(sent)]).toEqual([
-      [200, undefined, undefined, 200],
-      [0, 600_000],
-    ]);
+    expect(statuses(endings)).toEqual([200, undefined, undefined, 200]);
+    expect(times(sent)).toEqual([0, 600_000]);
   });
 });
 
@@ -166,7 +163,10 @@ describe('with a per-attempt interceptor', () => {
     const { api, sent } = scripted(
       [200],
       { use },
-      intercepting((config) => (config.headers.set('tenant', config.url), config)),
+      intercepting((config) => {
+        config.headers.set('tenant', config.url);
+        return config;
+      }),
     );
     await finish(many(3, (index) => api.get(`/${index % 2}`)));
     expect(times(sent)).toEqual([0, 0, 1000]);
@@ -184,9 +184,11 @@ test('keys that limit nothing are forgotten as others come', async () => {
 test('a call that queues is sent as it was when it began', async () => {
   const { api, sent } = scripted([200], { use: [rateLimit({ limit: 1, per: 100 })] });
   const [day, rows] = [new Date(0), [{ n: 0 }]];
-  const calls = [1, 2, 3].map(
-    (n) => (day.setTime(n), (rows[0].n = n), api.put('/', { rows }, { params: { day } })),
-  );
+  const calls = [1, 2, 3].map((n) => {
+    day.setTime(n);
+    rows[0].n = n;
+    return api.put('/', { rows }, { params: { day } });
+  });
   rows[0].n = 9;
   await finish(Promise.all(calls));
   expect(sent.map(({ data, params }) => `${data} ${+params.day}`)).toEqual(
@@ -203,10 +205,10 @@ describe('with a limiter that three clients share', () => {
     const store = { commands: [] };
     const limiter = { points: 10, duration: 1 };
     for (const name of ['consume', 'get', 'block']) {
-      limiter[name] = (...parameters) => (
-        store.commands.push([name, ...parameters]),
-        store.fault?.() ?? real[name](...parameters)
-      );
+      limiter[name] = (...parameters) => {
+        store.commands.push([name, ...parameters]);
+        return store.fault?.() ?? real[name](...parameters);
+      };
     }
     const onStoreError = jest.fn(() => null.isIgnored);
     const clients = [1, 2, 3].map(() =>
@@ -263,7 +265,9 @@ describe('with a limiter that three clients share', () => {
     await finish(clients[0].send(API));
     store.fault = () => Promise.reject(mistake);
     const [outage, misuse] = await finish(many(2, (index) => clients[index].send(API)));
-    expect([outage.status, misuse.error, onStoreError.mock.calls]).toEqual([200, mistake, [[mistake]]]);
+    expect(outage.status).toBe(200);
+    expect(misuse.error).toEqual(mistake);
+    expect(onStoreError.mock.calls).toEqual([[mistake]]);
   });
 
   test('under a 429 that never lifts, the queue of every client ends, while one keeps making calls', async () => {
@@ -271,7 +275,8 @@ describe('with a limiter that three clients share', () => {
     const steadily = many(300, (index) => sleep(index * 1000).then(() => clients[0].send(API)));
     await advance(100);
     const endings = await finish(many(20, () => clients[1].send(API)));
-    expect([new Set(statuses(endings)), performance.now() < 120_000]).toEqual([new Set([429]), true]);
+    expect(new Set(statuses(endings))).toEqual(new Set([429]));
+    expect(performance.now()).toBeLessThan(120_000);
     await finish(steadily, 50_000);
   });
 
@@ -279,6 +284,8 @@ describe('with a limiter that three clients share', () => {
     const { store, clients } = setUp(() => 200);
     store.fault = never;
     const { error } = await finish(clients[0].send(API, { retry: { deadline: 300 } }));
-    expect([error.code, performance.now(), jest.getTimerCount()]).toEqual(['ETIMEDOUT', 300, 0]);
+    expect(error.code).toBe('ETIMEDOUT');
+    expect(performance.now()).toBe(300);
+    expect(jest.getTimerCount()).toBe(0);
   });
 });

@@ -7,7 +7,16 @@ import { ConcurrencyManager } from 'axios-concurrency';
 import MockAdapter from 'axios-mock-adapter';
 import rateLimit from 'axios-rate-limit';
 import { attachRetry } from '../../src';
-import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import {
+  finish,
+  LONG_TIMEOUT,
+  passTimeout,
+  rejection,
+  sleep,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
+import { scripted } from '../support/scripted';
 import { startServer } from '../support/server';
 
 describe.each(['before', 'after'])('added %s attachRetry', (side) => {
@@ -100,3 +109,37 @@ describe.each(['before', 'after'])('added %s attachRetry', (side) => {
     expect(requests).toHaveLength(0);
   });
 });
+
+test.each([
+  { side: 'after', winner: 'newer' },
+  { side: 'before', winner: 'older' },
+])(
+  'with an interceptor that cancels duplicates added $side attachRetry, the $winner call wins',
+  async ({ side, winner }) => {
+    useFakeClock();
+    let latest;
+    function cancelDuplicates(config) {
+      latest?.abort();
+      latest = new AbortController();
+      return { ...config, signal: latest.signal };
+    }
+    function forget(error) {
+      if (!axios.isCancel(error)) latest = undefined;
+      throw error;
+    }
+    function add({ interceptors }) {
+      interceptors.request.use(cancelDuplicates);
+      interceptors.response.use(null, forget);
+    }
+    const slowly = (status) => () => sleep(100).then(() => status);
+    const { api } = scripted(
+      [503, slowly(200)],
+      { delay: 50, jitter: 0 },
+      side === 'before' ? add : undefined,
+    );
+    if (side === 'after') add(api);
+    const older = api.get('/search').then(() => 'older');
+    const newer = sleep(10).then(() => api.get('/search').then(() => 'newer'));
+    expect(await finish(Promise.any([older, newer]))).toBe(winner);
+  },
+);

@@ -45,12 +45,15 @@ test('retries without a token queue in order, get one a second, and fail with th
   const { api, retryTimes } = setUp({ capacity: 1, maxWait: 2500 }, { onGiveUp });
   const errors = await finish(Promise.all(['/a', '/b', '/c', '/d'].map((url) => rejection(api.get(url)))));
   expect(retryTimes()).toEqual(['/a@0', '/b@1000', '/c@2000']);
-  expect([errors[3].status, errors[3].config.retryState]).toEqual([
-    503,
-    { attempts: 1, history: [{ status: 503, delay: 0 }], stopReason: 'budget' },
-  ]);
+  expect(errors[3].status).toBe(503);
+  expect(errors[3].config.retryState).toEqual({
+    attempts: 1,
+    history: [{ status: 503, delay: 0 }],
+    stopReason: 'budget',
+  });
   expect(onGiveUp.mock.calls[3][0]).toMatchObject({ reason: 'budget' });
-  expect([performance.now(), jest.getTimerCount()]).toEqual([2500, 0]);
+  expect(performance.now()).toBe(2500);
+  expect(jest.getTimerCount()).toBe(0);
 });
 
 test('a retry without a token makes its own wait first, and only once', async () => {
@@ -127,7 +130,8 @@ test('a retry needs no token while the server is answering some calls', async ()
     },
   );
   for (let call = 0; call < 100; call += 1) await finish(api.get(call % 2 ? '/ok' : '/flaky'));
-  expect([sent.length, performance.now()]).toEqual([150, 0]);
+  expect(sent.length).toBe(150);
+  expect(performance.now()).toBe(0);
 });
 
 test('calls that outlast a frozen process ask the server again before they give up', async () => {
@@ -225,7 +229,8 @@ test('a queued call obeys abort and its deadline, and strands nobody', async () 
   detach();
   await finish(Promise.all(calls));
   expect(ended).toMatchObject({ b: 'aborted@200', c: 'budget@390' });
-  expect([retryTimes(), jest.getTimerCount()]).toEqual([['/a@0', '/d@1000'], 0]);
+  expect(retryTimes()).toEqual(['/a@0', '/d@1000']);
+  expect(jest.getTimerCount()).toBe(0);
 });
 
 test('a retry that never answers holds nobody up', async () => {

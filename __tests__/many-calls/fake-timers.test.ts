@@ -29,10 +29,10 @@ describe.each([
   describe.each([
     ['the budget', 503, () => ({ budget: createBudget() })],
     ['rateLimit()', limited(0.2), () => ({ use: [rateLimit()] })],
-  ])('%s', (_, refusal, options) => {
+  ])('%s', (_, failure, options) => {
     function setUp() {
       const server = { isUp: false };
-      const { api } = scripted([() => (server.isUp ? 200 : refusal)], { delay: 100, ...options() });
+      const { api } = scripted([() => (server.isUp ? 200 : failure)], { delay: 100, ...options() });
       const settled = [];
       const start = (count) => {
         for (let call = 0; call < count; call += 1)

@@ -33,7 +33,8 @@ test.each([
   await trip(api);
   expect(jest.getTimerCount()).toBe(0);
   await finish(api.post('/'));
-  expect([sent[1].at, jest.getTimerCount()]).toEqual([pause, 0]);
+  expect(sent[1].at).toEqual(pause);
+  expect(jest.getTimerCount()).toBe(0);
 });
 
 test('a 429 that validateStatus accepts pauses the others too', async () => {
@@ -43,12 +44,13 @@ test('a 429 that validateStatus accepts pauses the others too', async () => {
   expect(sent[1].at).toBe(2000);
 });
 
-test('a paced retry is an attempt, waits once, and needs no token', async () => {
+test('a retry after a cool-down is an attempt, waits once, and needs no token', async () => {
   const { api, sent } = shared([limited(2)], {
     budget: createBudget({ capacity: 0, maxWait: 0 }),
   });
   const error = await fail(api.get('/'));
-  expect([stopReason(error), times(sent)]).toEqual(['retries-exhausted', [0, 2000, 4000, 6000]]);
+  expect(stopReason(error)).toEqual('retries-exhausted');
+  expect(times(sent)).toEqual([0, 2000, 4000, 6000]);
   expect(error.config.retryState.history[0]).toEqual({ status: 429, delay: 2000 });
 });
 
@@ -61,7 +63,11 @@ test('a shorter wait does not cut a longer pause short', async () => {
 describe('keys', () => {
   const byTenant = { key: ({ headers }) => headers.get('tenant') };
   const tenant = (name) => ({ headers: { tenant: name } });
-  const earlier = (edit) => (api) => api.interceptors.request.use((config) => (edit(config), config));
+  const earlier = (edit) => (api) =>
+    api.interceptors.request.use((config) => {
+      edit(config);
+      return config;
+    });
 
   test.each([
     ['origin', {}, (name) => ({ baseURL: `https://${name}.test` })],
@@ -105,7 +111,9 @@ describe('keys', () => {
     );
     await trip(api);
     expect((await fail(api.get('/', { retry: { deadline: 50 } }))).code).toBe('ETIMEDOUT');
-    expect([performance.now(), sent.length, jest.getTimerCount()]).toEqual([50, 1, 0]);
+    expect(performance.now()).toBe(50);
+    expect(sent.length).toBe(1);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   test('a 429 that a request interceptor meets elsewhere pauses nobody', async () => {
@@ -263,7 +271,7 @@ describe('resuming', () => {
     },
   );
 
-  test('a key that has been quiet for a while is not paced at all', async () => {
+  test('a key that has been quiet for a while is not slowed at all', async () => {
     const { api, sent } = shared([limited(1), slow(200)]);
     await trip(api);
     await advance(11_001);
@@ -271,7 +279,7 @@ describe('resuming', () => {
     expect(new Set(times(sent.slice(1)))).toEqual(new Set([11_001]));
   });
 
-  test('the pace costs no call its deadline, and none goes during the pause', async () => {
+  test('the learnt rate costs no call its deadline, and none goes during the pause', async () => {
     const { api, sent } = shared([limited(1), slow(200)], { deadline: 1500 });
     await trip(api);
     await many(100, () => api.get('/'));
@@ -302,6 +310,7 @@ describe('resuming', () => {
     const call = rejection(api.get('/', { signal: controller.signal }));
     await flush();
     controller.abort();
-    expect([(await call).code, jest.getTimerCount()]).toEqual(['ERR_CANCELED', 0]);
+    expect((await call).code).toBe('ERR_CANCELED');
+    expect(jest.getTimerCount()).toBe(0);
   });
 });

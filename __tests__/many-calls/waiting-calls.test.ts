@@ -32,13 +32,17 @@ describe.each([
     const { url, requests } = await startServer([step]);
     const { status, body } = await send(url, noTokens());
     await until(() => requests[0].closed);
-    expect([status, await text(body)]).toEqual([503, expected]);
+    expect(status).toBe(503);
+    expect(await text(body)).toEqual(expected);
   });
 
   test('an abort while it reads the body ends the call', async () => {
     const controller = new AbortController();
     const { url, requests } = await startServer([
-      (response) => (endless(503)(response), setTimeout(() => controller.abort(), 50)),
+      (response) => {
+        endless(503)(response);
+        setTimeout(() => controller.abort(), 50);
+      },
     ]);
     const onGiveUp = jest.fn();
     await send(url, { ...noTokens(60_000), onGiveUp }, controller.signal).catch(() => {});
@@ -66,10 +70,9 @@ test("fetch's response keeps its headers and its origin, and the hooks can still
     type: 'basic',
     statusText: expect.stringContaining('Occup'),
   });
-  expect([response.headers.get('mark'), ...read, await response.text()]).toEqual([
-    '1',
-    ...Array(4).fill('busy'),
-  ]);
+  expect(response.headers.get('mark')).toBe('1');
+  expect(read).toEqual(Array(3).fill('busy'));
+  expect(await response.text()).toBe('busy');
 });
 
 test('a stream that breaks is kept as far as it came, and has the headers of a Node response', async () => {
@@ -77,11 +80,9 @@ test('a stream that breaks is kept as far as it came, and has the headers of a N
   const api = axios.create({ responseType: 'stream', validateStatus: () => false });
   attachRetry(api, { ...noTokens(), statusCodes: [200] });
   const { data } = (await rejection(api.get(url))).response;
-  expect([data.statusCode, data.headers['content-length'], String(await buffer(data))]).toEqual([
-    200,
-    '100',
-    'part',
-  ]);
+  expect(data.statusCode).toBe(200);
+  expect(data.headers['content-length']).toBe('100');
+  expect(String(await buffer(data))).toBe('part');
 });
 
 test.each([
@@ -91,7 +92,7 @@ test.each([
   ['a Blob', new Blob(['x'.repeat(BOUND + 1)]), expect.objectContaining({ size: BOUND })],
   ['parsed JSON', ['x'.repeat(BOUND)], ['x'.repeat(BOUND)]],
   ['nothing', null, null],
-])('%s in memory is cut to the bound, unless it is parsed', async (_, data, kept) => {
+])('%s in memory is truncated to the bound, unless it is parsed', async (_, data, kept) => {
   const { api } = scripted([{ status: 503, data }], noTokens());
   expect((await rejection(api.get('/'))).response.data).toEqual(kept);
 });
@@ -113,8 +114,10 @@ test('the rest of a long body is freed while the call waits', async () => {
 
 test('300 streamed GETs that each fail once get through a pool of eight sockets', async () => {
   const seen = new Set();
-  const failOnce = (response, { url }) =>
-    reply(seen.has(url) ? 200 : (seen.add(url), 503), {}, 'x'.repeat(99_000))(response);
+  const failOnce = (response, { url }) => {
+    reply(seen.has(url) ? 200 : 503, {}, 'x'.repeat(99_000))(response);
+    seen.add(url);
+  };
   const { url } = await startServer([failOnce]);
   const httpAgent = new http.Agent({ keepAlive: true, maxSockets: 8 });
   const api = axios.create({ baseURL: url, responseType: 'stream', httpAgent });

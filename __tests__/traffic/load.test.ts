@@ -221,7 +221,7 @@ describe.each((process.env.SEEDS ?? '1').split(',').map(Number))('with seed %i',
       });
     });
 
-    test.each([429, limited(1)])('400 calls find the pace of a smooth limit of 40/s: %j', async (failure) => {
+    test.each([429, limited(1)])('400 calls find the rate of a smooth limit of 40/s: %j', async (failure) => {
       const scenario = { server: tokenBucket(40, 4, failure), traffic: burst(400), latency: 2 };
       const { saved, seconds } = await simulate({ ...scenario, options: PATIENT });
       expect(saved).toBe(1);

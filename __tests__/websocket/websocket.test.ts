@@ -26,7 +26,7 @@ describe('against a ws server', () => {
     new WebSocketServer({ server }).on('connection', onConnection);
     return listen(server, port);
   };
-  const opener = (port) => jest.fn(() => new WebSocket(`ws://127.0.0.1:${port}`));
+  const connectTo = (port) => jest.fn(() => new WebSocket(`ws://127.0.0.1:${port}`));
 
   test('it survives a refused connection, a drop and a restart, and resolves on a normal close', async () => {
     const port = await freePort();
@@ -39,13 +39,13 @@ describe('against a ws server', () => {
     const onRetry = async ({ attempt }) => {
       if (attempt % 2) server = await serve((socket) => steps.shift()(socket), port);
     };
-    const open = opener(port);
+    const open = connectTo(port);
     expect(await reconnectWebSocket(open, { delay: 1, onRetry })).toEqual({ code: 1000, reason: 'bye' });
     expect(open).toHaveBeenCalledTimes(4);
   });
 
   test('a server that accepts and closes at once gets a bounded number of tries', async () => {
-    const open = opener((await serve((socket) => socket.close(1013, 'busy'))).port);
+    const open = connectTo((await serve((socket) => socket.close(1013, 'busy'))).port);
     const error = await rejection(reconnectWebSocket(open, { delay: 1 }));
     expect(error).toMatchObject({
       name: 'WebSocketCloseError',
@@ -57,7 +57,7 @@ describe('against a ws server', () => {
   });
 
   test('a handshake that is refused or never answered fails, and names its cause', async () => {
-    const refused = await rejection(reconnectWebSocket(opener(await freePort()), { retries: 0 }));
+    const refused = await rejection(reconnectWebSocket(connectTo(await freePort()), { retries: 0 }));
     expect(refused).toMatchObject({
       message: 'WebSocket failed to connect with code 1006',
       reason: '',
@@ -67,7 +67,7 @@ describe('against a ws server', () => {
       http.createServer().on('upgrade', (_, socket) => socket.resume().on('end', () => socket.end())),
     );
     const timedOut = await rejection(
-      reconnectWebSocket(opener(silent.port), { retries: 1, delay: 0, timeout: 100 }),
+      reconnectWebSocket(connectTo(silent.port), { retries: 1, delay: 0, timeout: 100 }),
     );
     expect(timedOut.cause.name).toBe('TimeoutError');
     await until(() => !silent.sockets.size);
@@ -75,7 +75,7 @@ describe('against a ws server', () => {
 
   const refusing = async (status, headers = '') => {
     const refuse = (_, socket) => socket.end(`HTTP/1.1 ${status} No\r\n${headers}content-length: 0\r\n\r\n`);
-    return opener((await listen(http.createServer().on('upgrade', refuse))).port);
+    return connectTo((await listen(http.createServer().on('upgrade', refuse))).port);
   };
 
   test.each([
@@ -123,7 +123,7 @@ describe('against a ws server', () => {
   test('a silent socket is closed without waiting for its peer', async () => {
     useTickingClock();
     const steps = [(_, request) => request.socket.pause(), (socket) => socket.close(1000)];
-    const open = opener((await serve((...connection) => steps.shift()(...connection))).port);
+    const open = connectTo((await serve((...connection) => steps.shift()(...connection))).port);
     const call = reconnectWebSocket(open, { delay: 60_000, idleTimeout: LONG_TIMEOUT });
     await until(() => open.mock.results[0]?.value.readyState === WebSocket.OPEN);
     passTimeout();
@@ -134,7 +134,7 @@ describe('against a ws server', () => {
   test('the signal closes the socket, normally', async () => {
     const controller = new AbortController();
     let closed;
-    const open = opener((await serve((socket) => (closed = once(socket, 'close')))).port);
+    const open = connectTo((await serve((socket) => (closed = once(socket, 'close')))).port);
     const call = reconnectWebSocket(() => open().on('open', () => controller.abort('stop')), {
       signal: controller.signal,
     });

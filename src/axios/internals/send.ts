@@ -11,8 +11,8 @@ export const emptyConfig = (): Config =>
   ({ adapter: () => Promise.resolve({}), headers: {} }) as unknown as Config;
 
 /**
- * Makes a request that runs just these interceptors. It doesn't go through a wrapper of `request()`, which has had its turn
- * with the call, and may be waiting for that to end.
+ * Makes a request that runs just these interceptors. It doesn't go through a wrapper of `request()`, which has seen the call
+ * already, and may be waiting for that to end.
  */
 export function requestWithChain(instance: AxiosInstance, chain: Chain): Promise<unknown> {
   const placeholder = {
