@@ -1,10 +1,15 @@
 // Putting a token on an attempt, so that only the allowed origins see it.
+import type { Config } from '../../axios/types.js';
+import { asRecord, getProperty, isFunction } from '../../core/values.js';
 import type { HttpCall, OutgoingRequest, RequestPlan, UserRequest } from '../../http/call.js';
 import { readHeader, writeHeader } from '../../http/headers.js';
 import { LruMap } from '../shared/lru.js';
 import { withCheck, withEdit } from '../shared/middleware.js';
-import type { Origins } from './origins.js';
-import { guardRedirects } from './redirects.js';
+import { axiosInstanceOf, fetchInitOf } from '../shared/transport.js';
+import { urlsOf, type Origins } from './origins.js';
+
+/** Whether a request to this URL, with this `Authorization` header, would give a token away. */
+type Leaks = (url: string, header: string) => boolean;
 
 /** The tokens that one add-on sends. */
 export class Bearer {
@@ -16,26 +21,67 @@ export class Bearer {
     if (token) this.recentTokens.use(token, () => true);
 
     function setHeader(request: UserRequest): void {
-      if (!origins.mayInclude(plan.target.url)) return;
+      if (!urlsOf(call, plan.target, request).every(origins.mayInclude)) return;
       writeHeader(request.headers, 'Authorization', token && `Bearer ${token}`);
       // axios would turn this into an `Authorization` header of its own.
       Reflect.deleteProperty(request, 'auth');
     }
 
     /** Any other credential stays, since the application may have set it for that very server. */
-    const leaks = (url: string, header: string) => {
+    const leaks: Leaks = (url, header) => {
       const sent = header.replace(/^\S+ +/, '');
       return (sent === token || this.recentTokens.get(sent) === true) && !origins.includes(url);
     };
 
-    function guard(outgoing: OutgoingRequest): undefined {
-      const { target, request } = outgoing;
-      if (leaks(target.url, readHeader(request.headers, 'authorization'))) {
-        writeHeader(request.headers, 'Authorization', undefined);
+    function guard({ target, request, overrides }: OutgoingRequest): undefined {
+      for (const url of urlsOf(call, target, request)) removeIfLeaked(request.headers, url, leaks);
+      // fetch drops `Authorization` on a redirect to another origin. axios's http adapter and node-fetch keep it, if that
+      // is a subdomain. The request of an axios call is its config.
+      if (axiosInstanceOf(call)) overrides.beforeRedirect = beforeRedirectFor(request as Config, leaks);
+      else if ('process' in globalThis) {
+        const isSafe = (url: string) => !token || origins.includes(url);
+        overrides.agent = agentFor(asRecord<'agent'>(fetchInitOf(call)).agent, isSafe, leaks);
       }
-      guardRedirects(outgoing, call, { leaks, isAllowed: (url) => !token || origins.includes(url) });
     }
 
     return withCheck(withEdit(plan, setHeader), guard);
   }
+}
+
+function removeIfLeaked(headers: object, url: string, leaks: Leaks): void {
+  if (leaks(url, readHeader(headers, 'authorization'))) writeHeader(headers, 'Authorization', undefined);
+}
+
+function beforeRedirectFor(config: Config, leaks: Leaks) {
+  return (options: { href: string; headers: object }, ...more: unknown[]) => {
+    removeIfLeaked(options.headers, options.href, leaks);
+    if (config.beforeRedirect) Reflect.apply(config.beforeRedirect, undefined, [options, ...more]);
+  };
+}
+
+/** The part that we use of Node's `Agent`. */
+interface Agent {
+  addRequest(
+    request: { getHeader(name: string): unknown; removeHeader(name: string): void },
+    ...more: unknown[]
+  ): void;
+}
+
+/** node-fetch has no hook for a redirect. But it asks for an agent at each hop, and an agent is given the request. */
+function agentFor(given: unknown, isSafe: (url: string) => boolean, leaks: Leaks) {
+  return (url: URL): unknown => {
+    const chosen = isFunction(given) ? given(url) : given;
+    if (isSafe(url.href)) return chosen;
+    // A page's bundler would refuse an import of Node's modules, and `getBuiltinModule` needs none.
+    const { getBuiltinModule } = asRecord<'getBuiltinModule'>(getProperty(globalThis, 'process'));
+    const module = isFunction(getBuiltinModule) ? getBuiltinModule(url.protocol.slice(0, -1)) : undefined;
+    // It is whatever node-fetch would have passed to Node.
+    const agent = (chosen ?? getProperty(module, 'globalAgent')) as Agent | undefined;
+    if (!agent) throw new TypeError('A redirect would take the token to another origin');
+    const addRequest: Agent['addRequest'] = (request, ...more) => {
+      if (leaks(url.href, String(request.getHeader('authorization')))) request.removeHeader('authorization');
+      agent.addRequest(request, ...more);
+    };
+    return Object.create(agent, { addRequest: { value: addRequest } });
+  };
 }

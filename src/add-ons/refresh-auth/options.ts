@@ -6,7 +6,7 @@ type Answer<Value> = Value | null | undefined | PromiseLike<Value | null | undef
 export interface RefreshAuthOptions<Response = AxiosResponse> {
   /**
    * Renews the session, and stores any new token where `token` will find it. It fails by throwing. A request that
-   * is given `signal` goes with no token. `response` is the refusal that caused it, if there was one.
+   * is given `signal` goes with no token. `response` is the 401 that caused it, if there was one.
    */
   refresh: (context: { readonly signal: AbortSignal; readonly response: Response | undefined }) => unknown;
   /**
@@ -22,18 +22,27 @@ export interface RefreshAuthOptions<Response = AxiosResponse> {
    */
   expired?: ((response: Response) => Answer<boolean>) | undefined;
   /**
-   * Names who is signed in, or gives `undefined` if nobody is. A call is never sent as another account than made it.
-   * @default the issuer and subject of the token, if that is a JWT
+   * Names who is signed in, or gives `undefined` if nobody is. It is asked when a call is made, and again before each
+   * attempt, so that a call is never sent as another account than made it.
+   * @default the issuer and the user that the token names, if it is a JWT
    * @example account: () => session.userId
    */
   account?: (() => Answer<string | number>) | undefined;
   /**
-   * Hears once of each refresh that throws or times out. It isn't awaited, and what it throws is ignored.
+   * Hears once of each refresh that throws or times out, and of a `token()` that does, which has no `response`. It isn't
+   * awaited, and what it throws is ignored.
    * @default none
-   * @example onFailure: ({ error }) => isAxiosError(error) && error.status === 400 && signOut()
+   * @example onFailure: ({ error }) => isAxiosError(error) && error.response?.data?.error === 'invalid_grant' && signOut()
    */
   onFailure?:
     ((event: { readonly error: unknown; readonly response: Response | undefined }) => unknown) | undefined;
+  /**
+   * Hears of each replay that is refused too. The session may be dead, or that endpoint may refuse everyone. It isn't
+   * awaited, and what it throws is ignored.
+   * @default none
+   * @example onRefused: ({ response }) => response.data?.code === 'account_disabled' && signOut()
+   */
+  onRefused?: ((event: { readonly response: Response }) => unknown) | undefined;
   /**
    * The origins that may see the token.
    * @default that of the instance's `baseURL`, or else the page's own
@@ -47,8 +56,10 @@ export interface RefreshAuthOptions<Response = AxiosResponse> {
    */
   lock?: ((run: () => Promise<void>) => unknown) | undefined;
   /**
-   * The time allowed for a refresh, the wait for the lock included, and for each answer from `token` or `account`.
+   * The milliseconds allowed for a refresh, the wait for the lock included, and for each answer from `token` or `account`.
    * @default 30_000
    */
   timeout?: number | undefined;
 }
+
+export type Settings = RefreshAuthOptions<unknown> & { readonly timeout: number };

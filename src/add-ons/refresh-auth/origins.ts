@@ -1,9 +1,11 @@
+import { isAbsoluteUrl } from '../../axios/config.js';
+import type { Target } from '../../core/attempt-result.js';
 import type { Rule } from '../../core/options.js';
-import type { HttpCall } from '../../http/call.js';
+import type { HttpCall, UserRequest } from '../../http/call.js';
 import { addOnsOf } from '../shared/middleware.js';
 import { axiosInstanceOf } from '../shared/transport.js';
 import { absoluteOriginOf, pageOrigin, splitUrl } from '../shared/url-keys.js';
-import type { Settings } from './identity.js';
+import type { Settings } from './options.js';
 
 export const originsRule: Rule = {
   accepts: (value) =>
@@ -13,11 +15,11 @@ export const originsRule: Rule = {
   expected: "an array of origins, such as ['https://api.example.com']",
 };
 
-/** The servers that may see the token, and whose refusal can cause a refresh. */
+/** The servers that may see the token, and whose 401 can cause a refresh. */
 export interface Origins {
-  includes(url: string): boolean;
+  readonly includes: (url: string) => boolean;
   /** The same for a request that isn't final. One that has no origin yet may get one from an interceptor. */
-  mayInclude(url: string): boolean;
+  readonly mayInclude: (url: string) => boolean;
 }
 
 /** The allowed origins on one call; `undefined` for any, where there is no token to protect and nothing to go by. */
@@ -45,4 +47,10 @@ export function originsFor(settings: Settings, call: HttpCall): Origins {
     return !allowed || allowed.includes(absoluteOriginOf(url));
   }
   return { includes, mayInclude: (url) => includes(url) || absoluteOriginOf(url) === '' };
+}
+
+/** Where a request may go. axios before 1.8.2 ignores `allowAbsoluteUrls`, and sends it to an absolute `url` regardless. */
+export function urlsOf(call: HttpCall, target: Target, request: UserRequest): string[] {
+  const url = String(request.url);
+  return axiosInstanceOf(call) && isAbsoluteUrl(url) ? [target.url, url] : [target.url];
 }

@@ -1,158 +1,171 @@
-// The refreshes of one add-on, for all its users: those under way, and those that ended lately.
+// What the calls of one add-on share: single-flight refreshes, cool-downs, and reports to `onFailure`.
 import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
-import { Clock, SECOND } from '../../core/time.js';
+import { SECOND } from '../../core/time.js';
+import { isPage } from '../../http/page.js';
+import { ExpiringMap } from '../shared/lru.js';
 import { markExempt, notify } from '../shared/middleware.js';
-import { accountsDiffer, readIdentity, type Identity, type Settings } from './identity.js';
+import { accountsDiffer, type CredentialsReader, type Timestamp, type User } from './credentials.js';
+import type { Settings } from './options.js';
 
-/** How long after its end a refresh is remembered, for the sake of answers that come late. */
+/** How long a refresh is remembered after its end, for late 401s and for copies of its session. */
 const MEMORY = 60 * SECOND;
+/** Without it, a 401 that no token can fix would cause a stream of refreshes. */
+const COOL_DOWN = 5 * SECOND;
 /** How long after its timeout we take a refresh's own timer for lost. */
-const TIMER_GRACE = 50;
+const TIMER_MARGIN = 50;
 
-/** Two moments can have the same time, but never the same order. */
-export interface Moment {
-  readonly time: number;
-  readonly order: number;
-}
-
-/** Calls share a refresh if they have the same token, or have no token and the same account. */
-export type Credentials = Pick<Identity, 'token' | 'account'>;
-
-const keyOf = ({ token, account = '' }: Credentials) => (token ? `token ${token}` : `account ${account}`);
-
-export interface Refresh {
-  readonly old: Credentials;
-  readonly timesOutAt: number;
+export class Refresh {
   /** Resolves when it has ended, however it ended. */
-  done?: Promise<void>;
-  endedAt?: Moment;
+  done: Promise<void> | undefined = undefined;
+  endedAt: Timestamp | undefined = undefined;
   /** This one included; 0 if it succeeded. */
-  failuresInARow: number;
-  error?: unknown;
-  /** What `token()` gave after it. */
-  newToken?: string | undefined;
-  /** The server has taken the new credentials from some call. */
-  wasAccepted: boolean;
-  /** It has refused them from a call that had waited for them. */
-  wasReplayRefused: boolean;
+  failuresInARow = 0;
+  error: unknown = undefined;
+  /** The credentials that it left, if it succeeded. */
+  renewed: User | undefined = undefined;
+
+  constructor(
+    readonly user: User,
+    readonly timesOutAt: number,
+    /** Where other calls find it. */
+    readonly keys: readonly string[],
+  ) {}
 }
+
+const keyOf = ({ token, account = '' }: User) => (token ? `token ${token}` : `account ${account}`);
 
 export class Refreshes {
-  private readonly clock = new Clock();
-  private order = 0;
+  /** The signals that `refresh` was given. A request that has one is part of a refresh. */
+  readonly signals = new WeakSet();
+  private readonly running: ExpiringMap<Refresh>;
+  private readonly ended: ExpiringMap<Refresh>;
+  private readonly coolDowns: ExpiringMap<true>;
+  /** The time of the last report to `onFailure`, by account. */
+  private readonly reports: ExpiringMap<number>;
+
+  constructor(
+    readonly settings: Settings,
+    readonly reader: CredentialsReader,
+  ) {
+    this.running = new ExpiringMap(reader.clock, settings.timeout + MEMORY);
+    this.ended = new ExpiringMap(reader.clock, MEMORY);
+    this.coolDowns = new ExpiringMap(reader.clock, COOL_DOWN);
+    this.reports = new ExpiringMap(reader.clock, settings.timeout + SECOND);
+  }
+
+  /** The last refresh that renews these credentials, or that left them. */
+  find(user: User): Refresh | undefined {
+    return this.get(keyOf(user));
+  }
+
+  /** The last refresh that may have cleared this user's token, whatever its key. */
+  findLatest(user: User): Refresh | undefined {
+    return this.get(this.latestKeyOf(user));
+  }
+
   /**
-   * Each refresh stands under the credentials that it renews, where late refusals find it. If it succeeds, it also stands
-   * under the new ones, for its cool-down, until those are refreshed in turn. The oldest come first.
+   * On a server each request may have its own copy of a session, and a refresh updates only one of them. If the others
+   * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they borrow the new
+   * token. Visitors may share a guest token, so that takes an account which is known to be the refresh's own.
    */
-  private readonly latest = new Map<string, Refresh>();
-  private readonly running = new Set<Refresh>();
-  private readonly signals = new WeakSet();
-
-  constructor(private readonly settings: Settings) {}
-
-  now(): Moment {
-    this.order += 1;
-    return { time: this.clock.now(), order: this.order };
+  tokenToBorrow({ token, account }: User, after = 0): string | undefined {
+    const refresh = token && account ? this.ended.get(keyOf({ token, account })) : undefined;
+    if (!refresh?.endedAt || refresh.endedAt.sequence <= after || isPage()) return undefined;
+    const { user, renewed, endedAt } = refresh;
+    if (!renewed || account !== user.account || account !== renewed.account) return undefined;
+    if (token === renewed.token) return undefined;
+    // The new token may have been replaced in its turn.
+    return this.tokenToBorrow(renewed, endedAt.sequence) ?? renewed.token;
   }
 
-  latestFor(credentials: Credentials): Refresh | undefined {
-    return this.latest.get(keyOf(credentials));
+  startCoolDown(user: User): void {
+    this.coolDowns.set(keyOf(user), true);
   }
 
-  /** The refreshes under way, but for those that are known to be for another account. */
-  runningFor(account: string | undefined): Refresh[] {
-    return [...this.running].filter(({ old }) => !accountsDiffer(old.account, account));
-  }
-
-  /** Whether a request with this signal is part of a refresh. */
-  ownsSignal(signal: object | undefined): boolean {
-    return signal !== undefined && this.signals.has(signal);
+  isCoolingDown(user: User): boolean {
+    return this.coolDowns.get(keyOf(user)) === true;
   }
 
   /** It runs in the async context of the call that starts it. That call's abort doesn't end it for the others. */
-  start(old: Credentials, response: unknown): Refresh {
-    const refresh: Refresh = {
-      old,
-      timesOutAt: this.clock.now() + this.settings.timeout,
-      failuresInARow: this.latestFor(old)?.failuresInARow ?? 0,
-      wasAccepted: false,
-      wasReplayRefused: false,
-    };
-    this.remember(old, refresh);
-    this.running.add(refresh);
+  start(user: User, response: unknown): Refresh {
+    const timesOutAt = this.reader.clock.now() + this.settings.timeout;
+    const refresh = new Refresh(user, timesOutAt, [keyOf(user), this.latestKeyOf(user)]);
+    refresh.failuresInARow = this.find(user)?.failuresInARow ?? 0;
+    for (const key of refresh.keys) this.running.set(key, refresh);
     refresh.done = this.run(refresh, response);
     return refresh;
   }
 
   /**
-   * Waits for a refresh to end. In a Cloudflare Worker, its promises and its timer die with the request that started
-   * it. So each call keeps time for itself, and forgets a refresh that has not ended when it should have.
+   * In a Cloudflare Worker, a refresh's promises and its timer die with the request that started it. So each call keeps
+   * time for itself, and forgets a refresh that has not ended when it should have.
    */
-  async waitFor(refresh: Refresh, call: CancelScope): Promise<void> {
-    await settleWithin(
-      call,
-      Math.max(0, refresh.timesOutAt - this.clock.now()) + TIMER_GRACE,
-      () => refresh.done,
-    );
-    if (!refresh.endedAt) this.forget(keyOf(refresh.old), refresh);
+  async waitFor(refresh: Refresh, scope: CancelScope): Promise<void> {
+    const timeLeft = Math.max(0, refresh.timesOutAt - this.reader.clock.now());
+    await settleWithin(scope, timeLeft + TIMER_MARGIN, () => refresh.done);
+    this.removeFromRunning(refresh);
+  }
+
+  /** Many calls meet one failure, and so may a request to sign out that `onFailure` makes. One report is enough. */
+  reportTokenFailure(user: User, error: unknown, readAt: Timestamp): void {
+    const lastReport = this.reports.get(user.account ?? '') ?? -Infinity;
+    // Without `account`, we could tell who is signed in only by asking the `token()` that has just failed.
+    if (readAt.time >= lastReport + SECOND)
+      void this.report(user, error, undefined, Boolean(this.settings.account));
+  }
+
+  private async report(user: User, error: unknown, response: unknown, checksAccount: boolean): Promise<void> {
+    const { settings, reader } = this;
+    if (!settings.onFailure) return;
+    this.reports.set(user.account ?? '', reader.clock.now());
+    if (checksAccount && (await reader.isAnotherSignedIn(user, new CancelScope()))) return;
+    notify(settings.onFailure, { error, response });
   }
 
   private async run(refresh: Refresh, response: unknown): Promise<void> {
-    const scope = new CancelScope(this.clock).child(this.settings.timeout);
-    const outcome = await settle(async () => {
-      await scope.race(this.callRefresh(refresh.old, response, scope));
-      // If `token()` fails, each call finds that out for itself.
-      const renewed = await readIdentity(this.settings, scope).catch(() => undefined);
-      refresh.newToken = renewed?.token;
-      if (renewed && !this.latestFor(renewed)) this.remember(renewed, refresh);
-    });
+    const { settings, reader } = this;
+    const scope = new CancelScope(reader.clock).child(settings.timeout);
+    const outcome = await settle(() => scope.race(this.callRefresh(refresh.user, response, scope)));
+    // If the credentials can't be read, each call finds that out for itself.
+    const renewed = hasFailed(outcome) ? undefined : await reader.read(scope).catch(() => undefined);
     scope.close();
-    this.running.delete(refresh);
-    refresh.endedAt = this.now();
-    refresh.error = outcome.error;
+    refresh.renewed = renewed;
+    refresh.endedAt = reader.now();
     refresh.failuresInARow = hasFailed(outcome) ? refresh.failuresInARow + 1 : 0;
-    if (hasFailed(outcome)) void this.reportFailure(refresh, response);
+    refresh.error = outcome.error;
+    this.removeFromRunning(refresh);
+    for (const key of refresh.keys) this.ended.set(key, refresh);
+    if (renewed?.token) this.ended.set(keyOf(renewed), refresh);
+    if (hasFailed(outcome)) void this.report(refresh.user, outcome.error, response, true);
   }
 
-  private callRefresh(old: Credentials, response: unknown, scope: CancelScope): unknown {
-    const { settings } = this;
+  private callRefresh(user: User, response: unknown, scope: CancelScope): unknown {
+    const { settings, reader } = this;
     const signal = markExempt(scope.signal);
     this.signals.add(signal);
     if (!settings.lock) return settings.refresh({ signal, response });
 
     return settings.lock(async () => {
       // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
-      const { token, account, isSignedOut } = await readIdentity(settings, scope);
-      const hasOtherToken = token !== undefined && token !== old.token;
-      if (hasOtherToken || accountsDiffer(account, old.account) || (isSignedOut && old.account)) return;
+      const current = await reader.read(scope);
+      const hasOtherToken = current.token !== undefined && current.token !== user.token;
+      if (hasOtherToken || accountsDiffer(user, current) || reader.hasSignedOut(user, current)) return;
       scope.throwIfCancelled();
       // At the timeout the lock is given back, even if the refresh hangs on.
       await scope.race(settings.refresh({ signal, response }));
     });
   }
 
-  /** `onFailure` may sign the user out, so it must not hear of a refresh for someone who has since left. */
-  private async reportFailure({ old, error }: Refresh, response: unknown): Promise<void> {
-    const { settings } = this;
-    if (!settings.onFailure) return;
-    const current = await readIdentity(settings, new CancelScope()).catch(() => undefined);
-    // That includes a visitor whose refresh had no account, and who has signed in since.
-    const isOtherSignedIn = current?.account !== undefined && current.account !== old.account;
-    if (!isOtherSignedIn) notify(settings.onFailure, { error, response });
+  private get(key: string): Refresh | undefined {
+    return this.running.get(key) ?? this.ended.get(key);
   }
 
-  private remember(credentials: Credentials, refresh: Refresh): void {
-    for (const [key, oldest] of this.latest) {
-      if (this.clock.now() - (oldest.endedAt?.time ?? oldest.timesOutAt) < MEMORY) break;
-      this.forget(key, oldest);
-    }
-    this.latest.delete(keyOf(credentials));
-    this.latest.set(keyOf(credentials), refresh);
+  private latestKeyOf({ account = '' }: User): string {
+    return this.settings.account && !isPage() ? `latest ${account}` : 'latest';
   }
 
-  private forget(key: string, refresh: Refresh): void {
-    this.running.delete(refresh);
-    if (this.latest.get(key) === refresh) this.latest.delete(key);
+  private removeFromRunning(refresh: Refresh): void {
+    for (const key of refresh.keys) if (this.running.get(key) === refresh) this.running.delete(key);
   }
 }

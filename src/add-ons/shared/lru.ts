@@ -1,3 +1,5 @@
+import type { Clock } from '../../core/time.js';
+
 const MAX_KEYS = 1000;
 
 /** An LRU cache. It forgets its least recently used key once it has too many, so that a crawler can't fill the heap. */
@@ -27,5 +29,38 @@ export class LruMap<Key, Value> {
 
   delete(key: Key): void {
     this.entries.delete(key);
+  }
+}
+
+/** A map that forgets each entry a fixed time after it was set. It needs no timer, since each use drops the oldest. */
+export class ExpiringMap<Value> {
+  /** The oldest come first. */
+  private readonly entries = new Map<string, { value: Value; expiresAt: number }>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly lifetime: number,
+  ) {}
+
+  get(key: string): Value | undefined {
+    this.dropExpired();
+    return this.entries.get(key)?.value;
+  }
+
+  set(key: string, value: Value): void {
+    this.dropExpired();
+    this.entries.delete(key);
+    this.entries.set(key, { value, expiresAt: this.clock.now() + this.lifetime });
+  }
+
+  delete(key: string): void {
+    this.entries.delete(key);
+  }
+
+  private dropExpired(): void {
+    for (const [key, { expiresAt }] of this.entries) {
+      if (expiresAt > this.clock.now()) return;
+      this.entries.delete(key);
+    }
   }
 }

@@ -15,6 +15,10 @@ const contextOf = (call: HttpCall) => getProperty(call, 'context') as AxiosCallC
 /** The instance that a call goes through; `undefined` for a call of `wrapFetch`. */
 export const axiosInstanceOf = (call: HttpCall): AxiosInstance | undefined => contextOf(call)?.instance;
 
+/** Whether interceptors ran, and perhaps took time, between the making of a call and its first attempt. */
+export const hasPerCallInterceptors = (call: HttpCall): boolean =>
+  contextOf(call)?.interceptors.hasPerCall === true;
+
 /** Makes a call's first attempt leave in the async context of its middleware. axios would send it in that of the caller. */
 export const sendFromMiddleware = (call: HttpCall): void => contextOf(call)?.handOver?.decline();
 

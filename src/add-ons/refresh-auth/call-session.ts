@@ -1,0 +1,181 @@
+import type { CancelScope } from '../../core/cancel-scope.js';
+import { addCause } from '../../core/errors.js';
+import { SECOND } from '../../core/time.js';
+import { noop } from '../../core/values.js';
+import type { HttpCall } from '../../http/call.js';
+import { isPage } from '../../http/page.js';
+import { hasPerCallInterceptors } from '../shared/transport.js';
+import {
+  accountsDiffer,
+  isNameless,
+  type Credentials,
+  type CredentialsReader,
+  type User,
+} from './credentials.js';
+import type { Refresh, Refreshes } from './refreshes.js';
+
+/** A call replays with `credentials`. Without them it stops, and `cause` may say why. */
+interface Renewal {
+  readonly credentials: Credentials | undefined;
+  readonly cause: unknown;
+}
+
+const stop = (cause?: unknown): Renewal => ({ credentials: undefined, cause });
+
+/** The credentials of one call. It belongs to the account that made it, and is never sent with those of another. */
+export class CallSession {
+  /** The first account, and the last token, that the call was seen to have. */
+  user: User = { token: undefined, account: undefined };
+  /** The refresh that the call has started since its last 401. */
+  ownRefresh: Refresh | undefined;
+  private readonly reader: CredentialsReader;
+  private readonly firstAccount: Promise<string | undefined>;
+  private firstCredentials: Promise<Credentials> | undefined;
+  private hasBorrowedToken = false;
+  /** What the call was sent with, if that was nothing. Its retries are the same, until the server refuses one. */
+  private namelessCredentials: Credentials | undefined;
+
+  /** Notes whose call it is, before an interceptor or a queue can give another account time to sign in. */
+  constructor(
+    private readonly refreshes: Refreshes,
+    scope: CancelScope,
+  ) {
+    this.reader = refreshes.reader;
+    this.firstAccount = this.reader.readAccount(scope);
+    // The call may never come to need the answer.
+    this.firstAccount.catch(noop);
+    // A `token()` that hasn't answered may be making this very call, to its issuer. Asking it again would never end.
+    if (this.reader.pendingTokens === 0) this.readFirst(scope).catch(noop);
+  }
+
+  readFirst(scope: CancelScope): Promise<Credentials> {
+    return (this.firstCredentials ??= this.reader.read(scope));
+  }
+
+  /** The credentials for an attempt. It throws if the call can't have its own. */
+  async forAttempt(call: HttpCall, isFirst: boolean): Promise<Credentials> {
+    if (this.namelessCredentials) return { ...this.namelessCredentials, readAt: this.reader.now() };
+    const account = await this.firstAccount;
+    const first = await this.readFirst(call.scope);
+    if (isNameless(this.user)) this.user = { account, token: undefined };
+    if (this.user.token === undefined) this.note(first);
+
+    const isImmediate = isFirst && !call.hasQueued;
+    const current = this.accept(
+      isImmediate && !hasPerCallInterceptors(call) ? first : await this.reader.read(call.scope),
+    );
+    if (this.refreshes.settings.token && isNameless(this.user)) this.namelessCredentials = current;
+    if (this.maySend(current)) return current;
+    // This may be the request to sign out, so it goes with the credentials that it was made with.
+    if (isImmediate && !accountsDiffer(this.user, current) && !accountsDiffer(this.user, first))
+      return this.accept(first);
+
+    const { credentials, cause } = await this.renew(call, current, undefined);
+    if (credentials) return credentials;
+    throw addCause(accountChanged(call), cause);
+  }
+
+  /** An attempt may wait again after `forAttempt`, and a cookie is picked up only when the request leaves. */
+  async checkAccount(call: HttpCall, isFirst: boolean): Promise<void> {
+    if (this.namelessCredentials) return;
+    const account = await this.reader.readAccount(call.scope);
+    this.note({ account, token: undefined });
+    if (account === this.user.account) return;
+    // A refresh may clear the account for a moment.
+    const latest = this.refreshes.findLatest(this.user);
+    const maySendSignedOut = (isFirst && !call.hasQueued) || (latest && !latest.endedAt);
+    if (account !== undefined || !maySendSignedOut) throw accountChanged(call);
+  }
+
+  /** Looks for credentials to replace `sent`. The call takes the first step that applies, and starts again after a wait. */
+  async renew(call: HttpCall, sent: Credentials, response: unknown): Promise<Renewal> {
+    const { refreshes, reader } = this;
+    this.namelessCredentials = undefined;
+    this.ownRefresh = undefined;
+    for (let hasWaited = false; ; hasWaited = true) {
+      const current = this.accept(await reader.read(call.scope));
+      const { user } = this;
+
+      // 1. Another account is signed in.
+      if (accountsDiffer(user, current)) return stop();
+
+      // 2. A refresh of these credentials is running, or may have left newer ones than we have read.
+      const refresh = refreshes.find(user);
+      // 3. The call has no token, perhaps because a refresh has cleared it.
+      const latest = current.token === undefined && !hasWaited ? refreshes.findLatest(user) : undefined;
+      const pending = [refresh, latest].find((each) => each && !hasEndedBefore(each, current));
+      if (pending) {
+        await refreshes.waitFor(pending, call.scope);
+        continue;
+      }
+
+      // 4. The credentials have changed, or a refresh has renewed them. If it left another token, it was another user's.
+      const hasChanged = current.token !== sent.token || current.account !== sent.account;
+      const isRenewed =
+        refresh?.renewed && !hasEndedBefore(refresh, sent) && refresh.renewed.token === current.token;
+      if ((hasChanged || isRenewed) && this.maySend(current))
+        return { credentials: current, cause: undefined };
+      if (isRenewed) return stop();
+
+      // 5. A refresh has failed, and another would be too soon.
+      if (refresh && sharesFailure(refresh, sent)) return stop(this.causeFrom(refresh));
+
+      // 6. A refresh would be useless, or would spend a refresh token twice.
+      const isSignedOut = reader.hasSignedOut(user, current);
+      if (this.ownRefresh || isSignedOut || this.hasBorrowedToken || refreshes.isCoolingDown(user))
+        return stop();
+
+      // 7. Start the refresh that other calls will share.
+      this.ownRefresh = refreshes.start(user, response);
+      await refreshes.waitFor(this.ownRefresh, call.scope);
+    }
+  }
+
+  /** Whether the credentials are the call's own, and it has neither signed out nor lost its token. */
+  private maySend(current: User): boolean {
+    const { user } = this;
+    const hasLostToken = user.token !== undefined && current.token === undefined;
+    return !accountsDiffer(user, current) && !this.reader.hasSignedOut(user, current) && !hasLostToken;
+  }
+
+  /** A refresh's error can hold its user's secrets, such as the refresh token. On a server it must not reach another user. */
+  private causeFrom(refresh: Refresh): unknown {
+    const mayBeAnotherUser = isNameless(this.user) || accountsDiffer(this.user, refresh.user);
+    if (refresh === this.ownRefresh || !mayBeAnotherUser || isPage()) return refresh.error;
+    return new Error(
+      "Another call's refresh failed. Give refreshAuth an account, so that it can tell users apart",
+    );
+  }
+
+  /** Turns what was read into what the call would send. It throws if `token()` failed. */
+  private accept(read: Credentials): Credentials {
+    if (read.failure) {
+      this.refreshes.reportTokenFailure(this.user, read.failure.error, read.readAt);
+      throw read.failure.error;
+    }
+    const borrowed = this.refreshes.tokenToBorrow(read);
+    const credentials = { ...read, token: borrowed ?? read.token };
+    this.hasBorrowedToken = borrowed !== undefined;
+    this.note(credentials);
+    return credentials;
+  }
+
+  private note(seen: User): void {
+    const { user } = this;
+    if (accountsDiffer(user, seen)) return;
+    this.user = { account: user.account ?? seen.account, token: seen.token ?? user.token };
+  }
+}
+
+const hasEndedBefore = ({ endedAt }: Refresh, { readAt }: Credentials) =>
+  endedAt !== undefined && endedAt.sequence < readAt.sequence;
+
+/** Whether a call was sent before a failed refresh ended, or within a second of the second failure in a row. */
+function sharesFailure(refresh: Refresh, sent: Credentials): boolean {
+  const { failuresInARow, endedAt } = refresh;
+  if (failuresInARow === 0 || !endedAt) return false;
+  return !hasEndedBefore(refresh, sent) || (failuresInARow > 1 && sent.readAt.time - endedAt.time < SECOND);
+}
+
+const accountChanged = (call: HttpCall) =>
+  call.createError('ERR_ACCOUNT_CHANGED', 'The account that made this call is no longer signed in');

@@ -1,0 +1,102 @@
+// Who is signed in, according to the application's `token` and `account`.
+import { unwrap, type Outcome } from '../../core/attempt-result.js';
+import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
+import { namedError } from '../../core/errors.js';
+import { badValue } from '../../core/options.js';
+import { Clock } from '../../core/time.js';
+import { isPromiseLike } from '../../core/values.js';
+import { accountInJwt } from '../../http/account.js';
+import { isHeaderText } from '../../http/headers.js';
+import type { Settings } from './options.js';
+
+export interface User {
+  readonly token: string | undefined;
+  /** `undefined` if nobody is signed in, or if we can't tell who is. */
+  readonly account: string | undefined;
+}
+
+/** Two events can have the same time, so the sequence number says which came first. */
+export interface Timestamp {
+  readonly time: number;
+  readonly sequence: number;
+}
+
+export interface Credentials extends User {
+  /** When we began to read them. */
+  readonly readAt: Timestamp;
+  /** Set if `token()` failed. */
+  readonly failure: Outcome | undefined;
+}
+
+export const isNameless = ({ token, account }: User): boolean => token === undefined && account === undefined;
+
+/** Whether two users are known to have different accounts. */
+export const accountsDiffer = (one: User, other: User): boolean =>
+  one.account !== undefined && other.account !== undefined && one.account !== other.account;
+
+export class CredentialsReader {
+  readonly clock = new Clock();
+  /** How many calls of `token()` have yet to answer. */
+  pendingTokens = 0;
+  private sequence = 0;
+
+  constructor(private readonly settings: Settings) {}
+
+  now(): Timestamp {
+    this.sequence += 1;
+    return { time: this.clock.now(), sequence: this.sequence };
+  }
+
+  /** The account is read last. If another signs in between the two, its token can't pass for that of the first. */
+  async read(scope: CancelScope): Promise<Credentials> {
+    const readAt = this.now();
+    let failure: Outcome | undefined;
+    const token = await this.readToken(scope).catch((error: unknown) => void (failure = { error }));
+    scope.throwIfCancelled();
+    const account = this.settings.account ? await this.readAccount(scope) : accountInJwt(token);
+    return { token, account, readAt, failure };
+  }
+
+  async readAccount(scope: CancelScope): Promise<string | undefined> {
+    const account = (await this.withTimeout('account', this.settings.account?.(), scope)) ?? '';
+    if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
+    throw badValue('account()', 'a string, a number or undefined', account);
+  }
+
+  /** Only `account()` can say so. A token may be missing just because it has expired. */
+  hasSignedOut(user: User, current: User): boolean {
+    return this.settings.account !== undefined && user.account !== undefined && current.account === undefined;
+  }
+
+  /** A hook may sign the user out, so it must not hear of someone who has left. That includes a visitor who has signed in. */
+  async isAnotherSignedIn({ account }: User, scope: CancelScope): Promise<boolean> {
+    const reading = this.settings.account
+      ? this.readAccount(scope)
+      : this.readToken(scope).then(accountInJwt);
+    const current = await reading.catch(() => undefined);
+    return current !== undefined && current !== account;
+  }
+
+  private async readToken(scope: CancelScope): Promise<string | undefined> {
+    let given: unknown;
+    this.pendingTokens += 1;
+    try {
+      given = this.settings.token?.();
+      if (isPromiseLike(given)) given = await this.withTimeout('token', given, scope);
+    } finally {
+      this.pendingTokens -= 1;
+    }
+    // A token from a file or a form often has a line break at its end.
+    const token = typeof given === 'string' ? given.trim() : (given ?? '');
+    if (token === '') return undefined;
+    if (isHeaderText(token)) return token;
+    throw badValue('token()', 'a string of printable ASCII, or undefined', token);
+  }
+
+  private async withTimeout(name: string, answer: unknown, scope: CancelScope): Promise<unknown> {
+    if (!isPromiseLike(answer)) return answer;
+    const { timeout } = this.settings;
+    const createError = () => namedError('TimeoutError', `${name}() gave no answer within ${timeout} ms`);
+    return unwrap(await settleWithin(scope, timeout, () => answer, createError));
+  }
+}
