@@ -79,17 +79,25 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(sent).toEqual([]);
   });
 
-  test('a call that began with no credentials takes the first that come, and no others', async () => {
+  test('a call that was sent nameless is retried so until a 401, and then takes the first account and no other', async () => {
     let user;
-    const users = ['ada', 'bob'];
-    const use = [auth({ token: () => user, account: () => user, refresh() {} })];
-    const switchUser = () => {
-      user = users.shift();
-      return 503;
+    const steps = [
+      { signsIn: 'ada', status: 503 },
+      { signsIn: 'ada', status: 401 },
+      { signsIn: 'bob', status: 503 },
+    ];
+    const answer = () => {
+      const { signsIn, status } = steps.shift();
+      user = signsIn;
+      return status;
     };
-    const { send, sent } = connect(switchUser, { use });
+    const refresh = jest.fn();
+    const { send, sent } = connect(answer, {
+      use: [auth({ token: () => user, account: () => user, refresh })],
+    });
     expect(outcomeOf(await finish(send(API)))).toBe('ERR_ACCOUNT_CHANGED');
-    expect(sent.map(bearerOf)).toEqual([undefined, 'ada']);
+    expect(sent.map(bearerOf)).toEqual([undefined, undefined, 'ada']);
+    expect(refresh).not.toHaveBeenCalled();
   });
 
   describe('when the user signs out while a POST is in flight', () => {
@@ -298,15 +306,6 @@ test('with a cookie, an account that changes during a slow interceptor stops the
   const { api, sent } = scripted([200], { use: [auth({ account: () => user, refresh() {} })] }, slow);
   expect((await fail(api.post('/'))).code).toBe('ERR_ACCOUNT_CHANGED');
   expect(sent).toEqual([]);
-});
-
-test("on a server, a call with no token and no account doesn't get the error of another call's refresh", async () => {
-  const secret = new Error('the refresh token of one user');
-  const { api } = scripted([401], {
-    use: [auth({ token() {}, refresh: () => sleep(100).then(() => Promise.reject(secret)) })],
-  });
-  const errors = await finish(many(2, () => api.get('/').catch((error) => error)));
-  expect(errors.map(({ cause }) => cause)).toEqual([secret, undefined]);
 });
 
 test('of 2,000 calls with a token each, none takes it to the origin that an interceptor chose', async () => {

@@ -124,11 +124,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(refreshes()).toBe(3);
   });
 
-  test('a transient failure is no sign that the new token was accepted', async () => {
+  test('only a refused replay starts a cool-down, and a 401 to a later retry does not', async () => {
     const { auth, refreshes } = session();
-    const { send } = connect((_, number) => [401, 503, 401][number - 1], { use: [auth], delay: 10 });
-    expect((await finish(send(API))).status).toBe(401);
-    expect(refreshes()).toBe(1);
+    const { send } = connect((_, number) => [401, 503, 401, 200][number - 1], { use: [auth], delay: 10 });
+    expect((await finish(send(API))).status).toBe(200);
+    expect(refreshes()).toBe(2);
   });
 
   test("the refresh's own request is held by no limit, circuit or budget", async () => {

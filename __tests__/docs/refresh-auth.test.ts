@@ -22,15 +22,24 @@ const issuesNew = (url, token) =>
 beforeEach(useFakeClock);
 
 example('session.signOut()', async (run) => {
-  const issuer = [{ status: 401 }, { status: 400 }];
-  const { api } = connect((url, token) => (url === '/token' && issuer.pop()) || issuesNew(url, token));
-  const session = { token: 'old', userId: 7, signOut: jest.fn() };
-  run({ api, axios, session });
-  for (const signOuts of [0, 1]) {
-    await fail(api.get('/'));
+  const cases = [
+    { issuer: { status: 503 }, path: '/', signOuts: 0 },
+    { issuer: { status: 400, data: { error: 'invalid_request' } }, path: '/', signOuts: 0 },
+    { issuer: { status: 400, data: { error: 'invalid_grant' } }, path: '/', signOuts: 1 },
+    { issuer: { status: 401 }, path: '/', signOuts: 1 },
+    { issuer: undefined, path: '/admin', signOuts: 0 },
+    { issuer: undefined, path: '/me', signOuts: 1 },
+  ];
+  for (const { issuer, path, signOuts } of cases) {
+    const { api } = connect((url, token) => (url === '/token' ? (issuer ?? issuesNew(url, token)) : 401));
+    const session = { token: 'old', userId: 7, signOut: jest.fn() };
+    run({ api, axios, session });
+    await fail(api.get(path));
     expect(session.signOut).toHaveBeenCalledTimes(signOuts);
   }
-  await advance(1000);
+
+  const { api } = connect(issuesNew);
+  run({ api, axios, session: { token: 'old', userId: 7 } });
   expect((await finish(api.post('/'))).status).toBe(200);
 });
 
@@ -48,11 +57,11 @@ example('session_expired', async (run) => {
 example('currentUser', async (run) => {
   const { api } = connect((url, token) => (token === `new${url}` ? 200 : 401));
   const currentUser = new AsyncLocalStorage();
-  run({ api, currentUser });
-  const visit = (id) => {
-    const user = { token: `old/${id}`, renew: () => sleep(100).then(() => (user.token = `new/${id}`)) };
-    return currentUser.run(user, () => api.get(`/${id}`));
-  };
+  const post = (_, form) =>
+    sleep(100).then(() => ({ data: { access_token: `new/${form.get('refresh_token')}` } }));
+  run({ api, currentUser, issuer: { post } });
+  const visit = (id) =>
+    currentUser.run({ userId: id, token: `old/${id}`, refreshToken: `${id}` }, () => api.get(`/${id}`));
   expect(await finish(many(3, visit))).toMatchObject(Array(3).fill({ status: 200 }));
 });
 

@@ -20,6 +20,7 @@ interface Renewal {
   readonly cause: unknown;
 }
 
+const replayWith = (credentials: Credentials): Renewal => ({ credentials, cause: undefined });
 const stop = (cause?: unknown): Renewal => ({ credentials: undefined, cause });
 
 /** The credentials of one call. It belongs to the account that made it, and is never sent with those of another. */
@@ -37,7 +38,7 @@ export class CallSession {
 
   /** Notes whose call it is, before an interceptor or a queue can give another account time to sign in. */
   constructor(
-    private readonly refreshes: Refreshes,
+    readonly refreshes: Refreshes,
     scope: CancelScope,
   ) {
     this.reader = refreshes.reader;
@@ -61,14 +62,13 @@ export class CallSession {
     if (this.user.token === undefined) this.note(first);
 
     const isImmediate = isFirst && !call.hasQueued;
-    const current = this.accept(
-      isImmediate && !hasPerCallInterceptors(call) ? first : await this.reader.read(call.scope),
-    );
+    const isFresh = isImmediate && !hasPerCallInterceptors(call);
+    const current = this.accept(isFresh ? first : await this.reader.read(call.scope));
     if (this.refreshes.settings.token && isNameless(this.user)) this.namelessCredentials = current;
     if (this.maySend(current)) return current;
     // This may be the request to sign out, so it goes with the credentials that it was made with.
-    if (isImmediate && !accountsDiffer(this.user, current) && !accountsDiffer(this.user, first))
-      return this.accept(first);
+    const hasSwitched = accountsDiffer(this.user, current) || accountsDiffer(this.user, first);
+    if (isImmediate && !hasSwitched) return this.accept(first);
 
     const { credentials, cause } = await this.renew(call, current, undefined);
     if (credentials) return credentials;
@@ -111,19 +111,17 @@ export class CallSession {
 
       // 4. The credentials have changed, or a refresh has renewed them. If it left another token, it was another user's.
       const hasChanged = current.token !== sent.token || current.account !== sent.account;
-      const isRenewed =
-        refresh?.renewed && !hasEndedBefore(refresh, sent) && refresh.renewed.token === current.token;
-      if ((hasChanged || isRenewed) && this.maySend(current))
-        return { credentials: current, cause: undefined };
+      const renewed = refresh && !hasEndedBefore(refresh, sent) ? refresh.renewed : undefined;
+      const isRenewed = renewed !== undefined && renewed.token === current.token;
+      if ((hasChanged || isRenewed) && this.maySend(current)) return replayWith(current);
       if (isRenewed) return stop();
 
       // 5. A refresh has failed, and another would be too soon.
       if (refresh && sharesFailure(refresh, sent)) return stop(this.causeFrom(refresh));
 
       // 6. A refresh would be useless, or would spend a refresh token twice.
-      const isSignedOut = reader.hasSignedOut(user, current);
-      if (this.ownRefresh || isSignedOut || this.hasBorrowedToken || refreshes.isCoolingDown(user))
-        return stop();
+      const mayRefresh = !this.ownRefresh && !reader.hasSignedOut(user, current) && !this.hasBorrowedToken;
+      if (!mayRefresh || refreshes.isCoolingDown(user)) return stop();
 
       // 7. Start the refresh that other calls will share.
       this.ownRefresh = refreshes.start(user, response);
@@ -142,9 +140,7 @@ export class CallSession {
   private causeFrom(refresh: Refresh): unknown {
     const mayBeAnotherUser = isNameless(this.user) || accountsDiffer(this.user, refresh.user);
     if (refresh === this.ownRefresh || !mayBeAnotherUser || isPage()) return refresh.error;
-    return new Error(
-      "Another call's refresh failed. Give refreshAuth an account, so that it can tell users apart",
-    );
+    return new Error("Another call's refresh failed. To tell users apart, refreshAuth needs account");
   }
 
   /** Turns what was read into what the call would send. It throws if `token()` failed. */
@@ -153,9 +149,8 @@ export class CallSession {
       this.refreshes.reportTokenFailure(this.user, read.failure.error, read.readAt);
       throw read.failure.error;
     }
-    const borrowed = this.refreshes.tokenToBorrow(read);
-    const credentials = { ...read, token: borrowed ?? read.token };
-    this.hasBorrowedToken = borrowed !== undefined;
+    const credentials = { ...read, token: this.refreshes.newestTokenFor(read) };
+    this.hasBorrowedToken = credentials.token !== read.token;
     this.note(credentials);
     return credentials;
   }

@@ -3,7 +3,7 @@ import { unwrap, type Outcome } from '../../core/attempt-result.js';
 import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
 import { namedError } from '../../core/errors.js';
 import { badValue } from '../../core/options.js';
-import { Clock } from '../../core/time.js';
+import type { Clock } from '../../core/time.js';
 import { isPromiseLike } from '../../core/values.js';
 import { accountInJwt } from '../../http/account.js';
 import { isHeaderText } from '../../http/headers.js';
@@ -35,12 +35,14 @@ export const accountsDiffer = (one: User, other: User): boolean =>
   one.account !== undefined && other.account !== undefined && one.account !== other.account;
 
 export class CredentialsReader {
-  readonly clock = new Clock();
   /** How many calls of `token()` have yet to answer. */
   pendingTokens = 0;
   private sequence = 0;
 
-  constructor(private readonly settings: Settings) {}
+  constructor(
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {}
 
   now(): Timestamp {
     this.sequence += 1;

@@ -5,16 +5,8 @@ import type { RetryRecord } from '../../core/call.js';
 import { addCause } from '../../core/errors.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
-import { getProperty, noop } from '../../core/values.js';
-import type {
-  CallStart,
-  HttpCall,
-  HttpResult,
-  OutgoingRequest,
-  RequestPlan,
-  Send,
-  SendWrapper,
-} from '../../http/call.js';
+import { getProperty, noop, tryOrUndefined } from '../../core/values.js';
+import type { CallStart, HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
 import { UNAUTHORIZED } from '../../http/idempotency.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
@@ -22,7 +14,7 @@ import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';
 import { axiosInstanceOf, redirectOf } from '../shared/transport.js';
 import { Bearer } from './bearer.js';
 import { CallSession } from './call-session.js';
-import { CredentialsReader, isNameless, type Credentials } from './credentials.js';
+import { isNameless, type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
 import { originsFor, originsRule, urlsOf } from './origins.js';
 import { Refreshes } from './refreshes.js';
@@ -44,16 +36,12 @@ const MAX_BUFFERED = 1024 * 1024;
 
 /** Gives an attempt's error a cause. An interceptor may have put an error of its own in that one's place. */
 function explain({ outcome, delivered }: HttpResult, cause: unknown): void {
-  for (const error of [outcome.error, delivered?.error])
-    if (!getProperty(error, 'cause')) addCause(error, cause);
+  addCause(outcome.error, cause);
+  if (!getProperty(delivered?.error, 'cause')) addCause(delivered?.error, cause);
 }
 
-function middlewareFor(
-  call: HttpCall,
-  session: CallSession,
-  refreshes: Refreshes,
-  bearer: Bearer,
-): Middleware[] {
+function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Middleware[] {
+  const { refreshes } = session;
   const { settings, reader } = refreshes;
   const origins = originsFor(settings, call);
   let isNextReplay = false;
@@ -62,11 +50,8 @@ function middlewareFor(
 
   const isFirstAttempt = () => call.record.attempts === 0 && call.retriesUsed === 0;
 
-  /** If the token couldn't be read when the call was made, it is read before any queue. */
-  function begin(plan: RequestPlan, next: Send): Promise<HttpResult> {
-    if (origins.mayInclude(plan.target.url)) session.readFirst(call.scope).catch(noop);
-    return next(plan);
-  }
+  // If the token couldn't be read when the call was made, it is read before any queue. `authorize` throws for bad origins.
+  if (tryOrUndefined(() => origins.mayInclude(call.target().url))) session.readFirst(call.scope).catch(noop);
 
   function watch({ target, request, overrides }: OutgoingRequest): undefined {
     sentTo = urlsOf(call, target, request);
@@ -83,9 +68,8 @@ function middlewareFor(
   async function authorize(plan: RequestPlan, next: Send): Promise<HttpResult> {
     const isReplay = isNextReplay;
     isNextReplay = false;
-    const sent = origins.mayInclude(plan.target.url)
-      ? await session.forAttempt(call, isFirstAttempt())
-      : undefined;
+    const isOurs = origins.mayInclude(plan.target.url);
+    const sent = isOurs ? await session.forAttempt(call, isFirstAttempt()) : undefined;
     const watched = withCheck(plan, watch);
     let result = await next(settings.token ? bearer.addTo(watched, sent?.token, origins, call) : watched);
     if (result.status === undefined || result.wasRecovered) return result;
@@ -104,9 +88,7 @@ function middlewareFor(
       if (!isExpired) return result;
       // If the deadline comes meanwhile, this is its cause.
       call.lastResult = result;
-      return await (isReplay
-        ? endRefusedReplay(sent, withProtectedBody(result))
-        : askForReplay(sent, result));
+      return await (isReplay ? endReplay(sent, withProtectedBody(result)) : askForReplay(sent, result));
     } catch (error) {
       result.release?.();
       throw error;
@@ -129,7 +111,8 @@ function middlewareFor(
     return { ...result, kind: 'transient', isFinal: true, remedy: 'new-credentials', wasNotApplied };
   }
 
-  async function endRefusedReplay(sent: Credentials, result: HttpResult): Promise<HttpResult> {
+  /** A replay that is refused too is final. */
+  async function endReplay(sent: Credentials, result: HttpResult): Promise<HttpResult> {
     refreshes.startCoolDown(sent);
     // A nameless call may have waited for the refresh of another user, which says nothing of its own session.
     const isOwnSession = !isNameless(sent) || session.ownRefresh !== undefined;
@@ -141,7 +124,6 @@ function middlewareFor(
   }
 
   return [
-    { order: ORDER.account, send: begin },
     { order: ORDER.credentials, send: authorize },
     // `rateLimit` may hold an attempt once more when it counts it, so the account is checked after that.
     { order: ORDER.rateLimitCount + 0.5, send: checkAccount },
@@ -158,7 +140,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   // `refresh` has no default, and is checked next.
   const settings = readOptions({ timeout: 30 * SECOND } as Settings, options, rules);
   assertFunction('refresh', settings.refresh);
-  const refreshes = new Refreshes(settings, new CredentialsReader(settings));
+  const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
   /** By the call's record, which the calls that resume a download share with the one that began it. */
   const sessions = new WeakMap<RetryRecord, CallSession>();
@@ -173,8 +155,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
 
   const base = addOn('refreshAuth', (call) => {
     const session = sessionOf(call);
-    return session ? middlewareFor(call, session, refreshes, bearer) : [];
+    return session ? middlewareFor(call, session, bearer) : [];
   });
-  const auth: SendWrapper = { ...base, onCallMade: sessionOf, checksAccount: true };
-  return auth;
+  return Object.assign(base, { onCallMade: sessionOf, checksAccount: true });
 }

@@ -1,11 +1,11 @@
 // What the calls of one add-on share: single-flight refreshes, cool-downs, and reports to `onFailure`.
 import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
-import { SECOND } from '../../core/time.js';
+import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
 import { ExpiringMap } from '../shared/lru.js';
 import { markExempt, notify } from '../shared/middleware.js';
-import { accountsDiffer, type CredentialsReader, type Timestamp, type User } from './credentials.js';
+import { accountsDiffer, CredentialsReader, type Timestamp, type User } from './credentials.js';
 import type { Settings } from './options.js';
 
 /** How long a refresh is remembered after its end, for late 401s and for copies of its session. */
@@ -38,23 +38,20 @@ const keyOf = ({ token, account = '' }: User) => (token ? `token ${token}` : `ac
 export class Refreshes {
   /** The signals that `refresh` was given. A request that has one is part of a refresh. */
   readonly signals = new WeakSet();
+  readonly reader: CredentialsReader;
+  private readonly clock = new Clock();
   private readonly running: ExpiringMap<Refresh>;
-  private readonly ended: ExpiringMap<Refresh>;
-  private readonly coolDowns: ExpiringMap<true>;
+  private readonly ended = new ExpiringMap<Refresh>(this.clock, MEMORY);
+  private readonly coolDowns = new ExpiringMap<true>(this.clock, COOL_DOWN);
   /** The time of the last report to `onFailure`, by account. */
-  private readonly reports: ExpiringMap<number>;
+  private readonly reports = new ExpiringMap<number>(this.clock, MEMORY);
 
-  constructor(
-    readonly settings: Settings,
-    readonly reader: CredentialsReader,
-  ) {
-    this.running = new ExpiringMap(reader.clock, settings.timeout + MEMORY);
-    this.ended = new ExpiringMap(reader.clock, MEMORY);
-    this.coolDowns = new ExpiringMap(reader.clock, COOL_DOWN);
-    this.reports = new ExpiringMap(reader.clock, settings.timeout + SECOND);
+  constructor(readonly settings: Settings) {
+    this.reader = new CredentialsReader(settings, this.clock);
+    this.running = new ExpiringMap(this.clock, settings.timeout + MEMORY);
   }
 
-  /** The last refresh that renews these credentials, or that left them. */
+  /** The last refresh of these credentials. */
   find(user: User): Refresh | undefined {
     return this.get(keyOf(user));
   }
@@ -69,14 +66,13 @@ export class Refreshes {
    * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they borrow the new
    * token. Visitors may share a guest token, so that takes an account which is known to be the refresh's own.
    */
-  tokenToBorrow({ token, account }: User, after = 0): string | undefined {
-    const refresh = token && account ? this.ended.get(keyOf({ token, account })) : undefined;
-    if (!refresh?.endedAt || refresh.endedAt.sequence <= after || isPage()) return undefined;
-    const { user, renewed, endedAt } = refresh;
-    if (!renewed || account !== user.account || account !== renewed.account) return undefined;
-    if (token === renewed.token) return undefined;
+  newestTokenFor(user: User, after = 0): string | undefined {
+    const { token, account } = user;
+    const refresh = token && account && !isPage() ? this.ended.get(keyOf(user)) : undefined;
+    if (!refresh?.renewed?.token || !refresh.endedAt || refresh.endedAt.sequence <= after) return token;
+    if (account !== refresh.user.account || account !== refresh.renewed.account) return token;
     // The new token may have been replaced in its turn.
-    return this.tokenToBorrow(renewed, endedAt.sequence) ?? renewed.token;
+    return this.newestTokenFor(refresh.renewed, refresh.endedAt.sequence);
   }
 
   startCoolDown(user: User): void {
@@ -89,7 +85,7 @@ export class Refreshes {
 
   /** It runs in the async context of the call that starts it. That call's abort doesn't end it for the others. */
   start(user: User, response: unknown): Refresh {
-    const timesOutAt = this.reader.clock.now() + this.settings.timeout;
+    const timesOutAt = this.clock.now() + this.settings.timeout;
     const refresh = new Refresh(user, timesOutAt, [keyOf(user), this.latestKeyOf(user)]);
     refresh.failuresInARow = this.find(user)?.failuresInARow ?? 0;
     for (const key of refresh.keys) this.running.set(key, refresh);
@@ -102,7 +98,7 @@ export class Refreshes {
    * time for itself, and forgets a refresh that has not ended when it should have.
    */
   async waitFor(refresh: Refresh, scope: CancelScope): Promise<void> {
-    const timeLeft = Math.max(0, refresh.timesOutAt - this.reader.clock.now());
+    const timeLeft = Math.max(0, refresh.timesOutAt - this.clock.now());
     await settleWithin(scope, timeLeft + TIMER_MARGIN, () => refresh.done);
     this.removeFromRunning(refresh);
   }
@@ -110,33 +106,31 @@ export class Refreshes {
   /** Many calls meet one failure, and so may a request to sign out that `onFailure` makes. One report is enough. */
   reportTokenFailure(user: User, error: unknown, readAt: Timestamp): void {
     const lastReport = this.reports.get(user.account ?? '') ?? -Infinity;
+    if (readAt.time < lastReport + SECOND) return;
     // Without `account`, we could tell who is signed in only by asking the `token()` that has just failed.
-    if (readAt.time >= lastReport + SECOND)
-      void this.report(user, error, undefined, Boolean(this.settings.account));
+    void this.report(user, error, undefined, this.settings.account !== undefined);
   }
 
   private async report(user: User, error: unknown, response: unknown, checksAccount: boolean): Promise<void> {
     const { settings, reader } = this;
     if (!settings.onFailure) return;
-    this.reports.set(user.account ?? '', reader.clock.now());
+    this.reports.set(user.account ?? '', this.clock.now());
     if (checksAccount && (await reader.isAnotherSignedIn(user, new CancelScope()))) return;
     notify(settings.onFailure, { error, response });
   }
 
   private async run(refresh: Refresh, response: unknown): Promise<void> {
     const { settings, reader } = this;
-    const scope = new CancelScope(reader.clock).child(settings.timeout);
+    const scope = new CancelScope(this.clock).child(settings.timeout);
     const outcome = await settle(() => scope.race(this.callRefresh(refresh.user, response, scope)));
     // If the credentials can't be read, each call finds that out for itself.
-    const renewed = hasFailed(outcome) ? undefined : await reader.read(scope).catch(() => undefined);
+    if (!hasFailed(outcome)) refresh.renewed = await reader.read(scope).catch(() => undefined);
     scope.close();
-    refresh.renewed = renewed;
     refresh.endedAt = reader.now();
     refresh.failuresInARow = hasFailed(outcome) ? refresh.failuresInARow + 1 : 0;
     refresh.error = outcome.error;
     this.removeFromRunning(refresh);
     for (const key of refresh.keys) this.ended.set(key, refresh);
-    if (renewed?.token) this.ended.set(keyOf(renewed), refresh);
     if (hasFailed(outcome)) void this.report(refresh.user, outcome.error, response, true);
   }
 
