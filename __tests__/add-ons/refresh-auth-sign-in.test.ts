@@ -507,6 +507,20 @@ test('the account is checked after a rate limit has held an attempt for the last
   expect(sent).toHaveLength(1);
 });
 
+test('a retry is still sent if a refresh clears the account while the retry is in an interceptor', async () => {
+  const app = signedIn();
+  async function refresh() {
+    app.session = {};
+    await sleep(1000);
+    app.session = { user: 'ada' };
+  }
+  // The retry is in the interceptor from 110 to 210 ms, and the other call's refresh starts at 150 ms.
+  const options = { use: [auth({ account: app.account, refresh })], delay: 10, jitter: 0 };
+  const { api } = scripted([503, 401, 200], options, (api) => api.interceptors.request.use(slowly));
+  const calls = many(2, (index) => sleep(index * 50).then(() => api.get('/')));
+  expect(statuses(await finish(calls))).toEqual([200, 200]);
+});
+
 describe("a failed refresh's error", () => {
   const refresh = () => sleep(100).then(() => Promise.reject(new Error(`the secret of ${stored().name}`)));
   const withheld = expect.stringMatching(/needs account/);
