@@ -159,7 +159,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test('an account that is an object is rejected', async () => {
     const { send } = connect(() => 200, { use: [auth({ refresh() {}, account: () => ({ id: 1 }) })] });
-    expect((await finish(send(API))).error.message).toMatch(/^account\(\) must be a string, a number/);
+    expect((await finish(send(API))).error.message).toMatch(
+      /^axios-attach-retry: account\(\) must be a string, a number/,
+    );
   });
 
   describe('on a server with 20 users', () => {

@@ -30,6 +30,16 @@ function signedIn() {
 beforeEach(useFakeClock);
 
 describe.each(scriptedClients)('through %s', (_, connect) => {
+  test("a cookie's account that changes during a slow body() stops the write", async () => {
+    const app = signedIn();
+    const { send, sent } = connect(() => 200, { use: [auth({ account: app.account })] });
+    const call = send(API, { method: 'POST', retry: { body: () => slowly('order') } });
+    await advance(50);
+    app.session = { user: 'bob' };
+    expect(outcomeOf(await finish(call))).toBe('ERR_ACCOUNT_CHANGED');
+    expect(sent).toEqual([]);
+  });
+
   describe('a sign-out', () => {
     test.each([
       {

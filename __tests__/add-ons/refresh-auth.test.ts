@@ -235,7 +235,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   test('with no origin to go by, the call fails before anything is sent', async () => {
     const { send, sent } = connect(() => 200, { use: [session({ origins: undefined }).auth] });
     expect((await finish(send(API))).error).toEqual(
-      new TypeError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page'),
+      new TypeError(
+        'axios-attach-retry: refreshAuth needs origins, unless the instance has a baseURL or runs in a page',
+      ),
     );
     expect(sent).toEqual([]);
   });
@@ -314,7 +316,9 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test.each(['a\r\nx-admin: 1', { access: 'secret' }, 7])('the token %j is rejected', async (token) => {
     const { send, sent } = connect(() => 200, { use: [session({ token: () => token }).auth] });
-    expect((await finish(send(API))).error.message).toMatch(/^token\(\) must be a string of printable ASCII/);
+    expect((await finish(send(API))).error.message).toMatch(
+      /^axios-attach-retry: token\(\) must be a string of printable ASCII/,
+    );
     expect(sent).toEqual([]);
   });
 });

@@ -75,6 +75,8 @@ export class FetchCall extends HttpCall {
     const { target, edit, check } = plan;
     const isRepeat = this.hasSent;
     const changes: Init & OutgoingRequest['overrides'] = {};
+    // It may take a while, so it comes before the add-ons' last checks.
+    const madeBody = policy.body && (await this.makeBody());
     let request: FetchRequestInfo | undefined;
     if (edit ?? check) {
       request = this.request();
@@ -83,13 +85,13 @@ export class FetchCall extends HttpCall {
         const checking = check?.({ target, request, overrides: changes });
         if (checking) await checking;
       } catch (error) {
+        release(madeBody);
         return { outcome: { error }, kind: 'permanent', wasNotApplied: true, isUnsent: true, target };
       }
       if (!saved.hasSameHeaders(request)) changes.headers = saved.inCallersForm(request.headers);
     }
     const declaredIdempotent = askIdempotent(policy, () => request ?? this.request());
 
-    const madeBody = policy.body && (await this.makeBody());
     if (policy.body) Object.assign(changes, { body: madeBody, duplex: 'half' });
     const hasMoved = target.url !== saved.url;
     const resend =

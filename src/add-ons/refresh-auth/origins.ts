@@ -1,6 +1,6 @@
 import { isAbsoluteUrl } from '../../axios/config.js';
 import type { Target } from '../../core/attempt-result.js';
-import type { Rule } from '../../core/options.js';
+import { setUpError, type Rule } from '../../core/options.js';
 import type { HttpCall, UserRequest } from '../../http/call.js';
 import { addOnsOf } from '../shared/middleware.js';
 import { axiosInstanceOf } from '../shared/transport.js';
@@ -30,7 +30,7 @@ function listOrigins({ origins, token }: Settings, call: HttpCall): string[] | u
   const own = baseUrl ? absoluteOriginOf(baseUrl) : pageOrigin();
   if (!listed && !own) {
     if (!token) return undefined;
-    throw new TypeError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page');
+    throw setUpError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page');
   }
   const allowed = listed ?? [own];
   const mirrorsOfAllowed = addOnsOf(call.policy).flatMap(({ mirrors = [] }) =>

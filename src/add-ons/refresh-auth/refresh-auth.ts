@@ -126,7 +126,7 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
   return [
     { order: ORDER.credentials, send: authorize },
     // `rateLimit` may hold an attempt once more when it counts it, so the account is checked after that.
-    { order: ORDER.rateLimitCount + 0.5, send: checkAccount },
+    { order: ORDER.accountCheck, send: checkAccount },
   ];
 }
 

@@ -7,7 +7,6 @@ import type { AddOn } from '../../http/types.js';
 
 /** The place of each middleware. One with a lower number wraps one with a higher, whatever the order of `use`. */
 export const ORDER = {
-  account: 0,
   download: 1,
   failover: 2,
   resume: 3,
@@ -16,8 +15,9 @@ export const ORDER = {
   serverWait: 6,
   credentials: 7,
   rateLimitCount: 8,
-  telemetry: 9,
-  health: 10,
+  accountCheck: 9,
+  telemetry: 10,
+  health: 11,
 };
 
 /** It may pass on another plan, and return another result. Only the loop may repeat an attempt that was sent. */
