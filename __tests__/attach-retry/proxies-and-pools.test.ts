@@ -6,9 +6,9 @@ import selfsigned from 'selfsigned';
 import { Agent, fetch as undiciFetch, ProxyAgent } from 'undici';
 import { afterTest } from '../support/cleanup';
 import { axiosClient, fetchClient, many } from '../support/clients';
-import { LONG_TIMEOUT, passTimeout, useTickingClock } from '../support/clock';
+import { letClientRead, LONG_TIMEOUT, passTimeout, useTickingClock } from '../support/clock';
 import { errorWith } from '../support/scripted';
-import { freePort, listen, reply, startServer } from '../support/server';
+import { freePort, listen, reply, reset, startServer } from '../support/server';
 
 /** Makes a call with one retry to spare, and tells why it stopped. */
 async function outcomeOf(connect, url, request) {
@@ -51,7 +51,6 @@ describe('a POST whose TLS handshake', () => {
       drop: (socket) => socket.resetAndDestroy(),
       config: { maxRedirects: 0 },
     },
-    { name: 'times out', drop: () => {}, config: { timeout: 100 } },
   ])('$name is repeated', async ({ drop, config }) => {
     expect(await outcomeOf(viaHttp(config), await dropping(drop), POST)).toBe('retries-exhausted');
   });
@@ -176,4 +175,64 @@ test("a stale socket doesn't cost another host its idle ones", async () => {
   await send(flaky.url).then(() => send(flaky.url));
   expect(flaky.requests).toHaveLength(3);
   expect(steady.sockets.size).toBe(1);
+});
+
+describe.each([
+  { name: 'at once', onRetry() {} },
+  { name: 'after its agent has forgotten it', onRetry: letClientRead },
+])('a stale socket that is retried $name', ({ onRetry }) => {
+  const idleSockets = (agent, port) =>
+    Object.entries(agent.freeSockets)
+      .filter(([name]) => name.includes(`:${port}:`))
+      .flatMap(([, sockets]) => sockets);
+
+  test.each([
+    { name: 'is reset', fault: reset, maxRedirects: 5 },
+    { name: 'times out', fault: passTimeout, maxRedirects: 5 },
+    { name: 'times out with redirects off', fault: passTimeout, maxRedirects: 0 },
+  ])(
+    "and $name closes its own pool's idle sockets, and not another port's",
+    async ({ fault, maxRedirects }) => {
+      useTickingClock();
+      const httpAgent = new http.Agent({ keepAlive: true });
+      const steady = await startServer([200]);
+      const flaky = await startServer([200, 200, 200, fault, 200]);
+      const send = viaHttp({ httpAgent, maxRedirects, timeout: LONG_TIMEOUT })({ delay: 0, onRetry });
+      await send(steady.url);
+      await many(3, () => send(flaky.url));
+      const [steadySocket] = idleSockets(httpAgent, steady.port);
+      const flakySockets = idleSockets(httpAgent, flaky.port);
+
+      const { status } = await send(flaky.url);
+      const areClosed = flakySockets.map(({ destroyed }) => destroyed);
+      expect(status).toBe(200);
+      expect(areClosed).toEqual([true, true, true]);
+      expect(steadySocket.destroyed).toBe(false);
+    },
+  );
+});
+
+test('behind a proxy, a stale socket closes the idle ones to the proxy', async () => {
+  const httpAgent = new http.Agent({ keepAlive: true });
+  const { port } = await startServer([200, 200, 200, reset, 200]);
+  const proxy = { protocol: 'http', host: '127.0.0.1', port };
+  const send = viaHttp({ httpAgent, proxy })({ delay: 0, onRetry: letClientRead });
+  await many(3, () => send('http://shop.test'));
+  const sockets = Object.values(httpAgent.freeSockets).flat();
+  await send('http://shop.test');
+  const areClosed = sockets.map(({ destroyed }) => destroyed);
+  expect(areClosed).toEqual([true, true, true]);
+});
+
+test('a stale socket leaves alone the idle ones of another pool to the same port', async () => {
+  const httpAgent = new http.Agent({ keepAlive: true });
+  const { url } = await startServer([200, 200, reset, 200]);
+  const send = viaHttp({ httpAgent })({ delay: 0 });
+  // An agent has a pool for each address family that is asked for.
+  await send(url, { family: 4 });
+  const [otherSocket] = Object.values(httpAgent.freeSockets).flat();
+  await send(url);
+  const { status } = await send(url);
+  expect(status).toBe(200);
+  expect(otherSocket.destroyed).toBe(false);
 });

@@ -65,7 +65,16 @@ export function nodeShowsNoRedirect({ config, adapter, request, fetched, isOwnUr
   return isSameMethod && isOwnUrl(nodeRequest ? nodeRequest.res?.responseUrl : url);
 }
 
-const isHandshakeUnfinished = ({ socket }: NodeRequest) => socket?.secureConnecting === true;
+/**
+ * Whether a request was destroyed before it had a connected socket, so that none of it left. One that is only abandoned
+ * proves nothing: at its `timeout`, older axios rejects and leaves the request to connect later.
+ */
+function wasDestroyedUnconnected({ destroyed, socket }: NodeRequest): boolean {
+  if (socket === null) return destroyed === true;
+  // Destroying a socket resets `connecting`, and `bytesWritten` counts buffered bytes too. But the first write stays in
+  // `_pendingData` until the socket connects.
+  return socket?.destroyed === true && (socket.secureConnecting === true || Boolean(socket._pendingData));
+}
 
 /** https-proxy-agent plays a proxy's error response back to Node on a socket that was never connected to anything. */
 const isTunnelRejection = ({ protocol, res, socket }: NodeRequest) =>
@@ -88,6 +97,6 @@ export function wasNotAppliedOnNode(exchange: Exchange): boolean {
   // A custom adapter may have tried somewhere else first.
   if (isCustom(adapter)) return false;
   const nodeRequest = nodeRequestOf(request);
-  if (nodeRequest && (isHandshakeUnfinished(nodeRequest) || isTunnelRejection(nodeRequest))) return true;
-  return status === undefined && neverConnected(error);
+  if (status !== undefined) return nodeRequest !== undefined && isTunnelRejection(nodeRequest);
+  return neverConnected(error) || (nodeRequest !== undefined && wasDestroyedUnconnected(nodeRequest));
 }

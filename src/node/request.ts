@@ -1,12 +1,25 @@
 // The `request` on the responses and errors of axios's http adapter, and the sockets behind it.
-import { isFunction, noop } from '../core/values.js';
+import { asString, isFunction, noop } from '../core/values.js';
 
 interface Socket {
   readonly encrypted?: boolean;
   /** True from the start until the TLS handshake has been completed. */
   readonly secureConnecting?: boolean;
   readonly bytesRead?: number;
+  readonly destroyed?: boolean;
+  /** A private field of Node's: what was written to the socket while it was connecting. */
+  readonly _pendingData?: unknown;
   destroy(): void;
+}
+
+/** An agent's sockets, by the name of their pool. A name begins with the host and the port. */
+type Pools = Readonly<Record<string, readonly Socket[] | undefined>>;
+
+interface Agent {
+  readonly defaultPort?: number;
+  /** Those that are in use. */
+  readonly sockets?: Pools;
+  readonly freeSockets?: Pools;
 }
 
 /** The parts that we use of Node's `ClientRequest`, or of an HTTP/2 stream. */
@@ -17,14 +30,15 @@ export interface NodeRequest {
   readonly socket?: Socket | null;
   readonly reusedSocket?: boolean;
   readonly writableFinished?: boolean;
-  readonly agent?: { readonly freeSockets?: Readonly<Record<string, readonly Socket[] | undefined>> };
+  readonly destroyed?: boolean;
+  readonly agent?: Agent;
   readonly res?: { readonly responseUrl?: string; readonly rawHeaders?: readonly string[] } | null;
   /** HTTP/2: the connection, until the stream is destroyed. */
   readonly session?: { close(): void };
   /** HTTP/2: the error code that the stream was closed with. */
   readonly rstCode?: number;
   on(event: 'error', listener: () => void): void;
-
+  getHeader?(name: string): unknown;
   destroy(): void;
 }
 
@@ -33,6 +47,7 @@ interface MaybeWrapped extends Partial<NodeRequest> {
   readonly _redirectable?: MaybeWrapped;
   readonly _redirectCount?: number;
   readonly _currentRequest?: MaybeWrapped;
+  readonly _options?: { readonly port?: number | string | null };
 }
 
 /** Every property is optional, and is checked before it is relied on. */
@@ -71,8 +86,24 @@ export function dropStaleConnections(value: unknown): void {
   // axios reuses any HTTP/2 session that isn't closed. Closing one lets its other streams finish.
   request?.session?.close();
   if (!request?.reusedSocket) return;
-  // A kept-alive socket was dead, so the idle ones beside it probably are. An agent names its pools by host and port.
-  const { agent, host } = request;
-  const pools = Object.entries(agent?.freeSockets ?? {}).filter(([name]) => name.startsWith(`${host}:`));
-  for (const socket of pools.flatMap(([, sockets = []]) => sockets)) socket.destroy();
+  // A kept-alive socket was dead, so the idle ones beside it probably are.
+  for (const socket of idleSocketsBeside(request)) socket.destroy();
+}
+
+/** The port that a request connects to. Node shows only the `Host` header, which behind a proxy has the server's. */
+function portOf(request: NodeRequest): number | undefined {
+  const options = asMaybeWrapped(request)._redirectable?._options;
+  const port = options ? options.port : /:(\d+)$/.exec(asString(request.getHeader?.('host')))?.[1];
+  return Number(port) || request.agent?.defaultPort;
+}
+
+/** The idle sockets of the pool that a request's own came from. */
+function idleSocketsBeside(request: NodeRequest): readonly Socket[] {
+  const { agent, socket, host } = request;
+  const { sockets = {}, freeSockets = {} } = agent ?? {};
+  const ownPool = Object.keys(sockets).find((name) => socket && sockets[name]?.includes(socket));
+  if (ownPool !== undefined) return freeSockets[ownPool] ?? [];
+  // An agent forgets a socket once that has closed. Then we know only the start of its pool's name.
+  const start = `${host}:${portOf(request)}:`;
+  return Object.entries(freeSockets).flatMap(([name, idle = []]) => (name.startsWith(start) ? idle : []));
 }
