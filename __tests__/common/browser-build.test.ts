@@ -2,10 +2,10 @@
 import { Readable } from 'node:stream';
 import axios from 'axios';
 import NodeForm from 'form-data';
-import { attachRetry, wrapFetch } from '../../src';
+import { attachRetry, retry, wrapFetch } from '../../src';
 import { rejection } from '../support/clock';
 import { stopReason } from '../support/scripted';
-import { reset, startServer } from '../support/server';
+import { hangUp, reset, startServer, truncate } from '../support/server';
 
 jest.mock('../../src/node/index', () => jest.requireActual('../../src/node/browser-stub'));
 
@@ -31,6 +31,26 @@ test('its stub has every export of the real thing', () => {
 test('a GET is retried', async () => {
   const { api } = await setUp([reset, 503, 200]);
   expect((await api.get('/')).data).toBe('answer 3');
+});
+
+describe("under Node's fetch", () => {
+  test('a GET is retried after a reset and a hang-up', async () => {
+    const { url } = await startServer([reset, hangUp, 200]);
+    const { status } = await wrapFetch({ delay: 0 })(url);
+    expect(status).toBe(200);
+  });
+
+  test('a truncated body is fetched again', async () => {
+    const { url } = await startServer([truncate, 200]);
+    const text = await retry(async () => (await fetch(url)).text(), { delay: 0 });
+    expect(text).toBe('answer 2');
+  });
+
+  test('a POST is not repeated after a reset', async () => {
+    const { url, requests } = await startServer([reset, 200]);
+    await rejection(wrapFetch({ delay: 0 })(url, { method: 'POST' }));
+    expect(requests).toHaveLength(1);
+  });
 });
 
 test.each([

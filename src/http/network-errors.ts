@@ -1,12 +1,15 @@
 // Whether a failure that has no status may pass by itself.
 import { readCauses, readError, type ErrorInfo } from '../core/errors.js';
 import { asString, getProperty } from '../core/values.js';
-import { isNodeNetworkError, isPermanentNodeError } from '../node/index.js';
+import { hasNetworkCode, isPermanentNodeError } from '../node/index.js';
 
-/** axios's codes for a network failure and for a timeout. */
-const NETWORK_CODES = ['ERR_NETWORK', 'ECONNABORTED', 'ETIMEDOUT'];
+// A server can run the browser build, as under Vite's `webworker` target. So what a server's fetch says of a network
+// failure is listed here, and not in `node/`.
 
-/** How the messages of a browser's fetch begin for a network failure, where it gives no code. */
+/** How the codes begin that axios and Bun's fetch give to a network failure or a timeout. */
+const NETWORK_CODE = /^(ERR_NETWORK|ECONN|ETIMEDOUT)/;
+
+/** How the messages of fetch begin for a network failure. */
 const NETWORK_MESSAGES = [
   // Chromium, Firefox and React Native
   'failed to fetch',
@@ -17,6 +20,17 @@ const NETWORK_MESSAGES = [
   'load failed',
   'the network connection',
   'the internet connection',
+  // Node, and the edge runtime of Next.js
+  'fetch failed',
+  'terminated',
+  // Cloudflare Workers
+  'network connection',
+  // Deno
+  'error sending',
+  'error reading',
+  // Bun
+  'unable to connect',
+  'the socket connection',
 ];
 
 /** axios's codes for a bad URL, option or body. */
@@ -30,9 +44,9 @@ export const isTooLarge = (error: unknown): boolean => TOO_LARGE.test(readError(
 export const isNetworkFailure = (error: unknown): boolean =>
   readCauses(error).some(
     (cause) =>
-      NETWORK_CODES.includes(cause.code) ||
+      NETWORK_CODE.test(cause.code) ||
       NETWORK_MESSAGES.some((start) => cause.message.toLowerCase().startsWith(start)) ||
-      isNodeNetworkError(cause),
+      hasNetworkCode(cause),
   );
 
 /** It is what `axios.isCancel` asks, but is safe with an error whose getters throw. */

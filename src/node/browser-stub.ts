@@ -4,7 +4,7 @@ import type * as node from './index.js';
 
 const no = () => false;
 
-export const isNodeNetworkError: typeof node.isNodeNetworkError = no;
+export const hasNetworkCode: typeof node.hasNetworkCode = no;
 export const isPermanentNodeError: typeof node.isPermanentNodeError = no;
 export const neverConnected: typeof node.neverConnected = no;
 

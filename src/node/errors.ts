@@ -30,21 +30,6 @@ const NETWORK_CODES = [
   'FailedToOpenSocket',
 ];
 
-/** How the messages of fetch begin for a network failure. */
-const NETWORK_MESSAGES = [
-  // Node, and the edge runtime of Next.js
-  'fetch failed',
-  'terminated',
-  // Cloudflare Workers
-  'network connection',
-  // Deno
-  'error sending',
-  'error reading',
-  // Bun
-  'unable to connect',
-  'the socket connection was closed',
-];
-
 /** How the codes begin of failures that no retry can fix. */
 const PERMANENT_CODES = [
   // Certificates, besides the codes that have CERT or CRL in them
@@ -95,9 +80,6 @@ const PROXY_AUTHENTICATION_REQUIRED = '407';
 
 export const hasNetworkCode = ({ code }: ErrorInfo): boolean => startsWithAny(code, NETWORK_CODES);
 
-export const isNodeNetworkError = (error: ErrorInfo): boolean =>
-  hasNetworkCode(error) || startsWithAny(error.message.toLowerCase(), NETWORK_MESSAGES);
-
 export const isPermanentNodeError = ({ code, message, source }: ErrorInfo): boolean =>
   startsWithAny(code, PERMANENT_CODES) ||
   /CERT|CRL/.test(code) ||
@@ -124,6 +106,9 @@ const NEVER_CONNECTED_PHRASES = [
   // https-proxy-agent and socks-proxy-agent
   'before receiving connect response',
   'socks5 proxy rejected connection',
+  // The `tunnel` package, which gives each of its failures the code `ECONNRESET`, and no cause
+  'tunneling socket could not be established',
+  'illegal response body from proxy',
 ];
 
 function failedToConnect({ code, message, source }: ErrorInfo): boolean {

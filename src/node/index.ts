@@ -1,5 +1,5 @@
 // All that shared code may use of this folder. The browser build has `browser-stub.ts` in this file's place.
-export { isNodeNetworkError, isPermanentNodeError, neverConnected } from './errors.js';
+export { hasNetworkCode, isPermanentNodeError, neverConnected } from './errors.js';
 export {
   nodeShowsNoRedirect,
   isDirectClientError,
