@@ -28,6 +28,11 @@ test.each([
   ['2030-01-01T00:00:30.250', 30_250],
   ['2030-01-01T01:00:30+01:00', 30_000],
   ['Sat, 01 Jan 2000 00:00:00 GMT', 0],
+  [`${NOW + 30}`, 30_000],
+  [`${NOW + 30}.5`, 30_500],
+  [`${(NOW + 30) * 1000}`, 30_000],
+  [`${NOW - 30}`, 0],
+  ['999999999', 999_999_999_000],
   ['9'.repeat(400), Number.MAX_SAFE_INTEGER],
 ])('Retry-After: %j means %i ms', (value, wait) => {
   expect(classify(503, { 'Retry-After': value }).retryAfter).toBe(wait);
@@ -65,6 +70,14 @@ test.each([
   [{ ratelimit: '"day";r=90;t=5000, "none";r=0, "burst";r=0;t=2' }, 2000],
   [{ ratelimit: '"a,t=9";r=0;t=3' }, 3000],
   [{ ratelimit: '"a";r=50;t=30' }, undefined],
+  [{ ratelimit: '"x";a=0;w=30' }, 30_000],
+  [{ ratelimit: '"x";a=50;w=30' }, undefined],
+  [{ ratelimit: '"burst";a=0;w=2, "hour";a=0;w=40, "day";a=90;w=5000' }, 40_000],
+  [{ ratelimit: '"x";r=0;w=3600;t=30' }, 30_000],
+  [{ ratelimit: '"x";r=0;t=30;w=3600' }, 30_000],
+  [{ ratelimit: '"x";pk=:/w==:;a=0;w=30' }, 30_000],
+  [{ ratelimit: 'limit=100, remaining=0, reset=2030-01-01T00:00:20Z' }, 20_000],
+  [{ 'x-retry-after': NOW + 20 }, 20_000],
   [{ ratelimit: 'limit=100, remaining=0, reset=5' }, 5000],
   [{ ratelimit: 'limit=100, remaining=50, reset=5', 'x-ratelimit-reset': '3' }, undefined],
   [{ ratelimit: '"a";r=0;t=30', 'ratelimit-reset': '3' }, 30_000],
@@ -85,6 +98,7 @@ test.each([
 test.each([
   [{ 'retry-after': 'Sat, 01 Jan 2000 00:00:08 GMT' }, 8000],
   [{ 'x-ratelimit-reset': Date.UTC(2000, 0, 1) / 1000 + 1e8 }, 1e11],
+  [{ 'retry-after': Date.UTC(2000, 0, 1) / 1000 + 1e8 }, 1e11],
   [{ 'x-ratelimit-reset': 6 }, 6000],
 ])("absolute times count from the server's Date: %j", (headers, wait) => {
   expect(classify(429, new Headers({ ...headers, date: 'Sat, 01 Jan 2000 00:00:00 GMT' })).retryAfter).toBe(

@@ -1,5 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { PassThrough } from 'node:stream';
+import { APIUserAbortError } from 'openai';
 import { retry } from '../../src';
 import { advance, fail, finish, rejection, sleep, useFakeClock, useRandom } from '../support/clock';
 import { errorWith, flaky, never } from '../support/scripted';
@@ -52,7 +53,11 @@ test.each([
   [errorWith({ $metadata: { httpStatusCode: 404 } }), false],
   [errorWith({ $response: { statusCode: 403 } }), false],
   [errorWith({ name: 'ThrottlingException', status: 400 }), false],
-  [new (class APIUserAbortError extends Error {})(), false],
+  [new APIUserAbortError(), false],
+  // A minifier renames classes, so a class's name decides nothing, either way.
+  [new (class e extends APIUserAbortError {})(), false],
+  [new (class UserAbortError extends Error {})(), true],
+  [errorWith({ message: 'The operation was aborted.', status: 503 }), true],
   [errorWith({ name: 'RequestAbortedError' }), false],
   [errorWith({ name: 'CancelError' }), false],
   [errorWith({ status: 500, headers: { 'x-should-retry': 'false' } }), false],
@@ -71,6 +76,46 @@ test.each([
   [new TypeError('request failed', { cause: errorWith({ code: 'ECONNRESET' }) }), true],
 ])('case %#: %p is retried: %s', async (error, retried) => {
   expect(await finish(retry(flaky(error)).catch((thrown) => thrown))).toBe(retried ? 'done' : error);
+});
+
+describe("an AWS SDK's error with the status 400", () => {
+  async function attemptsFor(name, options) {
+    const fn = flaky(errorWith({ name, $metadata: { httpStatusCode: 400 } }));
+    await finish(Promise.allSettled([retry(fn, options)]));
+    return fn.mock.calls.length;
+  }
+
+  test.each([
+    'BandwidthLimitExceeded',
+    'EC2ThrottledException',
+    'LimitExceededException',
+    'PriorRequestNotComplete',
+    'ProvisionedThroughputExceededException',
+    'RequestLimitExceeded',
+    'RequestThrottled',
+    'SlowDown',
+    'Throttling',
+    'TooManyRequestsException',
+    'TransactionInProgressException',
+  ])('and the name %s counts as a 429', async (name) => {
+    expect(await attemptsFor(name, { statusCodes: [429] })).toBe(2);
+    expect(await attemptsFor(name, { statusCodes: [408] })).toBe(1);
+  });
+
+  test.each(['RequestTimeout', 'RequestTimeoutException'])(
+    'and the name %s counts as a 408',
+    async (name) => {
+      expect(await attemptsFor(name, { statusCodes: [408] })).toBe(2);
+      expect(await attemptsFor(name, { statusCodes: [429] })).toBe(1);
+    },
+  );
+
+  test.each(['ValidationException', 'VpcLimitExceeded', 'ItemCollectionSizeLimitExceededException'])(
+    'and the name %s is permanent',
+    async (name) => {
+      expect(await attemptsFor(name)).toBe(1);
+    },
+  );
 });
 
 test.each([

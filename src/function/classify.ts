@@ -10,7 +10,15 @@ import { isBeingRead, isStream, release, type Stream } from '../http/streams.js'
 /** Firefox's `TypeError`s for a truncated body. We can't see where an error came from, so we go by its message. */
 const BODY_TRUNCATED = /^(Error in (input|body) stream|Content-Length header of network response)/;
 
-const AWS_THROTTLING = /Throttl|ThroughputExceeded|RequestLimitExceeded|TooManyRequests|SlowDown/;
+/** Smithy's throttling codes. Other names that end in `LimitExceeded`, such as `VpcLimitExceeded`, are fixed quotas. */
+const AWS_THROTTLING =
+  /Throttl|ThroughputExceeded|TooManyRequests|SlowDown|^(Request|Bandwidth)LimitExceeded|^LimitExceededException|PriorRequestNotComplete|TransactionInProgress/;
+
+/** AWS answers 400 when it throttles or times out. This is the status that the error's name stands for, if any. */
+function statusByAwsName(name: string): number | undefined {
+  if (AWS_THROTTLING.test(name)) return 429;
+  return name.startsWith('RequestTimeout') ? 408 : undefined;
+}
 
 /** The stream that a value is, or has as a response's body. */
 export function streamIn(value: unknown): Stream | undefined {
@@ -22,9 +30,10 @@ const ABORT_NAME = /(Abort|RequestAborted|Cancell?ed|Cancel)Error$/;
 /** The openai and Anthropic SDKs leave their abort's `name` as "Error", and a minifier renames its class. Its message stays. */
 const ABORT_MESSAGE = /^(the )?(request|operation) (was|has been) (aborted|cancell?ed)\.?$/i;
 
-function isAbort(error: unknown): boolean {
+function isAbort(error: unknown, status: number | undefined): boolean {
   const { name, message } = readError(error);
-  return isAxiosCancel(error) || ABORT_NAME.test(name) || ABORT_MESSAGE.test(message);
+  // Beside a status, the message is the server's.
+  return isAxiosCancel(error) || ABORT_NAME.test(name) || (!status && ABORT_MESSAGE.test(message));
 }
 
 function statusOf(holder: unknown): number | undefined {
@@ -48,7 +57,7 @@ export function classifyThrown(error: unknown, statusCodes: readonly number[]): 
     },
   };
   if (readCauses(error).some(isNextJsControlFlow)) return { ...facts, kind: 'permanent', isFinal: true };
-  if (isAbort(error) || (isProgrammingError(error) && !BODY_TRUNCATED.test(readError(error).message)))
+  if (isAbort(error, status) || (isProgrammingError(error) && !BODY_TRUNCATED.test(readError(error).message)))
     return { ...facts, kind: 'permanent', code: codeOf(error) };
   if (!status) return { ...facts, kind: 'transient', code: codeOf(error) };
 
@@ -57,11 +66,10 @@ export function classifyThrown(error: unknown, statusCodes: readonly number[]): 
     getProperty(response, 'headers') ?? getProperty(error, 'headers'),
     statusCodes,
   );
-  // AWS throttles with a 400, which only the error's name tells from a bad request.
-  const isThrottled = metadata !== undefined && AWS_THROTTLING.test(readError(error).name);
+  const awsStatus = metadata === undefined ? undefined : statusByAwsName(readError(error).name);
   return {
     ...facts,
     ...classification,
-    ...(isThrottled && statusCodes.includes(429) && { kind: 'transient' }),
+    ...(awsStatus && statusCodes.includes(awsStatus) && { kind: 'transient' }),
   };
 }

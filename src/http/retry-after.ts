@@ -23,19 +23,23 @@ function until(time: number, header: HeaderReader): number {
   return time - (Number.isNaN(sent) ? Date.now() : sent);
 }
 
-/** A reset is seconds from now, an epoch time in seconds or milliseconds, or a date. */
-function parseReset(value: string, header: HeaderReader): number {
+/** A wait is seconds from now, an epoch time in seconds or milliseconds, or a date. No real wait is 10⁹ seconds long. */
+function parseWait(value: string, header: HeaderReader): number {
   const number = parseNumber(value);
   if (number < 1e9) return number * 1000;
   return until((number < 1e12 ? number * 1000 : number) || parseDate(value), header);
 }
 
-/** The policies in a `RateLimit` header: `"a";r=0;t=30, "b";r=…`, or the older `remaining=0, reset=30`. */
+/**
+ * The policies in a `RateLimit` header: `"x";r=0;t=30, "y";r=…`, or the older `remaining=0, reset=30`. Draft 12 renames `r`
+ * and `t` to `a` and `w`. Beside a `t`, a `w` is the length of the whole window, so `t` outranks it.
+ */
 function parsePolicies(header: HeaderReader): [remaining: number, reset: string][] {
-  const value = header('ratelimit').replace(/"[^"]*"|\s/g, '');
+  // A name in quotes, or a partition key in base64 between colons, could look like a parameter.
+  const value = header('ratelimit').replace(/"[^"]*"|=:[^:]*:|\s/g, '');
   return (/reset=/i.test(value) ? [value] : value.split(',')).map((policy) => [
-    Number(/\br(?:emaining)?=(\d+)/i.exec(policy)?.[1]),
-    /\b(?:t|reset)=([^;,]*)/i.exec(policy)?.[1] ?? '',
+    Number(/\b(?:r|a|remaining)=(\d+)/i.exec(policy)?.[1]),
+    (/\b(?:t|reset)=([^;,]*)/i.exec(policy) ?? /\bw=([^;,]*)/i.exec(policy))?.[1] ?? '',
   ]);
 }
 
@@ -59,7 +63,7 @@ export function parseRetryAfter(header: HeaderReader): number | undefined {
     ...WAIT_IN_MILLISECONDS.map(header).map(parseNumber),
     ...WAIT_IN_SECONDS_OR_DATE.map(header)
       .filter(Boolean)
-      .flatMap((value) => [parseNumber(value) * 1000, until(parseDate(value), header)]),
+      .map((value) => parseWait(value, header)),
   ]);
 }
 
@@ -68,10 +72,10 @@ export function quotaReset(header: HeaderReader): number | undefined {
   if (remainingQuota(header)) return undefined;
   return firstUsable([
     ...parsePolicies(header)
-      .map(([remaining, reset]) => (remaining ? NaN : parseReset(reset, header)))
+      .map(([remaining, reset]) => (remaining ? NaN : parseWait(reset, header)))
       .filter((wait) => !Number.isNaN(wait))
       .sort((a, b) => b - a),
     parseNumber(header('x-ratelimit-reset-after')) * 1000,
-    ...QUOTA_PREFIXES.map((prefix) => parseReset(header(`${prefix}reset`), header)),
+    ...QUOTA_PREFIXES.map((prefix) => parseWait(header(`${prefix}reset`), header)),
   ]);
 }
