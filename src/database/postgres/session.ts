@@ -1,7 +1,7 @@
 import { readCauses, readError } from '../../core/errors.js';
 import { asRecord, asString, isFunction, isPromiseLike, noop } from '../../core/values.js';
 import type { PostgresClient } from '../options.js';
-import { cancelQuery, type PgInternals } from './cancel-query.js';
+import { cancelQuery, connectionOf } from './cancel-query.js';
 import { isConflict } from './errors.js';
 import { endsTransaction } from './statements.js';
 
@@ -28,7 +28,7 @@ export class Session<Client extends PostgresClient> {
   constructor(private readonly client: Client) {
     client.on?.('error', this.onBreak);
     // The errors of a cursor or a stream show only here.
-    (client as Partial<PgInternals>).connection?.on('errorMessage', this.onError);
+    connectionOf(client)?.on('errorMessage', this.onError);
   }
 
   /** Whether an error, or one of its causes, came from this connection and not from other work of the callback. */
@@ -85,7 +85,7 @@ export class Session<Client extends PostgresClient> {
     if (this.isReleased) return false;
     this.isReleased = true;
     this.takesQueries = false;
-    (this.client as Partial<PgInternals>).connection?.removeListener('errorMessage', this.onError);
+    connectionOf(this.client)?.removeListener('errorMessage', this.onError);
     return true;
   }
 
