@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import http2 from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import axios from 'axios';
@@ -32,6 +33,45 @@ describe.each([
     const { data } = await api.get('/');
     expect(Buffer.isBuffer(data) ? JSON.parse(data) : data).toEqual({ text: 'all of it' });
   });
+});
+
+describe.each([
+  { name: 'a plain body', encode: Buffer.from, headers: {}, config: {} },
+  { name: 'gzip', encode: gzipSync, headers: { 'content-encoding': 'gzip' }, config: {} },
+  { name: 'onDownloadProgress', encode: Buffer.from, headers: {}, config: { onDownloadProgress() {} } },
+  { name: 'maxRate', encode: Buffer.from, headers: {}, config: { maxRate: 1e9 } },
+])('with $name, a body of many frames', ({ encode, headers, config }) => {
+  const text = randomBytes(100_000).toString('hex');
+  const bytes = encode(text);
+  const half = bytes.subarray(0, bytes.length / 2);
+
+  test.each([
+    { name: 'an error', fault: (stream) => stream.destroy(new Error('Failed')) },
+    { name: 'no error', fault: (stream) => stream.destroy() },
+  ])('that is reset halfway with $name is retried', async ({ fault }) => {
+    const steps = [
+      partly(half, { 'content-length': bytes.length, ...headers }, fault),
+      whole(bytes, headers),
+    ];
+    const { api, requests } = await setUp(steps, config);
+    const { data } = await api.get('/');
+    expect(data).toBe(text);
+    expect(requests).toHaveLength(2);
+  });
+
+  test('that is whole is fetched once', async () => {
+    const { api, requests } = await setUp([whole(bytes, headers)], config);
+    await api.get('/');
+    expect(requests).toHaveLength(1);
+  });
+});
+
+test("the caller's onDownloadProgress hears of every byte, and is what the response's config has", async () => {
+  const onDownloadProgress = jest.fn();
+  const { api } = await setUp([whole(BODY)], { onDownloadProgress });
+  const { config } = await api.get('/');
+  expect(onDownloadProgress).toHaveBeenLastCalledWith(expect.objectContaining({ loaded: BODY.length }));
+  expect(config.onDownloadProgress).toBe(onDownloadProgress);
 });
 
 test('the answer to a POST that is truncated is an error, as over HTTP/1.1', async () => {

@@ -5,6 +5,7 @@ import http2 from 'node:http2';
 import https from 'node:https';
 import { gzipSync } from 'node:zlib';
 import axios from 'axios';
+import nodeFetch, { Request as NodeFetchRequest, Response as NodeFetchResponse } from 'node-fetch';
 import selfsigned from 'selfsigned';
 import { attachRetry } from '../../src';
 import { letClientRead, LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
@@ -194,6 +195,17 @@ test.each([
   expect(await outcomeOf({ url, method: 'post', httpVersion: 2, http2Options: { sessionTimeout: 50 } })).toBe(
     reason,
   );
+});
+
+test.each([
+  { name: 'no signal', config: {} },
+  { name: 'a signal', config: { signal: new AbortController().signal } },
+  { name: 'a body', config: { method: 'put', data: 'order' } },
+])("a request with $name is retried through node-fetch's fetch and Request in env", async ({ config }) => {
+  const { url, bodies } = await startServer([503, reset, 200]);
+  const env = { fetch: nodeFetch, Request: NodeFetchRequest, Response: NodeFetchResponse };
+  expect(await outcomeOf({ url, adapter: 'fetch', env, ...config }, { retries: 2 })).toBe('recovered');
+  expect(bodies()).toEqual(Array(3).fill(config.data ?? ''));
 });
 
 test('a file that cannot be opened is permanent, even with body()', async () => {
