@@ -24,8 +24,9 @@ const ADD_ONS = [
 const PEERS = { 'axios-retry': 'default', 'retry-axios': 'attach', 'p-retry': 'default' };
 
 function bundle(names, from = 'axios-attach-retry') {
+  const exported = names === '*' ? names : `{ ${names} }`;
   const { outputFiles, metafile } = buildSync({
-    stdin: { contents: `export { ${names} } from '${from}'`, resolveDir: import.meta.dirname },
+    stdin: { contents: `export ${exported} from '${from}'`, resolveDir: import.meta.dirname },
     external: ['axios'],
     bundle: true,
     minify: true,
@@ -57,4 +58,6 @@ for (const name of ENTRY_POINTS) {
 }
 const base = bundle('attachRetry').bytes;
 for (const name of ADD_ONS) show(name, bundle(`attachRetry, ${name}`).bytes - base, '+');
+// Metro shakes nothing out, and takes the build in one file.
+show('everything, in Metro', bundle('*', '../dist/joined.js').bytes);
 for (const [name, exported] of Object.entries(PEERS)) show(name, bundle(exported, name).bytes);

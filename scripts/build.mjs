@@ -21,6 +21,14 @@ join('dist/esm/index.js', 'dist/joined.js', 'esm');
 cpSync('dist/esm', 'dist/browser', { recursive: true, filter: (file) => !file.endsWith('.d.ts') });
 copyFileSync('dist/esm/node/browser-stub.js', 'dist/browser/node/index.js');
 
+// webpack 4 ignores `exports` and takes the top-level `module`. It can't parse anything newer than ES2019.
+buildSync({
+  entryPoints: ['dist/esm/**/*.js'],
+  outdir: 'dist/es2019',
+  target: 'es2019',
+  logLevel: 'warning',
+});
+
 // axios has separate ESM and CJS typings, so the CJS build must carry its own augmentation. It is joined from the
 // compiler's CJS output, which honours axios's `__esModule`.
 compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs');

@@ -15,10 +15,12 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { buildSync } from 'esbuild';
 import { importTool } from '../tools/index.mjs';
 
 const vite = await importTool('vite');
 const { default: webpack } = await importTool('webpack');
+const { default: webpack4 } = await importTool('webpack-4');
 
 const root = dirname(import.meta.dirname);
 const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json')));
@@ -68,7 +70,28 @@ smoke(project, tool('bun'));
 smoke(project, tool('deno'), 'run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys');
 smoke(install('git', `git+${pathToFileURL(root)}`), process.execPath);
 
-const entry = join(project, 'page.mjs');
+linkPackage(project, 'openai');
+run(project, process.execPath, ['server.mjs'], 30_000);
+for (const program of ['smoke', 'server']) {
+  buildSync({
+    entryPoints: [join(project, `${program}.mjs`)],
+    outfile: join(project, `${program}.min.mjs`),
+    bundle: true,
+    minify: true,
+    platform: 'node',
+    format: 'esm',
+    // axios's CJS dependencies call `require`, which an ES module lacks.
+    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
+  });
+  run(project, process.execPath, [`${program}.min.mjs`], 30_000);
+}
+
+// From an .mjs file, webpack 4 would ignore the `module` of every package.
+const entry = join(project, 'page.js');
+const withWebpack = (compiler) => async (path) => {
+  const stats = await promisify(compiler)({ mode: 'production', context: project, entry, output: { path } });
+  assert(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
+};
 const bundlers = {
   vite: (outDir) =>
     vite.build({
@@ -76,16 +99,16 @@ const bundlers = {
       logLevel: 'warn',
       build: { outDir, rolldownOptions: { input: entry, output: { entryFileNames: 'main.js' } } },
     }),
-  async webpack(path) {
-    const stats = await promisify(webpack)({ mode: 'production', context: project, entry, output: { path } });
-    assert(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
-  },
+  webpack: withWebpack(webpack),
+  'webpack-4': withWebpack(webpack4),
 };
 for (const [name, bundle] of Object.entries(bundlers)) {
   console.log(`A page built by ${name}`);
   const script = join(project, name, 'main.js');
   await bundle(dirname(script));
   assert.equal(execFileSync(process.execPath, [script], { encoding: 'utf8' }), 'fine after 2 attempts\n');
+  // webpack 4 gets one build, whatever its target.
+  if (name === 'webpack-4') continue;
   assert.doesNotMatch(readFileSync(script, 'utf8'), /UND_ERR_SOCKET/, 'The page has code for Node in it');
 }
 

@@ -7,7 +7,7 @@ import { launchChromium } from '../support/browsers';
 import { afterTest } from '../support/cleanup';
 import { until } from '../support/clock';
 import { startFaultyProxy } from '../support/faulty-proxy';
-import { freePort, listen, reply, reset, stall, startServer } from '../support/server';
+import { endless, freePort, listen, reply, reset, stall, startServer } from '../support/server';
 
 // The page has `axios`, the package as `lib`, and `send(client, options, request)`, which tells how a call ended.
 const PAGE_SOURCE = `
@@ -124,6 +124,37 @@ describe.each(['xhr', 'fetch', 'wrapFetch'])('through %s', (client) => {
     expect(await (await open([])).send(client, {}, { url })).toEqual({ status: 200, delays: [wait] });
   });
 });
+
+test.each([
+  { name: 'alone', config: {} },
+  { name: 'with onDownloadProgress', config: { hasProgress: true } },
+  { name: 'with a timeout', config: { timeout: 600_000 } },
+])(
+  "streamed 503s that stall don't use up a page's six connections, through axios's fetch adapter $name",
+  async ({ config }) => {
+    // Chromium holds a body back while it sniffs its type, and makes requests for one URL wait for its cache.
+    const stalled = (response) =>
+      endless(503)(
+        response.setHeader('content-type', 'application/json').setHeader('cache-control', 'no-store'),
+      );
+    const { page, requests } = await open([...Array(8).fill(stalled), reply(200, {}, 'fine')]);
+    async function download({ hasProgress, timeout }) {
+      const onDownloadProgress = hasProgress ? () => {} : undefined;
+      const api = window.axios.create({
+        adapter: 'fetch',
+        responseType: 'stream',
+        onDownloadProgress,
+        timeout,
+      });
+      window.lib.attachRetry(api, { delay: 0, retries: 8 });
+      const { data } = await api.get('/report');
+      return new Response(data).text();
+    }
+    const text = await page.evaluate(download, config);
+    expect(text).toBe('fine');
+    await until(() => requests().every(({ closed }) => closed));
+  },
+);
 
 describe("the browser's WebSocket", () => {
   const serve = (onConnection, port) => {

@@ -40,6 +40,7 @@ test.each([
   ['Chromium', openInChromium, ['page.mjs']],
   ['Firefox', openInFirefox, ['page.mjs']],
   ['WebKit', openInWebKit, ['page.mjs']],
+  ['a browser with no built-in newer than 2020', openInChromium, ['old-browser.mjs', 'page.mjs']],
   ["React Native's fetch", openInChromium, ['react-native.mjs', 'page.mjs']],
 ])('the scenarios hold in %s', async (_, open, scripts) => {
   const html = scripts.map((script) => `<script src="/${script}"></script>`).join('');
@@ -64,6 +65,17 @@ describe.each([
   test('the scenarios hold', async () => {
     const { url } = await startScenarioServer();
     expectAllHold(JSON.parse(await run(program, [...flags, `${FOLDER}/program.mjs`, url])));
+  });
+
+  test("they hold with the browser build too, as under Vite's webworker target", async () => {
+    const folder = scratchFolder();
+    afterTest(folder.remove);
+    const settings = { platform: 'browser', format: 'esm', external: ['node:process'] };
+    const script = bundle(readFileSync(`${FOLDER}/program.mjs`), settings);
+    writeFileSync(`${folder.path}/program.mjs`, script);
+    const { url } = await startScenarioServer();
+    expect(script).not.toContain('UND_ERR_SOCKET');
+    expectAllHold(JSON.parse(await run(program, [...flags, `${folder.path}/program.mjs`, url])));
   });
 
   test('a POST that a server took on a reused socket, before it died and came back, makes one order', async () => {

@@ -9,12 +9,15 @@ import * as esm from 'axios-attach-retry';
 
 process.env.no_proxy = '*';
 const require = createRequire(import.meta.url);
+const cjs = require('axios-attach-retry');
 const hits = new Map();
+const isSignedIn = ({ headers }) => headers.authorization === 'Bearer new';
 const server = http.createServer((request, response) => {
   const hit = (hits.get(request.url) ?? 0) + 1;
   hits.set(request.url, hit);
   request.resume().on('end', () => {
     if (request.url.startsWith('/limited')) response.writeHead(429, { 'retry-after': '50' }).end();
+    else if (request.url.startsWith('/private')) response.writeHead(isSignedIn(request) ? 201 : 401).end();
     else if (hit === 1) response.writeHead(503).end();
     else if (hit === 2) request.socket.destroy();
     else response.end('fine');
@@ -23,11 +26,19 @@ const server = http.createServer((request, response) => {
 await once(server.listen(0, '127.0.0.1'), 'listening');
 const baseURL = `http://127.0.0.1:${server.address().port}`;
 
-for (const [build, library, { create }] of [
-  ['esm', esm, axios],
-  ['cjs', require('axios-attach-retry'), require('axios')],
+for (const [build, library, { create }, otherBuild] of [
+  ['esm', esm, axios, cjs],
+  ['cjs', cjs, require('axios'), esm],
 ]) {
   for (const adapter of ['http', 'fetch']) {
+    // An application may load both builds, and take an add-on from one of them for the other.
+    let token = 'old';
+    const auth = otherBuild.refreshAuth({ token: () => token, refresh: () => (token = 'new') });
+    const mixed = create({ baseURL, adapter });
+    library.attachRetry(mixed, { use: [auth] });
+    assert.equal((await mixed.post(`/private/${build}/${adapter}`, {})).status, 201);
+    assert.equal(hits.get(`/private/${build}/${adapter}`), 2);
+
     const api = create({ baseURL, adapter });
     library.attachRetry(api, { delay: 1, use: [library.rateLimit()] });
     assert.equal((await api.get(`/get/${build}/${adapter}`)).data, 'fine');

@@ -58,6 +58,12 @@ const resuming = () => ({ use: [resumeDownloads()] });
 const scenarios = [
   { name: 'a GET recovers from two 503s', steps: '503,503,200', wanted: { status: 200, requests: 3 } },
   { name: 'a GET recovers from a reset', steps: 'reset,200', wanted: { status: 200 } },
+  // A runtime may resend it once by itself, on a connection that it has reused.
+  {
+    name: 'a GET recovers from a reset and two hang-ups',
+    steps: 'reset,hangUp,hangUp,200',
+    wanted: { status: 200 },
+  },
   {
     name: 'a GET recovers from a timeout',
     steps: 'stall,200',
