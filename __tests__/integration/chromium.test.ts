@@ -146,7 +146,9 @@ test.each([
         onDownloadProgress,
         timeout,
       });
-      window.lib.attachRetry(api, { delay: 0, retries: 8 });
+      // Meanwhile the stream that axios wraps around the body starts a read, behind which a cancel would wait for ever.
+      const onRetry = () => new Promise((resolve) => setTimeout(resolve, 20));
+      window.lib.attachRetry(api, { delay: 0, retries: 8, onRetry });
       const { data } = await api.get('/report');
       return new Response(data).text();
     }
