@@ -3,6 +3,7 @@ import axios from 'axios';
 import { attachRetry, retry } from '../../src';
 import { isTransientTransport } from '../../src/http/network-errors';
 import { neverConnected } from '../../src/node/errors';
+import { wasNotAppliedOnNode } from '../../src/node/not-applied';
 import { stubGlobal } from '../support/cleanup';
 import { fail, useFakeClock } from '../support/clock';
 import { errorWith, flaky, stopReason } from '../support/scripted';
@@ -94,6 +95,24 @@ test.each([
   [{ cause: { errors: [] } }, false],
 ])('%j never connected: %s', (error, expected) => {
   expect(neverConnected(error)).toBe(expected);
+});
+
+test.each([
+  { fields: { destroyed: true, socket: null, res: null }, expected: true },
+  { fields: { destroyed: false, socket: null, res: null }, expected: false },
+  { fields: { destroyed: true, socket: null, res: {} }, expected: false },
+  { fields: { destroyed: true, socket: null }, expected: false },
+  { fields: { destroyed: true, res: null }, expected: false },
+  { fields: { socket: null, res: null }, expected: false },
+  { fields: { socket: { destroyed: true, secureConnecting: true } }, expected: true },
+  { fields: { socket: { destroyed: false, secureConnecting: true } }, expected: false },
+  { fields: { socket: { destroyed: true, _pendingData: 'POST /' } }, expected: true },
+  { fields: { socket: { destroyed: false, _pendingData: 'POST /' } }, expected: false },
+  { fields: { destroyed: true, socket: { destroyed: true } }, expected: false },
+])("a request of Node's with $fields shows that nothing was sent: $expected", ({ fields, expected }) => {
+  const request = { on() {}, destroy() {}, _redirectCount: 0, ...fields };
+  const exchange = { config: {}, adapter: 'http', request, error: errorWith({ code: 'ECONNABORTED' }) };
+  expect(wasNotAppliedOnNode(exchange)).toBe(expected);
 });
 
 /** Why a POST ends, on an adapter that fails with a status or a code and shows this request object. */

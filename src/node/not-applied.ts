@@ -69,8 +69,8 @@ export function nodeShowsNoRedirect({ config, adapter, request, fetched, isOwnUr
  * Whether a request was destroyed before it had a connected socket, so that none of it left. One that is only abandoned
  * proves nothing: at its `timeout`, older axios rejects and leaves the request to connect later.
  */
-function wasDestroyedUnconnected({ destroyed, socket }: NodeRequest): boolean {
-  if (socket === null) return destroyed === true;
+function wasDestroyedUnconnected({ destroyed, socket, res }: NodeRequest): boolean {
+  if (socket === null) return destroyed === true && res === null;
   // Destroying a socket resets `connecting`, and `bytesWritten` counts buffered bytes too. But the first write stays in
   // `_pendingData` until the socket connects.
   return socket?.destroyed === true && (socket.secureConnecting === true || Boolean(socket._pendingData));
