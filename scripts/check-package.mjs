@@ -145,6 +145,7 @@ for (const name of [
   'ioredis',
   'mongodb',
   'msw',
+  'nock',
   'openai',
   'p-limit',
   'rate-limiter-flexible',

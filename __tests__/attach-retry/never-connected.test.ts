@@ -31,6 +31,13 @@ function axiosTimeout(api) {
   return passTimeout;
 }
 
+function ourTimeout(api) {
+  useTickingClock();
+  api.defaults.retry = { timeout: LONG_TIMEOUT };
+  // Only that timer, since older axios needs a moment after it to report the abort.
+  return () => void jest.advanceTimersToNextTimerAsync();
+}
+
 function timeoutSignal(api) {
   let controller;
   api.interceptors.request.use((config) => {
@@ -78,6 +85,10 @@ describe.each([
   { version: 'axios-1.1', limit: timeoutSignal, by: 'a signal' },
   { version: 'axios-0', limit: axiosTimeout, by: "axios's timeout" },
   { version: 'axios-0', limit: timeoutSignal, by: 'a signal' },
+  { version: 'axios', limit: ourTimeout, by: 'our timeout' },
+  { version: 'axios-1.6', limit: ourTimeout, by: 'our timeout' },
+  { version: 'axios-1.1', limit: ourTimeout, by: 'our timeout' },
+  { version: 'axios-0', limit: ourTimeout, by: 'our timeout' },
 ])('on $version, a POST that is ended by $by', ({ version, limit, maxRedirects }) => {
   function setUp(config, options) {
     const { api, attach } = clientOn(version, { maxRedirects, ...config }, options);

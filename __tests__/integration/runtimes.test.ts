@@ -202,6 +202,12 @@ describe('in a production build of Next.js', () => {
     expect(requests).toHaveLength(1);
   });
 
+  test("three components that use the manual's recipe share one request", async () => {
+    const { url, requests } = await startServer([200]);
+    expect(await (await visit('shared', { url })).text()).toContain('200<!-- -->200<!-- -->200');
+    expect(requests).toHaveLength(1);
+  });
+
   test("a page that fetches with no-store isn't frozen by the build, whose bail-out isn't retried", async () => {
     await startServer([200, 404], freshPort);
     const firstStatus = await shownBy(await visit('fresh'));

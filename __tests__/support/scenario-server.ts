@@ -48,6 +48,7 @@ export async function startScenarioServer(pages = {}) {
       JSON.stringify({
         requests: requests.length,
         created: requests.filter((_, index) => stepAt(index) === '201').length,
+        lastBody: requests.at(-1)?.body.slice(0, 10),
         wholeBodies: requests.filter(isWhole).length,
         keys: new Set(requests.map(({ headers }) => headers['idempotency-key'])).size,
       }),

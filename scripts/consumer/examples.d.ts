@@ -24,11 +24,13 @@ declare global {
   const server: import('msw/node').SetupServer;
   const axios: typeof import('axios').default;
   const api: import('axios').AxiosInstance;
+  const issuer: import('axios').AxiosInstance;
   const mongo: import('mongodb').MongoClient;
   const orders: import('mongodb').Collection;
   const pool: import('pg').Pool;
   const session: {
     token: string | undefined;
+    refreshToken: string | undefined;
     userId: string | undefined;
     renew(signal: AbortSignal): Promise<void>;
     signOut(): void;
@@ -36,6 +38,7 @@ declare global {
   const currentUser: import('node:async_hooks').AsyncLocalStorage<typeof session>;
   function fetchGrant(): Promise<{ token: string; expiresAt: number }>;
   const signal: AbortSignal;
+  const path: string;
   const url: string;
   function addToken<Config>(config: Config): Config;
   function loadReport(): Promise<string>;

@@ -54,7 +54,49 @@ function session(url) {
 }
 const resuming = () => ({ use: [resumeDownloads()] });
 
-/** `wanted` names some of: the call's `status` and `length`, and the server's `requests`, `created`, `wholeBodies` and `keys`. */
+/** Makes a PUT, and a newer one while that waits for its retry. `connect` makes a client that has this `onRetry`. */
+const autosave = (connect) => async (url) => {
+  let newer;
+  const put = connect(() => (newer ??= put(url, 'v2')));
+  const code = await put(url, 'v1').then(
+    () => 'none',
+    (error) => error.code,
+  );
+  await newer;
+  return { code };
+};
+
+const autosaveClients = {
+  axios: autosave((onRetry) => {
+    const api = axios.create({ proxy: false });
+    attachRetry(api, { delay: 5, onRetry });
+    return api.put;
+  }),
+  wrapFetch: autosave((onRetry) => {
+    const send = wrapFetch({ delay: 5, onRetry });
+    return (url, body) => send(url, { method: 'PUT', body });
+  }),
+};
+
+/** Makes a keyed POST, whose interceptor has the next token by the time of its retry. */
+const switchingTokens = (tokens) => ({
+  async axios(url) {
+    const api = axios.create({ proxy: false });
+    api.interceptors.request.use((config) => {
+      config.headers.set('Authorization', `Bearer ${tokens[config.retryState.attempts - 1]}`);
+      return config;
+    });
+    attachRetry(api, { delay: 5, idempotencyKey: true });
+    const { code = 'none' } = await api.post(url, 'order').catch((error) => error);
+    return { code };
+  },
+});
+const jwt = (claims) => `e30.${btoa(JSON.stringify(claims)).replace(/=/g, '')}.c2ln`;
+
+/**
+ * `wanted` names some of: the call's `status`, `length` and error `code`, and the server's `requests`, `created`,
+ * `wholeBodies`, `keys` and `lastBody`. `wantedInPage` takes its place in a browser.
+ */
 const scenarios = [
   { name: 'a GET recovers from two 503s', steps: '503,503,200', wanted: { status: 200, requests: 3 } },
   { name: 'a GET recovers from a reset', steps: 'reset,200', wanted: { status: 200 } },
@@ -131,28 +173,54 @@ const scenarios = [
     options: resuming,
     wanted: { length: 100_000, requests: 3 },
   },
+  {
+    name: 'a newer PUT supersedes an older one, only in a page',
+    clients: autosaveClients,
+    steps: '503,200',
+    wanted: { code: 'none', lastBody: 'v1' },
+    wantedInPage: { code: 'ERR_SUPERSEDED', lastBody: 'v2' },
+  },
+  {
+    name: "a POST is not resent with another user's JWT",
+    clients: switchingTokens([jwt({ sub: 'ada' }), jwt({ sub: 'bob' })]),
+    steps: '429,201',
+    wanted: { code: 'ERR_ACCOUNT_CHANGED', requests: 1 },
+  },
+  {
+    name: "a POST is resent with the same user's new JWT",
+    clients: switchingTokens([jwt({ sub: 'ada', iat: 1 }), jwt({ sub: 'ada', iat: 2 })]),
+    steps: '429,201',
+    wanted: { code: 'none', requests: 2 },
+  },
+  {
+    name: 'another opaque token stops a POST, only in a page',
+    clients: switchingTokens(['one', 'two']),
+    steps: '429,201',
+    wanted: { code: 'none', requests: 2 },
+    wantedInPage: { code: 'ERR_ACCOUNT_CHANGED', requests: 1 },
+  },
 ];
 
 async function play(origin, { steps, request, options, wanted }, send) {
   const path = `${Math.random().toString(36).slice(2)}/${steps}`;
   const url = `${origin}/play/${path}`;
-  const { status, text, error } = await send(url, request?.() ?? {}, options?.(url)).catch((error) => ({
+  const { status, text, code, error } = await send(url, request?.() ?? {}, options?.(url)).catch((error) => ({
     error,
   }));
   // This also leaves a connection for the next scenario to reuse.
   const received = await (await fetch(`${origin}/received/${path}`)).json();
-  const facts = { status, length: text?.length, ...received };
+  const facts = { status, code, length: text?.length, ...received };
   return Object.fromEntries(Object.keys(wanted).map((name) => [name, facts[name] ?? String(error)]));
 }
 
 /** Plays them all, and gives what each got beside what it should have. */
-export async function playAll(origin, { hasStreams = true } = {}) {
+export async function playAll(origin, { hasStreams = true, isPage = false } = {}) {
   const [got, wanted] = [{}, {}];
   for (const scenario of scenarios.filter(({ needsStreams }) => hasStreams || !needsStreams)) {
     for (const [client, send] of Object.entries(scenario.clients ?? allClients)) {
       const name = `${scenario.name}, through ${client}`;
       got[name] = await play(origin, scenario, send);
-      wanted[name] = scenario.wanted;
+      wanted[name] = (isPage && scenario.wantedInPage) || scenario.wanted;
     }
   }
   return { got, wanted };
