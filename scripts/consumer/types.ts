@@ -28,7 +28,6 @@ export async function use(): Promise<unknown[]> {
   await api.get('/', { retry: 'always' });
   attachRetry(api, {
     shouldRetryResult: ({ status }) => status === 202,
-    // @ts-expect-error -- a response that is polled has no error
     onRetry: ({ error }) => error.message,
   });
   // @ts-expect-error -- body belongs to a single request

@@ -1,6 +1,5 @@
 import axios, { type AxiosInstance, type AxiosResponse } from 'axios';
 import { hasFailed, type AttemptResult, type Target } from '../core/attempt-result.js';
-import type { RetryRecord } from '../core/call.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
 import { readOptions, timeLimit, unknownOption } from '../core/options.js';
@@ -17,6 +16,7 @@ import {
 import { newKey } from '../http/idempotency.js';
 import { isRead } from '../http/methods.js';
 import { isAxiosCancel } from '../http/network-errors.js';
+import type { RetryRecord } from '../http/retry-record.js';
 import type { WriteLog } from '../http/superseded.js';
 import { AccountGuard } from './account-guard.js';
 import { AxiosAttempt, type AxiosCallContext } from './attempt.js';

@@ -9,10 +9,10 @@
 // - an earlier interceptor that maps the error would switch retries off;
 // - the config of an error has been transformed already, and would be transformed again.
 import { hasFailed, unwrap, type Outcome } from '../core/attempt-result.js';
-import { RetryRecord } from '../core/call.js';
 import { CancelScope } from '../core/cancel-scope.js';
 import { asRecord, noop, tryOrUndefined } from '../core/values.js';
 import type { HttpPolicy, HttpResult } from '../http/call.js';
+import { RetryRecord } from '../http/retry-record.js';
 import type { PageWrite } from '../http/superseded.js';
 import { AxiosAttempt } from './attempt.js';
 import { createCall, retryOptionOf, type AxiosCall, type Client } from './call.js';

@@ -1,22 +1,13 @@
 import type { AttemptResult, Target } from './attempt-result.js';
 import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
-import type { RetryState } from './types.js';
+import type { StopReason } from './types.js';
 
-/** What has been done for one request of the user's. A call that resumes a download goes on with the same record. */
-export class RetryRecord {
-  /** The attempts that have started. The loop doesn't rely on the count in `state`, which the user can edit. */
-  attempts = 0;
-  private view: RetryState = { attempts: 0, history: [] };
-
-  /** The user's `retryState`. A store such as Redux Toolkit's may freeze it, and then we go on with a copy. */
-  get state(): RetryState {
-    const { view } = this;
-    if (!Object.isExtensible(view) || !Object.isExtensible(view.history)) {
-      this.view = { ...view, history: [...view.history] };
-    }
-    return this.view;
-  }
+/** Hears what a call does. Only an HTTP call has one, from which axios's `retryState` is made. */
+export interface Recorder {
+  addAttempt(): void;
+  addRetry(result: AttemptResult, delay: number): void;
+  setStopReason(reason: StopReason): void;
 }
 
 /** One call: its options, its cancel scope, and what it has done so far. An entry point may add to it. */
@@ -32,11 +23,11 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** An attempt has had to wait before it was sent: for a rate limit, or for the browser to be online. */
   hasQueued = false;
   hasGivenUp = false;
+  readonly record: Recorder | undefined;
 
   constructor(
     readonly policy: CallPolicy,
     readonly scope: CancelScope,
-    readonly record = new RetryRecord(),
   ) {}
 
   /** The name of a request in a log line. */
@@ -58,11 +49,9 @@ export class Call<CallPolicy extends Policy = Policy> {
 
   /** It throws if the call has been cancelled, so that no attempt starts after that. */
   startAttempt(): void {
-    const { record } = this;
     this.scope.throwIfCancelled();
     this.attempts += 1;
-    record.attempts += 1;
-    record.state.attempts = record.attempts;
+    this.record?.addAttempt();
   }
 }
 

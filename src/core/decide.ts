@@ -37,18 +37,18 @@ export async function decide(call: Call, attempted: AttemptResult): Promise<Deci
 /** Asks the user's hooks whether an attempt is transient and how long its server wants to wait, unless that has been done. */
 export async function askHooks<Result extends AttemptResult>(call: Call, result: Result): Promise<Result> {
   if (result.isTransient !== undefined) return result;
-  const asked = copyFields({ ...result, isTransient: await isTransient(call, result) });
+  const asked: Result & { retryAfter?: number } = copyFields({
+    ...result,
+    isTransient: await isTransient(call, result),
+  });
   const { retryAfter: hook } = call.policy;
   // Only an HTTP attempt has a target. Without a response, its server has asked for nothing.
   if (!hook || !asked.isTransient || (asked.target && !asked.status)) return asked;
 
   const answer = (await call.scope.race(settle(() => hook(eventFor(call, asked))))).value ?? NaN;
   if (typeof answer !== 'number') throw badValue('retryAfter()', 'milliseconds or undefined', answer);
-  if (Number.isNaN(answer)) return asked;
-  // Some APIs answer 400 or 403 when they limit, and name the wait in a way of their own.
-  const isRateLimited =
-    asked.isRateLimited === true || (answer > 0 && (asked.status === 400 || asked.status === 403));
-  return Object.assign(asked, { retryAfter: Math.max(0, answer), isRateLimited });
+  if (!Number.isNaN(answer)) asked.retryAfter = Math.max(0, answer);
+  return asked;
 }
 
 /** What the result says, unless one of the user's two predicates overrules it. */

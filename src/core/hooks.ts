@@ -46,7 +46,7 @@ export async function giveUp(call: Call, result: AttemptResult, reason: StopReas
   const { onGiveUp } = call.policy;
   const isFirstReason = !call.hasGivenUp;
   call.hasGivenUp = true;
-  call.record.state.stopReason = reason;
+  call.record?.setStopReason(reason);
   if (!isFirstReason) return;
   logGiveUp(call, result, reason);
   if (!onGiveUp) return;

@@ -90,9 +90,9 @@ async function applyDecision(
   if (delay >= call.scope.remaining) return applyDecision(call, stopAt(result, 'deadline'));
 
   logRetry(call, result, delay);
-  const { outcome, status, code } = result;
+  const { outcome, status } = result;
   if (!result.remedy) call.retriesUsed += 1;
-  call.record.state.history.push({ ...(status && { status }), ...(code && { code }), delay });
+  call.record?.addRetry(result, delay);
   result.release?.();
   // Only the deadline's error has a use for the outcome.
   call.lastResult = summaryOf(result, call.policy.deadline < Infinity ? outcome : {});

@@ -1,5 +1,4 @@
 import { settle, type Outcome, type Target } from '../core/attempt-result.js';
-import type { RetryRecord } from '../core/call.js';
 import type { Cancellation, CancelScope } from '../core/cancel-scope.js';
 import { getProperty } from '../core/values.js';
 import { errorWithinTick, keepAbortLinked } from '../http/abort.js';
@@ -12,6 +11,7 @@ import {
   type RequestPlan,
 } from '../http/call.js';
 import { askIdempotent } from '../http/idempotency.js';
+import type { RetryRecord } from '../http/retry-record.js';
 import { isStream, release } from '../http/streams.js';
 import { skipMemo } from '../node/index.js';
 import { resultOf } from './classify.js';

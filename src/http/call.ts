@@ -1,12 +1,13 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
 import { releaseResult, type AttemptResult, type Outcome, type Target } from '../core/attempt-result.js';
-import { Call, type RetryRecord } from '../core/call.js';
+import { Call } from '../core/call.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
 import type { RetryErrorCode } from '../core/types.js';
 import { assertUnsent } from './body.js';
+import { RetryRecord } from './retry-record.js';
 import type { PageWrite } from './superseded.js';
 import type { AddOn } from './types.js';
 import { publicUrlOf } from './url.js';
@@ -75,6 +76,14 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   write: PageWrite | undefined;
   /** The streams that `body()` has made. */
   private sentStreams: WeakSet<object> | undefined;
+
+  constructor(
+    policy: HttpPolicy,
+    scope: CancelScope,
+    override readonly record = new RetryRecord(),
+  ) {
+    super(policy, scope);
+  }
 
   /** Where the request goes, before any add-on or per-attempt interceptor has changed it. */
   abstract target(): Target;

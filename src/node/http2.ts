@@ -1,7 +1,7 @@
 // What axios's `httpVersion: 2` needs before it can be retried.
 import axios, { type AxiosProgressEvent, type AxiosResponse } from 'axios';
-import type { RetryRecord } from '../core/call.js';
 import { asRecord, getProperty } from '../core/values.js';
+import type { RetryRecord } from '../http/retry-record.js';
 import { nodeRequestOf } from './request.js';
 
 /** One attempt over HTTP/2. */

@@ -1,13 +1,13 @@
 import type { AxiosResponse } from 'axios';
 import { watchFetch } from '../../axios/fetch-adapter.js';
 import type { Config } from '../../axios/types.js';
-import type { RetryRecord } from '../../core/call.js';
 import { addCause } from '../../core/errors.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { getProperty, noop, tryOrUndefined } from '../../core/values.js';
 import type { CallStart, HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
 import { UNAUTHORIZED } from '../../http/idempotency.js';
+import type { RetryRecord } from '../../http/retry-record.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
 import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';

@@ -44,7 +44,10 @@ const serverWaitMiddleware = (call: HttpCall): Middleware => ({
     if (result.stopReason ?? (!result.status || isSuccess(result))) return result;
     // If a hook throws, the loop releases this.
     call.lastResult = result;
-    return await askHooks(call, result);
+    const asked = await askHooks(call, result);
+    // Some APIs answer 400 or 403 when they limit, and name the wait in a way of their own.
+    const isLimit = asked.isTransient && asked.retryAfter && (asked.status === 400 || asked.status === 403);
+    return isLimit ? { ...asked, isRateLimited: true } : asked;
   },
 });
 
