@@ -1,7 +1,7 @@
 // What axios's `httpVersion: 2` needs before it can be retried.
 import axios, { type AxiosProgressEvent, type AxiosResponse } from 'axios';
+import type { RetryState } from '../core/types.js';
 import { asRecord, getProperty } from '../core/values.js';
-import type { RetryRecord } from '../http/retry-record.js';
 import { nodeRequestOf } from './request.js';
 
 /** One attempt over HTTP/2. */
@@ -17,7 +17,10 @@ export interface Http2Watch {
  * leaves its code on the stream, unless that is the code for "no error". So we also count the bytes, by axios's progress
  * events, which come before any decoding. If there is no `Content-Length` either, we can't tell.
  */
-export function watchHttp2(config: AxiosResponse['config'], { state }: RetryRecord): Http2Watch | undefined {
+export function watchHttp2(
+  config: AxiosResponse['config'],
+  { state }: { state: RetryState },
+): Http2Watch | undefined {
   const { httpVersion, http2Options } = asRecord<'httpVersion' | 'http2Options'>(config);
   if (Number(httpVersion) !== 2) return undefined;
   const isBuffered = config.responseType !== 'stream';
