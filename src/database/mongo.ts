@@ -1,4 +1,5 @@
 import { hasFailed, type AttemptResult, type Outcome } from '../core/attempt-result.js';
+import { readCauses } from '../core/errors.js';
 import { assertFunction } from '../core/options.js';
 import { asRecord, asString } from '../core/values.js';
 import { attemptFunction, runAttempts } from '../function/run.js';
@@ -8,19 +9,18 @@ import { readDatabaseOptions, type DatabaseOptions } from './options.js';
 /** From the driver specifications for retryable reads and writes. */
 const TRANSIENT_CODES: unknown[] = [6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436];
 
-/** The driver's name for it, and Mongoose's. */
-const NO_SERVER_NAMES = ['MongoServerSelectionError', 'MongooseServerSelectionError'];
-
 const OVERLOADED_CODE = 462;
 
+/** The drivers and Mongoose set each error's `name` from a string literal, so a minifier leaves it alone. */
 const TRANSIENT_NAMES = [
   // The connection failed.
   'MongoNetworkError',
   'MongoNetworkTimeoutError',
   'MongoPoolClearedError',
   'PoolClearedOnNetworkError',
-  // No server or connection was to be had in time.
-  ...NO_SERVER_NAMES,
+  // No server or connection was available in time.
+  'MongoServerSelectionError',
+  'MongooseServerSelectionError',
   'MongoWaitQueueTimeoutError',
   // The driver's time limit, or ours.
   'MongoOperationTimeoutError',
@@ -28,84 +28,121 @@ const TRANSIENT_NAMES = [
 ];
 
 const TRANSIENT_LABELS = [
-  'TransientTransactionError',
   'UnknownTransactionCommitResult',
   'RetryableError',
   'RetryableWriteError',
   'NoWritesPerformed',
 ];
 
-/** What we read from the driver's errors. */
-function readMongoError(error: unknown) {
-  const { name, code, codeName, errorLabels, stack, reason, result, partialResult, errorResponse, cause } =
-    asRecord<
-      | ('name' | 'code' | 'codeName' | 'errorLabels' | 'stack' | 'reason')
-      | ('result' | 'partialResult' | 'errorResponse' | 'cause')
-    >(error);
-  const labels: readonly unknown[] = Array.isArray(errorLabels) ? errorLabels : [];
-  const counts = asRecord<`${'inserted' | 'upserted' | 'modified' | 'deleted'}Count`>(
-    result ?? partialResult,
-  );
-  const topology = asString(asRecord<'type'>(reason).type) || 'Unknown';
+/** What we read from an error of the driver or of Mongoose. */
+interface MongoError {
+  readonly name: string;
+  readonly message: string;
+  readonly code: unknown;
+  readonly codeName: string;
+  readonly labels: readonly unknown[];
+  /** If no server was found: what the client knew of the deployment, as the driver's `TopologyDescription`. */
+  readonly topology: unknown;
+  /** If a bulk write failed: how many documents it had written. */
+  readonly bulkResult: unknown;
+}
+
+function readMongoError(error: unknown): MongoError {
+  const { name, message, code, codeName, errorLabels, reason, result } = asRecord<string>(error);
   return {
     name: asString(name),
+    message: asString(message),
     code,
     codeName: asString(codeName),
-    labels,
-    /** A bulk write wraps the error that stopped it. */
-    wrapped: [errorResponse, cause],
-    /** A bulk write goes out in batches, and its error's labels speak of the last one alone. */
-    isAppliedInPart: [
-      counts.insertedCount,
-      counts.upsertedCount,
-      counts.modifiedCount,
-      counts.deletedCount,
-    ].some(Boolean),
-    // A client that was told its topology doesn't start as "Unknown". Then only the stack shows that it was connecting.
-    isBeforeFirstContact: topology === 'Unknown' || /\b(Topology\._?connect|openUri)\b/.test(asString(stack)),
+    labels: Array.isArray(errorLabels) ? errorLabels : [],
+    topology: reason,
+    bulkResult: result,
   };
 }
 
-type MongoError = ReturnType<typeof readMongoError>;
-
-/**
- * The driver retries by itself and throws its last error, so even "no server" or `RetryableError` can hide a first
- * try that was applied. It throws `NoWritesPerformed` only if no earlier try had another error.
- */
-function wasNotApplied({ name, code, labels, isAppliedInPart, isBeforeFirstContact }: MongoError): boolean {
-  if (labels.includes('UnknownTransactionCommitResult')) return false;
-  // The driver's second try at a commit throws its own error, whatever became of the first.
-  if (labels.includes('SystemOverloadedError') || code === OVERLOADED_CODE) return false;
-  // From the server, which gives a code, this label means that the transaction was aborted. The driver also puts it
-  // on a lost connection. The transaction then lives on, and `fn` may be just one of its statements.
-  if (labels.includes('TransientTransactionError')) return typeof code === 'number';
-  if (labels.includes('NoWritesPerformed')) return !isAppliedInPart;
-  return NO_SERVER_NAMES.includes(name) && isBeforeFirstContact;
+/** An error and those that it wraps. A collection's bulk write keeps the error that stopped it in `errorResponse`. */
+function readErrorChain(error: unknown): MongoError[] {
+  return readCauses(error).flatMap(({ source }) => [
+    readMongoError(source),
+    readMongoError(asRecord<'errorResponse'>(source).errorResponse),
+  ]);
 }
 
-const isTransient = (error: MongoError): boolean =>
-  [error, ...error.wrapped.map(readMongoError)].some(
-    ({ labels, code, name }) =>
-      TRANSIENT_LABELS.some((label) => labels.includes(label)) ||
-      TRANSIENT_CODES.includes(code) ||
-      TRANSIENT_NAMES.includes(name),
+/** Mongoose queues operations until it is connected, and drops any that waits too long. That error has no code. */
+function isBufferTimeout({ name, message }: MongoError): boolean {
+  return name === 'MongooseError' && message.includes('buffering timed out');
+}
+
+function isTransient(error: MongoError): boolean {
+  return (
+    TRANSIENT_LABELS.some((label) => error.labels.includes(label)) ||
+    TRANSIENT_CODES.includes(error.code) ||
+    TRANSIENT_NAMES.includes(error.name) ||
+    isBufferTimeout(error)
   );
+}
 
-function classify(outcome: Outcome, idempotent = false): AttemptResult {
-  if (!hasFailed(outcome)) return { outcome, kind: 'success', isIdempotent: idempotent };
+/** Whether the client has never found a server that takes writes. If a field is missing, the answer is no. */
+function hasNeverFoundPrimary(topology: unknown): boolean {
+  const { type, maxElectionId, maxSetVersion } = asRecord<string>(topology);
+  // A client that is given only addresses leaves this type when it finds a server, and never returns to it.
+  if (type === 'Unknown') return true;
+  // A client of a replica set records these two from each primary, and keeps them after the primary is gone.
+  if (type === 'ReplicaSetNoPrimary') return maxElectionId === null && maxSetVersion === null;
+  // With `directConnection`, a server that was lost looks the same as one that was never found. `commonWireVersion`
+  // would tell them apart, but driver 6 leaves it at 0.
+  return false;
+}
+
+function isEmptyBulkResult(result: unknown): boolean {
+  const { insertedCount, upsertedCount, modifiedCount, deletedCount } = asRecord<string>(result);
+  return insertedCount === 0 && upsertedCount === 0 && modifiedCount === 0 && deletedCount === 0;
+}
+
+function wasNotApplied(error: MongoError): boolean {
+  const { name, code, labels } = error;
+  if (isBufferTimeout(error)) return true;
+  // Mongoose uses this name only when it fails to connect. Its operations throw the driver's error.
+  if (name === 'MongooseServerSelectionError') return true;
+
+  // The driver retries by itself and throws its last error. So "no server" can hide a first try that was applied,
+  // unless there has never been a server to send it to.
+  if (name === 'MongoServerSelectionError') return hasNeverFoundPrimary(error.topology);
+
+  // The driver tries a commit twice, and throws the second error whatever became of the first try. It labels most
+  // such errors as an unknown result, but not that of an overloaded server.
+  if (labels.includes('UnknownTransactionCommitResult')) return false;
+  if (labels.includes('SystemOverloadedError') || code === OVERLOADED_CODE) return false;
+
+  // For any other write, the driver throws an error with this label only if no earlier try failed without it.
+  if (!labels.includes('NoWritesPerformed')) return false;
+  // A bulk write is sent in batches, and the label is only about the last one.
+  return name.endsWith('BulkWriteError') ? isEmptyBulkResult(error.bulkResult) : true;
+}
+
+function classify(outcome: Outcome, isIdempotent = false): AttemptResult {
+  if (!hasFailed(outcome)) return { outcome, kind: 'success', isIdempotent };
   const error = readMongoError(outcome.error);
-  return {
-    outcome,
-    kind: isTransient(error) ? 'transient' : 'permanent',
-    isIdempotent: idempotent,
-    wasNotApplied: wasNotApplied(error),
-    code: error.codeName || error.name || undefined,
-  };
+  const chain = readErrorChain(outcome.error);
+  const code = error.codeName || error.name || undefined;
+
+  // This label asks for the whole transaction to be run again, which we can't do safely. If `fn` is one statement,
+  // its transaction is dead. If it is all of them, Mongoose has marked the documents that it saved as clean, so a
+  // rerun would commit without them. No such retry is safe, so `shouldRetry` isn't asked.
+  if (chain.some(({ labels }) => labels.includes('TransientTransactionError'))) {
+    return { outcome, kind: 'permanent', isFinal: true, code };
+  }
+
+  const kind = chain.some(isTransient) ? 'transient' : 'permanent';
+  return { outcome, kind, isIdempotent, wasNotApplied: wasNotApplied(error), code };
 }
 
 /**
- * Retries one MongoDB operation, or one whole transaction. What certainly did not apply is retried; what may
- * have applied only with `idempotent: true`, which every read deserves.
+ * Retries one MongoDB operation. By default it retries only an operation that certainly wasn't applied. It can't tell
+ * a read from a write, so give every read `idempotent: true`.
+ *
+ * For a transaction, use the driver's `withTransaction` or Mongoose's `connection.transaction()`.
+ * An error labelled `TransientTransactionError` is never retried here.
  * @example
  * const user = await retryMongo(() => users.findOne({ email }), { idempotent: true });
  */
