@@ -271,7 +271,8 @@ describe.each(LIBRARIES)('through %s', (library) => {
           ...topology,
           retryWrites: true,
         });
-        proxy.loseReplyTo('update', proxy.close);
+        // The driver makes no second try if its monitor notices the outage first, so that connection stays open.
+        proxy.loseReplyTo('update', () => proxy.limitNewConnections(0));
         const call = await run(() => sellBook(orders));
         expect(call).toMatchObject({ ending: 'not-idempotent', attempts: 1 });
         expect(call.error.name).toBe('MongoServerSelectionError');
@@ -342,10 +343,12 @@ describe.each(LIBRARIES)('through %s', (library) => {
     });
 
     test("such as a lost reply, after which the driver's second try can't connect, isn't retried", async () => {
-      const options = { ...SHORT_SELECTION, retryWrites: true, serverMonitoringMode: 'poll' };
-      const { orders } = await connectClient(library, options);
-      proxy.loseReplyTo('update', proxy.resetNewConnections);
-      expect(await run(() => sellBook(orders))).toMatchObject({ ending: 'not-idempotent', attempts: 1 });
+      const { orders } = await connectClient(library, { retryWrites: true, serverMonitoringMode: 'poll' });
+      // A polling monitor needs one connection to find the server again. The second try's own is then reset.
+      proxy.loseReplyTo('update', () => proxy.limitNewConnections(1));
+      const call = await run(() => sellBook(orders));
+      expect(call).toMatchObject({ ending: 'not-idempotent', attempts: 1 });
+      expect(call.error.message).toContain('ECONNRESET');
       expect(await booksSold()).toBe(1);
     });
 

@@ -118,7 +118,7 @@ export async function startMongoProxy(serverPort) {
   const port = await freePort();
   let listener;
   let loss;
-  let resetsNewConnections = false;
+  let connectionsAllowed = Infinity;
 
   // A client goes to the addresses that the server gives for its set, so those must be the proxy's. A message states
   // its own length, which stays right because the system's free ports all have five digits.
@@ -130,10 +130,11 @@ export async function startMongoProxy(serverPort) {
 
   function accept(client) {
     client.on('error', () => {});
-    if (resetsNewConnections) {
+    if (connectionsAllowed === 0) {
       client.once('data', () => client.resetAndDestroy());
       return;
     }
+    connectionsAllowed -= 1;
     const server = net.connect(serverPort, '127.0.0.1').on('error', () => {});
     let command;
     client.on('close', () => server.destroy());
@@ -164,8 +165,9 @@ export async function startMongoProxy(serverPort) {
     loseReplyTo(command, beforeClosing) {
       loss = { command, beforeClosing };
     },
-    resetNewConnections() {
-      resetsNewConnections = true;
+    /** Lets this many more connections through, and resets the rest. Those that are open stay open. */
+    limitNewConnections(count) {
+      connectionsAllowed = count;
     },
   };
   await proxy.open();
