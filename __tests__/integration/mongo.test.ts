@@ -343,7 +343,9 @@ describe.each(LIBRARIES)('through %s', (library) => {
     });
 
     test("such as a lost reply, after which the driver's second try can't connect, isn't retried", async () => {
-      const { orders } = await connectClient(library, { retryWrites: true, serverMonitoringMode: 'poll' });
+      // Driver 6 leaves the selection timer of a second try running. At the default 30 s, it would outlast the tests.
+      const options = { retryWrites: true, serverMonitoringMode: 'poll', serverSelectionTimeoutMS: 10_000 };
+      const { orders } = await connectClient(library, options);
       // A polling monitor needs one connection to find the server again. The second try's own is then reset.
       proxy.loseReplyTo('update', () => proxy.limitNewConnections(1));
       const call = await run(() => sellBook(orders));
