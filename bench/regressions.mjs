@@ -1,7 +1,7 @@
 // CPU time per call, as a ratio to that of an earlier release. BASELINE is the folder of a built checkout of that release,
 // which must use the same node_modules as this one.
 import { fork } from 'node:child_process';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
@@ -28,6 +28,8 @@ const withoutIo = {
 };
 
 const { signal } = new AbortController();
+// axios adds a listener for each request that is under way.
+setMaxListeners(0, signal);
 const cases = [
   { name: 'A signal', call: (api) => api.get('/', { signal }) },
   { name: 'A deadline', options: () => ({ deadline: 60_000 }) },

@@ -14,7 +14,15 @@ import { cloneNodeForm, watchHttp2, type Http2Watch } from '../node/index.js';
 import type { AccountGuard } from './account-guard.js';
 import { axiosTimeoutError, obeysSignal, openAttemptScope, outcomeByTimeout } from './cancellation.js';
 import { afterInterceptors, resultOf, type AttemptInfo, type ResponseHead } from './classify.js';
-import { configHoldersOf, flatten, fullUrlOf, hasDefaultTransform, responseOf, targetOf } from './config.js';
+import {
+  asFlat,
+  configHoldersOf,
+  flatten,
+  fullUrlOf,
+  hasDefaultTransform,
+  responseOf,
+  targetOf,
+} from './config.js';
 import { fetchAdapterSettings } from './fetch-adapter.js';
 import type { HandOver } from './hand-over.js';
 import { send } from './internals/send.js';
@@ -205,10 +213,10 @@ export class AxiosAttempt implements AttemptInfo {
     config.retryState = this.state;
     this.config = config;
     const checking = this.plan?.check?.({ target: targetOf(config), request: config, overrides });
-    return andThen(checking, () => this.makeOutgoing(overrides));
+    return andThen(checking, () => this.makeOutgoing(this.plan && overrides));
   }
 
-  private makeOutgoing(overrides: object): undefined {
+  private makeOutgoing(overrides: object | undefined): undefined {
     const { call, context, config } = this;
     call.scope.throwIfCancelled();
     context.accountGuard?.check(call, {
@@ -221,21 +229,22 @@ export class AxiosAttempt implements AttemptInfo {
     // Sending uses up even a `form-data` form that can be cloned, so a clone is what we later ask about.
     this.body = cloneNodeForm(config.data) ?? config.data;
 
-    const outgoing = flatten(config);
-    const scope = this.openScope(outgoing);
-    this.adapter = outgoing.adapter;
-    this.mayIgnoreSignal =
-      Boolean(scope ?? outgoing.signal ?? outgoing.cancelToken) && !obeysSignal(outgoing);
-    Object.assign(
-      outgoing,
+    const flat = asFlat(config);
+    const scope = this.openScope(flat);
+    this.adapter = flat.adapter;
+    this.mayIgnoreSignal = Boolean(scope ?? flat.signal ?? flat.cancelToken) && !obeysSignal(flat);
+    this.http2 = watchHttp2(flat, call.record);
+    const hidden = [
       this.watchTransforms(),
-      fetchAdapterSettings(outgoing, call.record.attempts > 1),
+      fetchAdapterSettings(flat, call.record.attempts > 1),
       scope && { signal: scope.signal },
       overrides,
       bodyOverrides,
-    );
-    this.http2 = watchHttp2(outgoing, call.record);
-    this.outgoing = Object.assign(outgoing, this.http2?.overrides);
+      this.http2?.overrides,
+    ].filter(isObject);
+    // Copying a config takes time, and most attempts have nothing to hide.
+    this.outgoing = hidden.length > 0 ? flatten(flat) : flat;
+    Object.assign(this.outgoing, ...hidden);
     this.isUnsent = false;
     call.write?.noteSent(this.asWrite());
   }

@@ -21,7 +21,7 @@ import type { WriteLog } from '../http/superseded.js';
 import { AccountGuard } from './account-guard.js';
 import { AxiosAttempt, type AxiosCallContext } from './attempt.js';
 import { followToken } from './cancellation.js';
-import { flatten, targetOf } from './config.js';
+import { asFlat, targetOf } from './config.js';
 import { SavedRequest } from './snapshot/saved-request.js';
 import type { Config } from './types.js';
 import { withKey, type UserInterceptors } from './user-interceptors.js';
@@ -148,7 +148,7 @@ export function createCall(
   given: Config,
   { scope, record }: Pick<CallStart, 'scope' | 'record'>,
 ): AxiosCall {
-  const config = Reflect.getPrototypeOf(given) || !Object.isExtensible(given) ? flatten(given) : given;
+  const config = asFlat(given);
   const policy = policyOf(client, config);
   const { method, url } = targetOf(config);
   // A per-call interceptor may match a response to its request by an object that it put on the config.

@@ -42,6 +42,10 @@ export function flatten(source: object): Config {
   return config;
 }
 
+/** A config as it is, if it is like axios's own, and otherwise a copy that is. */
+export const asFlat = (config: Config): Config =>
+  Reflect.getPrototypeOf(config) || !Object.isExtensible(config) ? flatten(config) : config;
+
 /** Objects that axios or this package only reads, or that must keep their identity. */
 const SETTINGS = ['retry', 'retryState', 'signal', 'cancelToken', 'adapter', 'env', 'transitional'];
 
