@@ -34,7 +34,10 @@ export async function letClientRead() {
   for (let turn = 0; turn < 10; turn += 1) await flush();
 }
 
-/** Advances the fake clock, a timer at a time, until the promise settles. */
+/**
+ * Advances the fake clock until the promise settles. As in Node, promises run between any two timers. jest's own methods
+ * fire all that are due together, so the order of two calls would depend on how many promises each awaits.
+ */
 export async function finish(promise, maxTimers = 5000) {
   let settled = false;
   const mark = () => (settled = true);
@@ -43,7 +46,7 @@ export async function finish(promise, maxTimers = 5000) {
     await flush();
     if (settled) return promise;
     if (!jest.getTimerCount() || fired > maxTimers) throw new Error('The call is stuck');
-    jest.advanceTimersToNextTimer();
+    setTimeout.clock.next();
   }
 }
 
