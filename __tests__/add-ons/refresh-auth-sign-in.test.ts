@@ -646,3 +646,72 @@ describe('with allowAbsoluteUrls: false, which older axios ignores', () => {
     expect(sent.map(bearerOf)).toEqual(['secret']);
   });
 });
+
+describe.each(['token', 'account'])('a %s() that asks its issuer through the same client', (name) => {
+  const skipAddOns = (config) => (config.url === '/me' ? { ...config, retry: { use: [] } } : config);
+
+  test.each([
+    { where: 'on another origin', url: 'https://issuer.test/me', pause: () => undefined },
+    { where: 'on another origin, after a pause', url: 'https://issuer.test/me', pause: () => sleep(1) },
+    { where: 'past an interceptor that opts it out', url: '/me', pause: () => undefined },
+  ])('$where does not recurse', async ({ url, pause }) => {
+    async function ask() {
+      const pausing = pause();
+      if (pausing) await pausing;
+      await api.get(url);
+      return 'ada';
+    }
+    const { api, sent } = scripted([200], { use: [auth({ [name]: ask })] });
+    api.interceptors.request.use(skipAddOns);
+    expect((await finish(api.get('/orders'))).status).toBe(200);
+    expect(sent.length).toBeLessThanOrEqual(5);
+  });
+});
+
+test("an async token() that another call is waiting for doesn't hide a switch of account", async () => {
+  let user = 'ada';
+  const token = () => slowly(jwt(user));
+  const { api, sent } = scripted([200], { use: [auth({ token })] });
+  api.interceptors.request.use(slowly);
+  const calls = Promise.allSettled([api.get('/me'), api.post('/orders')]);
+  user = 'bob';
+  const [, order] = await finish(calls);
+  expect(order.reason.code).toBe('ERR_ACCOUNT_CHANGED');
+  expect(sent).toEqual([]);
+});
+
+test("the refresh's request is recognised though an interceptor replaces its signal", async () => {
+  const onFailure = jest.fn();
+  const refresh = ({ signal }) => api.post('/token', null, { signal });
+  const use = [auth({ token: () => 'old', refresh, onFailure }), rateLimit({ limit: 1, per: 10_000 })];
+  const { api, sent } = scripted([401], { use });
+  api.interceptors.request.use((config) => ({ ...config, signal: new AbortController().signal }));
+  await fail(api.get('/me'));
+  expect(sent[1]).toMatchObject({ url: '/token', at: 0 });
+  expect(bearerOf(sent[1])).toBeUndefined();
+  expect(onFailure.mock.calls).toMatchObject([[{ error: { status: 401 } }]]);
+});
+
+test("a visitor who shares a guest token with a user doesn't get the error of that user's refresh", async () => {
+  const secret = new Error("ada's refresh token");
+  const refresh = () => sleep(10).then(() => Promise.reject(secret));
+  const { api } = scripted([401], { use: [auth({ ...fromContext, refresh })] });
+  const callAs = (user) =>
+    context.run({ user, token: 'guest' }, () => api.get('/').catch(({ cause }) => cause));
+  const [ada, visitor] = await finish(Promise.all([callAs('ada'), callAs(undefined)]));
+  expect(ada).toBe(secret);
+  expect(visitor.message).toContain('needs account');
+});
+
+test('uploads that always get a 401 and cannot be replayed cause one refresh, and another after the cool-down', async () => {
+  let refreshes = 0;
+  const { api } = scripted([401], {
+    use: [auth({ token: () => `t${refreshes}`, refresh: () => (refreshes += 1) })],
+  });
+  const upload = () => fail(api.put('/file', new ReadableStream()));
+  for (let count = 0; count < 5; count += 1) await upload();
+  expect(refreshes).toBe(1);
+  await advance(5000);
+  await upload();
+  expect(refreshes).toBe(2);
+});

@@ -1,7 +1,7 @@
 import { failover, retry } from '../../src';
 import { scriptedClients } from '../support/clients';
 import { fail, finish, useFakeClock } from '../support/clock';
-import { flaky, limited } from '../support/scripted';
+import { flaky, limited, never } from '../support/scripted';
 
 const URL = 'https://api.test/a';
 
@@ -66,6 +66,11 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
   ])('a line ends with: $ending', async ({ steps, options, request, ending }) => {
     const lines = await linesFor(steps, options, request);
     expect(lines.at(-1).slice(-ending.length)).toBe(ending);
+  });
+
+  test('a call whose deadline ends its first attempt is named too', async () => {
+    const [line] = await linesFor([never()], { deadline: 100 });
+    expect(line).toMatch(/^GET https:\/\/api.test\/a: attempt 1 got \w+; giving up: deadline$/);
   });
 
   test.each([

@@ -4,10 +4,10 @@ import { accountInJwt } from '../http/account.js';
 import type { HttpCall } from '../http/call.js';
 import { isPage } from '../http/page.js';
 
-/** The `Authorization` header of an attempt, or the empty string, before and after the per-attempt interceptors. */
+/** The `Authorization` header of an attempt, or the empty string, before the per-attempt interceptors and as it is sent. */
 export interface Authorization {
-  readonly before: string;
-  readonly after: string;
+  readonly beforeInterceptors: string;
+  readonly sent: string;
 }
 
 /** Compares the credentials of each attempt of a write with those of the attempt before it. */
@@ -20,7 +20,7 @@ export class AccountGuard {
   check(call: HttpCall, next: Authorization): void {
     const { last } = this;
     // Most writes are never retried, so a token is decoded only once the header has changed.
-    if (last?.after && last.after !== next.after) this.account = accountInJwt(last.after) ?? this.account;
+    if (last?.sent && last.sent !== next.sent) this.account = accountInJwt(last.sent) ?? this.account;
     if (last && this.mayBeOtherUser(call, last, next)) {
       throw call.createError(
         'ERR_ACCOUNT_CHANGED',
@@ -36,15 +36,16 @@ export class AccountGuard {
     next: Authorization,
   ): boolean {
     // Only `onRetry` or an add-on can change the header before the interceptors see it, and they do so on purpose.
-    const isDeliberate = next.before !== last.before && next.after === next.before;
-    if (next.after === last.after || isDeliberate) return false;
-    const nextAccount = accountInJwt(next.after);
+    const isDeliberate =
+      next.beforeInterceptors !== last.beforeInterceptors && next.sent === next.beforeInterceptors;
+    if (next.sent === last.sent || isDeliberate) return false;
+    const nextAccount = accountInJwt(next.sent);
     if (this.account && nextAccount) return this.account !== nextAccount;
 
     // We can't tell whose these tokens are. A new one is expected after a 401 or a 403, and on a server, where it is
     // usually the next key of a pool.
     const wasRefused = lastResult?.status === 401 || lastResult?.status === 403;
     const isCheckedByAddOn = policy.use.some(({ checksAccount }) => checksAccount);
-    return /^(bearer|token) /i.test(last.after) && !wasRefused && !isCheckedByAddOn && isPage();
+    return /^(bearer|token) /i.test(last.sent) && !wasRefused && !isCheckedByAddOn && isPage();
   }
 }

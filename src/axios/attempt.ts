@@ -220,8 +220,8 @@ export class AxiosAttempt implements AttemptInfo {
     const { call, context, config } = this;
     call.scope.throwIfCancelled();
     context.accountGuard?.check(call, {
-      before: this.authorization,
-      after: readHeader(config.headers, 'authorization'),
+      beforeInterceptors: this.authorization,
+      sent: readHeader(config.headers, 'authorization'),
     });
     this.declaredIdempotent = askIdempotent(call.policy, () => config);
     const bodyOverrides = context.saved.finish(config);

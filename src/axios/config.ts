@@ -25,6 +25,10 @@ function urlOf(config: Config): string {
 export const fullUrlOf = (instance: AxiosInstance, config: Config): string | undefined =>
   tryOrUndefined(() => instance.getUri({ ...config, data: undefined }));
 
+/** It may be a `URL` object, though axios's typings don't say so. */
+export const baseUrlOf = (instance: AxiosInstance | undefined): string | undefined =>
+  instance?.defaults.baseURL?.toString();
+
 export const targetOf = (config: Config): Target => ({
   method: config.method ?? 'get',
   url: urlOf(config),

@@ -16,7 +16,7 @@ import { RetryRecord } from '../http/retry-record.js';
 import type { PageWrite } from '../http/superseded.js';
 import { AxiosAttempt } from './attempt.js';
 import { createCall, retryOptionOf, type AxiosCall, type Client } from './call.js';
-import { configHoldersOf } from './config.js';
+import { baseUrlOf, configHoldersOf, targetOf } from './config.js';
 import { HandOver } from './hand-over.js';
 import { emptyConfig } from './internals/send.js';
 import type { Config } from './types.js';
@@ -44,8 +44,18 @@ export class RetryInterceptors {
     const { scope, record } = this;
     this.write = client.writeLog.begin(config.method ?? 'get', scope, config.retryState !== undefined);
     // `onRequest` reports bad options, unless an interceptor has put them right by then.
-    const addOns = tryOrUndefined(() => client.policyFor(retryOptionOf(client, config)).use) ?? [];
-    for (const addOn of addOns) addOn.onCallMade?.({ record, scope, signal: config.signal });
+    const policy = tryOrUndefined(() => client.policyFor(retryOptionOf(client, config)));
+    if (policy?.use.length) {
+      const start = {
+        record,
+        scope,
+        policy,
+        signal: config.signal,
+        url: targetOf(config).url,
+        baseUrl: baseUrlOf(client.instance),
+      };
+      for (const addOn of policy.use) addOn.onCallMade?.(start);
+    }
   }
 
   /** Returns the config for axios to send. It never throws: in a synchronous chain, older axios would send the request anyway. */

@@ -30,6 +30,9 @@ export class Call<CallPolicy extends Policy = Policy> {
     readonly scope: CancelScope,
   ) {}
 
+  /** Where an HTTP call's request goes. */
+  target?(): Target;
+
   /** The name of a request in a log line. */
   labelOf?(target: Target): string;
 

@@ -115,7 +115,7 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
   const result: AttemptResult = {
     outcome: { error },
     kind: 'permanent',
-    target: lastResult?.target,
+    target: lastResult?.target ?? call.target?.(),
     code: codeOf(error),
   };
   const { hasGivenUp } = call;

@@ -55,7 +55,9 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     try {
       assertBounded(policy, saved.signal);
       call.write = writeLog.begin(saved.method, call.scope);
-      for (const addOn of policy.use) addOn.onCallMade?.(call);
+      const { record, scope, signal } = call;
+      for (const addOn of policy.use)
+        addOn.onCallMade?.({ record, scope, signal, policy, url: saved.url, baseUrl: undefined });
       const outcome = await call.start().run();
       addCallerStack(outcome.error);
       // The loop resolves with what an attempt resolved with.

@@ -46,6 +46,10 @@ export interface CallStart {
   readonly record: RetryRecord;
   readonly scope: CancelScope;
   readonly signal: Signal | undefined;
+  readonly policy: HttpPolicy;
+  readonly url: string;
+  /** The `baseURL` in an axios instance's defaults. */
+  readonly baseUrl: string | undefined;
 }
 
 /** An add-on, as a call knows it. The code that combines add-ons is bundled with them, so any one can apply them all. */
@@ -86,7 +90,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   }
 
   /** Where the request goes, before any add-on or per-attempt interceptor has changed it. */
-  abstract target(): Target;
+  abstract override target(): Target;
 
   /** The request, at the same point. */
   abstract request(): UserRequest;

@@ -11,7 +11,7 @@ import { resolveUrl } from './url.js';
 /** The writes of one client to one URL. */
 class Resource {
   /** The tick of the latest-made write of each kind that has been sent. */
-  readonly latestTick = { post: -1, other: -1 };
+  readonly latestTick = { post: -1, nonPost: -1 };
   /** The writes under way that a later one can supersede. */
   readonly ordered = new Set<PageWrite>();
   /**
@@ -112,7 +112,7 @@ export class PageWrite {
     resource.add(this);
     this.scope.onClose(() => ordered.delete(this) || batch.delete(this));
     if (this.isResent) return;
-    const kind = isPost ? 'post' : 'other';
+    const kind = isPost ? 'post' : 'nonPost';
     latestTick[kind] = Math.max(latestTick[kind], this.tick);
     for (const other of ordered) other.cancelIfSuperseded();
   }
@@ -120,9 +120,9 @@ export class PageWrite {
   private cancelIfSuperseded(): void {
     const { resource, tick, method } = this;
     if (!this.isWaiting || !this.canBeSuperseded || !resource?.ordered.has(this)) return;
-    const { post, other } = resource.latestTick;
+    const { post, nonPost } = resource.latestTick;
     // A POST may have made anew what a DELETE was to remove.
-    if (other > tick || (method === 'DELETE' && post > tick)) {
+    if (nonPost > tick || (method === 'DELETE' && post > tick)) {
       const error = new Error('The request was not retried, because a newer write to its URL has been sent');
       this.scope.cancel({ reason: 'superseded', error });
     }

@@ -7,7 +7,6 @@ import type { Iteration, IterationWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
 import { SECOND, Timer, type Dispose } from '../../core/time.js';
 import type { Budget } from '../../core/types.js';
-import type { HttpCall } from '../../http/call.js';
 import { LruMap } from '../shared/lru.js';
 import { isExempt } from '../shared/middleware.js';
 import { TIMER_SLACK } from '../shared/queue.js';
@@ -62,7 +61,7 @@ class BudgetedCall {
   private held: HeldRetry | undefined;
 
   constructor(
-    private readonly call: Call & Partial<Pick<HttpCall, 'target'>>,
+    private readonly call: Call,
     private readonly buckets: Buckets,
     private readonly settings: Budget['settings'],
   ) {}

@@ -1,7 +1,6 @@
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
 import { SECOND } from '../../core/time.js';
-import { noop } from '../../core/values.js';
 import type { HttpCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
 import { hasPerCallInterceptors } from '../shared/transport.js';
@@ -25,50 +24,43 @@ const stop = (cause?: unknown): Renewal => ({ credentials: undefined, cause });
 
 /** The credentials of one call. It belongs to the account that made it, and is never sent with those of another. */
 export class CallSession {
-  /** The first account, and the last token, that the call was seen to have. */
+  /** Whose call this is. The account never changes once it is known, and the token is the latest that was seen. */
   user: User = { token: undefined, account: undefined };
   /** The refresh that the call has started since its last 401. */
   ownRefresh: Refresh | undefined;
   private readonly reader: CredentialsReader;
-  private readonly firstAccount: Promise<string | undefined>;
-  private firstCredentials: Promise<Credentials> | undefined;
+  private firstRead: Promise<[account: string | undefined, credentials: Credentials]> | undefined;
   private hasBorrowedToken = false;
-  /** What the call was sent with, if that was nothing. Its retries are the same, until the server refuses one. */
+  /** Set if the call was sent with no token and no account. Its retries go without them too, until one gets a 401. */
   private namelessCredentials: Credentials | undefined;
 
-  /** Notes whose call it is, before an interceptor or a queue can give another account time to sign in. */
-  constructor(
-    readonly refreshes: Refreshes,
-    scope: CancelScope,
-  ) {
+  constructor(readonly refreshes: Refreshes) {
     this.reader = refreshes.reader;
-    this.firstAccount = this.reader.readAccount(scope);
-    // The call may never come to need the answer.
-    this.firstAccount.catch(noop);
-    // A `token()` that hasn't answered may be making this very call, to its issuer. Asking it again would never end.
-    if (this.reader.pendingTokens === 0) this.readFirst(scope).catch(noop);
   }
 
-  readFirst(scope: CancelScope): Promise<Credentials> {
-    return (this.firstCredentials ??= this.reader.read(scope));
+  /** Reads whose call it is, once. That should happen before an interceptor or a queue gives another user time to sign in. */
+  readFirst(scope: CancelScope): Promise<[account: string | undefined, credentials: Credentials]> {
+    // `read` asks for the account only after the token, which may be slow. So it is asked for at once as well.
+    return (this.firstRead ??= Promise.all([this.reader.readAccount(scope), this.reader.read(scope)]));
   }
 
   /** The credentials for an attempt. It throws if the call can't have its own. */
   async forAttempt(call: HttpCall, isFirst: boolean): Promise<Credentials> {
     if (this.namelessCredentials) return { ...this.namelessCredentials, readAt: this.reader.now() };
-    const account = await this.firstAccount;
-    const first = await this.readFirst(call.scope);
+    // The call belongs to whoever was signed in when it was made.
+    const [account, first] = await this.readFirst(call.scope);
     if (isNameless(this.user)) this.user = { account, token: undefined };
-    if (this.user.token === undefined) this.note(first);
+    if (this.user.token === undefined) this.updateUser(first);
 
-    const isImmediate = isFirst && !call.hasQueued;
-    const isFresh = isImmediate && !hasPerCallInterceptors(call);
-    const current = this.accept(isFresh ? first : await this.reader.read(call.scope));
+    const isUnqueuedFirstAttempt = isFirst && !call.hasQueued;
+    const canReuseFirstRead = isUnqueuedFirstAttempt && !hasPerCallInterceptors(call);
+    const current = this.resolveCredentials(canReuseFirstRead ? first : await this.reader.read(call.scope));
     if (this.refreshes.settings.token && isNameless(this.user)) this.namelessCredentials = current;
     if (this.maySend(current)) return current;
-    // This may be the request to sign out, so it goes with the credentials that it was made with.
+
+    // The user has signed out since. But this may be the request to sign out, so it goes with the credentials that it had.
     const hasSwitched = accountsDiffer(this.user, current) || accountsDiffer(this.user, first);
-    if (isImmediate && !hasSwitched) return this.accept(first);
+    if (isUnqueuedFirstAttempt && !hasSwitched) return this.resolveCredentials(first);
 
     const { credentials, cause } = await this.renew(call, current, undefined);
     if (credentials) return credentials;
@@ -79,7 +71,7 @@ export class CallSession {
   async checkAccount(call: HttpCall, isFirst: boolean): Promise<void> {
     if (this.namelessCredentials) return;
     const account = await this.reader.readAccount(call.scope);
-    this.note({ account, token: undefined });
+    this.updateUser({ account, token: undefined });
     if (account === this.user.account) return;
     // A refresh may clear the account for a moment.
     const latest = this.refreshes.findLatest(this.user);
@@ -93,7 +85,7 @@ export class CallSession {
     this.namelessCredentials = undefined;
     this.ownRefresh = undefined;
     for (let hasWaited = false; ; hasWaited = true) {
-      const current = this.accept(await reader.read(call.scope));
+      const current = this.resolveCredentials(await reader.read(call.scope));
       const { user } = this;
 
       // 1. Another account is signed in.
@@ -109,11 +101,13 @@ export class CallSession {
         continue;
       }
 
-      // 4. The credentials have changed, or a refresh has renewed them. If it left another token, it was another user's.
+      // 4. The credentials have changed, or a refresh has renewed them. If `token()` doesn't give the token that
+      // the refresh left, that refresh was another user's.
       const hasChanged = current.token !== sent.token || current.account !== sent.account;
       const renewed = refresh && !hasEndedBefore(refresh, sent) ? refresh.renewed : undefined;
       const isRenewed = renewed !== undefined && renewed.token === current.token;
       if ((hasChanged || isRenewed) && this.maySend(current)) return replayWith(current);
+      // They were renewed, but the user has signed out since.
       if (isRenewed) return stop();
 
       // 5. A refresh has failed, and another would be too soon.
@@ -138,24 +132,24 @@ export class CallSession {
 
   /** A refresh's error can hold its user's secrets, such as the refresh token. On a server it must not reach another user. */
   private causeFrom(refresh: Refresh): unknown {
-    const mayBeAnotherUser = isNameless(this.user) || accountsDiffer(this.user, refresh.user);
+    const mayBeAnotherUser = isNameless(this.user) || this.user.account !== refresh.user.account;
     if (refresh === this.ownRefresh || !mayBeAnotherUser || isPage()) return refresh.error;
     return new Error("Another call's refresh failed. To tell users apart, refreshAuth needs account");
   }
 
-  /** Turns what was read into what the call would send. It throws if `token()` failed. */
-  private accept(read: Credentials): Credentials {
+  /** What the call would send: the token that was read, or one that it borrows. If `token()` failed, it reports that and throws. */
+  private resolveCredentials(read: Credentials): Credentials {
     if (read.failure) {
       this.refreshes.reportTokenFailure(this.user, read.failure.error, read.readAt);
       throw read.failure.error;
     }
     const credentials = { ...read, token: this.refreshes.newestTokenFor(read) };
     this.hasBorrowedToken = credentials.token !== read.token;
-    this.note(credentials);
+    this.updateUser(credentials);
     return credentials;
   }
 
-  private note(seen: User): void {
+  private updateUser(seen: User): void {
     const { user } = this;
     if (accountsDiffer(user, seen)) return;
     this.user = { account: user.account ?? seen.account, token: seen.token ?? user.token };

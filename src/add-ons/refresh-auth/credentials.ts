@@ -35,8 +35,8 @@ export const accountsDiffer = (one: User, other: User): boolean =>
   one.account !== undefined && other.account !== undefined && one.account !== other.account;
 
 export class CredentialsReader {
-  /** How many calls of `token()` have yet to answer. */
-  pendingTokens = 0;
+  /** `token()` or `account()` is running, and hasn't returned yet. */
+  isAsking = false;
   private sequence = 0;
 
   constructor(
@@ -60,7 +60,7 @@ export class CredentialsReader {
   }
 
   async readAccount(scope: CancelScope): Promise<string | undefined> {
-    const account = (await this.withTimeout('account', this.settings.account?.(), scope)) ?? '';
+    const account = (await this.ask('account', scope)) ?? '';
     if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
     throw badValue('account()', 'a string, a number or undefined', account);
   }
@@ -80,14 +80,7 @@ export class CredentialsReader {
   }
 
   private async readToken(scope: CancelScope): Promise<string | undefined> {
-    let given: unknown;
-    this.pendingTokens += 1;
-    try {
-      given = this.settings.token?.();
-      if (isPromiseLike(given)) given = await this.withTimeout('token', given, scope);
-    } finally {
-      this.pendingTokens -= 1;
-    }
+    const given = await this.ask('token', scope);
     // A token from a file or a form often has a line break at its end.
     const token = typeof given === 'string' ? given.trim() : (given ?? '');
     if (token === '') return undefined;
@@ -95,10 +88,18 @@ export class CredentialsReader {
     throw badValue('token()', 'a string of printable ASCII, or undefined', token);
   }
 
-  private async withTimeout(name: string, answer: unknown, scope: CancelScope): Promise<unknown> {
+  /** Calls one of the two functions. If it is async, it has `timeout` to answer. */
+  private ask(name: 'token' | 'account', scope: CancelScope): unknown {
+    let answer: unknown;
+    this.isAsking = true;
+    try {
+      answer = this.settings[name]?.();
+    } finally {
+      this.isAsking = false;
+    }
     if (!isPromiseLike(answer)) return answer;
     const { timeout } = this.settings;
     const createError = () => namedError('TimeoutError', `${name}() gave no answer within ${timeout} ms`);
-    return unwrap(await settleWithin(scope, timeout, () => answer, createError));
+    return settleWithin(scope, timeout, () => answer, createError).then(unwrap);
   }
 }

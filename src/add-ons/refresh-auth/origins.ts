@@ -1,7 +1,7 @@
 import { isAbsoluteUrl } from '../../axios/config.js';
 import type { Target } from '../../core/attempt-result.js';
 import { setUpError, type Rule } from '../../core/options.js';
-import type { HttpCall, UserRequest } from '../../http/call.js';
+import type { CallStart, HttpCall, UserRequest } from '../../http/call.js';
 import { addOnsOf } from '../shared/middleware.js';
 import { axiosInstanceOf } from '../shared/transport.js';
 import { absoluteOriginOf, pageOrigin, splitUrl } from '../shared/url-keys.js';
@@ -22,28 +22,30 @@ export interface Origins {
   readonly mayInclude: (url: string) => boolean;
 }
 
+/** What the allowed origins of a call depend on. */
+type Client = Pick<CallStart, 'policy' | 'baseUrl'>;
+
 /** The allowed origins on one call; `undefined` for any, where there is no token to protect and nothing to go by. */
-function listOrigins({ origins, token }: Settings, call: HttpCall): string[] | undefined {
+function listOrigins({ origins, token }: Settings, { policy, baseUrl }: Client): string[] | undefined {
   const listed = origins?.map((url) => splitUrl(String(url).trim()).origin);
-  // It may be a `URL` object, though axios's typings don't say so.
-  const baseUrl = axiosInstanceOf(call)?.defaults.baseURL?.toString();
+
   const own = baseUrl ? absoluteOriginOf(baseUrl) : pageOrigin();
   if (!listed && !own) {
     if (!token) return undefined;
     throw setUpError('refreshAuth needs origins, unless the instance has a baseURL or runs in a page');
   }
   const allowed = listed ?? [own];
-  const mirrorsOfAllowed = addOnsOf(call.policy).flatMap(({ mirrors = [] }) =>
+  const mirrorsOfAllowed = addOnsOf(policy).flatMap(({ mirrors = [] }) =>
     mirrors.some((mirror) => allowed.includes(mirror)) ? mirrors : [],
   );
   return [...allowed, ...mirrorsOfAllowed];
 }
 
-export function originsFor(settings: Settings, call: HttpCall): Origins {
+export function originsFor(settings: Settings, client: Client): Origins {
   // It is made during the first attempt, so that its error ends the call like any other.
   let allowed: string[] | undefined;
   function includes(url: string): boolean {
-    allowed ??= listOrigins(settings, call);
+    allowed ??= listOrigins(settings, client);
     return !allowed || allowed.includes(absoluteOriginOf(url));
   }
   return { includes, mayInclude: (url) => includes(url) || absoluteOriginOf(url) === '' };

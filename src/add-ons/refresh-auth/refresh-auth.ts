@@ -1,6 +1,8 @@
 import type { AxiosResponse } from 'axios';
+import { baseUrlOf } from '../../axios/config.js';
 import { watchFetch } from '../../axios/fetch-adapter.js';
 import type { Config } from '../../axios/types.js';
+import type { CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
@@ -9,14 +11,14 @@ import type { CallStart, HttpCall, HttpResult, OutgoingRequest, RequestPlan, Sen
 import { UNAUTHORIZED } from '../../http/idempotency.js';
 import type { RetryRecord } from '../../http/retry-record.js';
 import type { AddOn } from '../../http/types.js';
-import { addOn, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
+import { addOn, markExempt, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
 import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';
 import { axiosInstanceOf, redirectOf } from '../shared/transport.js';
 import { Bearer } from './bearer.js';
 import { CallSession } from './call-session.js';
 import { isNameless, type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
-import { originsFor, originsRule, urlsOf } from './origins.js';
+import { originsFor, originsRule, urlsOf, type Origins } from './origins.js';
 import { Refreshes } from './refreshes.js';
 
 const rules = {
@@ -40,18 +42,23 @@ function explain({ outcome, delivered }: HttpResult, cause: unknown): void {
   if (!getProperty(delivered?.error, 'cause')) addCause(delivered?.error, cause);
 }
 
+/** Starts to read whose call it is, if it may go to our server. Any error comes up again when it is about to be sent. */
+function readEarly(session: CallSession, origins: Origins, url: string, scope: CancelScope): void {
+  if (tryOrUndefined(() => origins.mayInclude(url))) session.readFirst(scope).catch(noop);
+}
+
 function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Middleware[] {
   const { refreshes } = session;
   const { settings, reader } = refreshes;
-  const origins = originsFor(settings, call);
+  const origins = originsFor(settings, { policy: call.policy, baseUrl: baseUrlOf(axiosInstanceOf(call)) });
   let isNextReplay = false;
   /** Where the last attempt went, after the per-attempt interceptors. */
   let sentTo: string[] = [];
 
   const isFirstAttempt = () => call.record.attempts === 0 && call.retriesUsed === 0;
 
-  // If the token couldn't be read when the call was made, it is read before any queue. `authorize` throws for bad origins.
-  if (tryOrUndefined(() => origins.mayInclude(call.target().url))) session.readFirst(call.scope).catch(noop);
+  // A per-call interceptor may have added this add-on, or changed the URL. The user is then read now, before any queue.
+  readEarly(session, origins, call.target().url, call.scope);
 
   function watch({ target, request, overrides }: OutgoingRequest): undefined {
     sentTo = urlsOf(call, target, request);
@@ -104,8 +111,11 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
       explain(result, cause);
       return result;
     }
+    // An upload that can't be replayed never shows whether the refresh helped, so each such upload would start another.
+    if (result.canResendBody && !(await call.scope.race(result.canResendBody())))
+      refreshes.startCoolDown(credentials);
     isNextReplay = true;
-    // `expired` says that the server did nothing else, so its answer is evidence wherever a 401 is.
+    // An answer that `expired` accepts is like a 401: the write wasn't applied, unless it was redirected first.
     const wasNotApplied = result.wasNotApplied === true || result.wasNotRedirected?.();
     // The classification is final, so that `shouldRetry` isn't asked about it.
     return { ...result, kind: 'transient', isFinal: true, remedy: 'new-credentials', wasNotApplied };
@@ -142,20 +152,26 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   assertFunction('refresh', settings.refresh);
   const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
-  /** By the call's record, which the calls that resume a download share with the one that began it. */
-  const sessions = new WeakMap<RetryRecord, CallSession>();
+  /** By the call's record, which the calls that resume a download share. The refresh's own request has a null. */
+  const sessions = new WeakMap<RetryRecord, CallSession | null>();
 
-  /** The request that renews the session has none. */
-  function sessionOf({ record, scope, signal }: CallStart): CallSession | undefined {
-    if (signal && refreshes.signals.has(signal)) return undefined;
-    const session = sessions.get(record) ?? new CallSession(refreshes, scope);
-    sessions.set(record, session);
-    return session;
+  function sessionOf({ record, signal }: Pick<CallStart, 'record' | 'signal'>): CallSession | undefined {
+    // An interceptor may replace the refresh's signal, or set it. So the request is recognised before and after those.
+    if (signal && refreshes.signals.has(signal)) sessions.set(markExempt(record), null);
+    else if (!sessions.has(record)) sessions.set(record, new CallSession(refreshes));
+    return sessions.get(record) ?? undefined;
+  }
+
+  function onCallMade(start: CallStart): void {
+    const session = sessionOf(start);
+    // `token()` or `account()` may be making this very call. Asking them again would never end.
+    if (session && !refreshes.reader.isAsking)
+      readEarly(session, originsFor(settings, start), start.url, start.scope);
   }
 
   const base = addOn('refreshAuth', (call) => {
     const session = sessionOf(call);
     return session ? middlewareFor(call, session, bearer) : [];
   });
-  return Object.assign(base, { onCallMade: sessionOf, checksAccount: true });
+  return Object.assign(base, { onCallMade, checksAccount: true });
 }

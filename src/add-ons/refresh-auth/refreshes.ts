@@ -66,12 +66,13 @@ export class Refreshes {
    * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they borrow the new
    * token. Visitors may share a guest token, so that takes an account which is known to be the refresh's own.
    */
-  newestTokenFor(user: User, after = 0): string | undefined {
+  newestTokenFor(user: User, afterSequence = 0): string | undefined {
     const { token, account } = user;
     const refresh = token && account && !isPage() ? this.ended.get(keyOf(user)) : undefined;
-    if (!refresh?.renewed?.token || !refresh.endedAt || refresh.endedAt.sequence <= after) return token;
+    if (!refresh?.renewed?.token || !refresh.endedAt || refresh.endedAt.sequence <= afterSequence)
+      return token;
     if (account !== refresh.user.account || account !== refresh.renewed.account) return token;
-    // The new token may have been replaced in its turn.
+    // The new token may have been replaced too. Only a later refresh counts, so a token that comes back makes no cycle.
     return this.newestTokenFor(refresh.renewed, refresh.endedAt.sequence);
   }
 

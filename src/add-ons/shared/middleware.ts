@@ -88,14 +88,17 @@ export const withCheck = (plan: RequestPlan, check: NonNullable<RequestPlan['che
 
 /**
  * The calls that fill a rate limit, a circuit or a budget may all be waiting for a token refresh. So the refresh's own
- * request is exempt from those, by a mark on its signal. The symbol is registered, so that the ESM and CJS builds share it.
+ * request is exempt from those, by a mark on its signal or its record. The symbol is registered, so that the ESM and CJS builds share it.
  */
 const EXEMPT = Symbol.for('axios-attach-retry.exempt');
 
-export const markExempt = (signal: AbortSignal): AbortSignal => Object.assign(signal, { [EXEMPT]: true });
+export const markExempt = <Marked extends object>(marked: Marked): Marked =>
+  Object.assign(marked, { [EXEMPT]: true });
 
-export const isExempt = (call: object): boolean =>
-  asRecord<typeof EXEMPT>(asRecord<'signal'>(call).signal)[EXEMPT] === true;
+export function isExempt(call: object): boolean {
+  const { signal, record } = asRecord<'signal' | 'record'>(call);
+  return [signal, record].some((marked) => asRecord<typeof EXEMPT>(marked)[EXEMPT] === true);
+}
 
 /** Tells a listener of the user's, without waiting for it. What it throws is ignored, since it belongs to no call. */
 export function notify<Event>(listener: ((event: Event) => unknown) | undefined, event: Event): void {
