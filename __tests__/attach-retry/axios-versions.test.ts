@@ -3,17 +3,17 @@ import http from 'node:http';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import NodeForm from 'form-data';
-import { LONG_TIMEOUT, passTimeout, rejection, useTickingClock } from '../support/clock';
+import { LONG_TIMEOUT, passTimeout, rejection, useFakeClock, useTickingClock } from '../support/clock';
 import { never, stopReason } from '../support/scripted';
 import { endless, freePort, reply, reset, stall, startServer, truncate } from '../support/server';
 
 describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s', (name) => {
-  let axios, attachRetry;
+  let axios, attachRetry, circuitBreaker;
   beforeAll(() => {
     jest.resetModules();
     axios = jest.requireActual(name);
     jest.doMock('axios', () => axios);
-    ({ attachRetry } = jest.requireActual('../../src'));
+    ({ attachRetry, circuitBreaker } = jest.requireActual('../../src'));
   });
 
   async function setUp(steps, options, before) {
@@ -23,6 +23,36 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     attachRetry(api, { delay: 0, ...options });
     return { api, ...server };
   }
+
+  test.each([
+    { name: 'unwraps the data', wrap: (next) => next().then(({ data }) => data), read: (data) => data },
+    { name: 'maps errors', wrap: (next) => next().catch(() => Promise.reject(new Error('mapped'))) },
+    { name: 'tries once more', wrap: (next) => next().catch(next) },
+    { name: 'reads the URL', wrap: (next, { url }) => url.toUpperCase() && next() },
+  ])(
+    'a wrapper on Axios.prototype that $name leaves the retries alone',
+    async ({ wrap, read = ({ data }) => data }) => {
+      const { request } = axios.Axios.prototype;
+      jest.spyOn(axios.Axios.prototype, 'request').mockImplementation(function (config) {
+        return wrap(() => request.call(this, config), config);
+      });
+      const { api, requests } = await setUp([503, 503, 200]);
+      expect(read(await api.get('/a'))).toBe('answer 3');
+      expect(requests).toHaveLength(3);
+    },
+  );
+
+  test.each([{ addOns: () => [] }, { addOns: () => [circuitBreaker()] }])(
+    'a body that cannot be serialised ends its call, and leaves no timer (%#)',
+    async ({ addOns }) => {
+      const onGiveUp = jest.fn();
+      const { api } = await setUp([200], { deadline: 60_000, onGiveUp, use: addOns() });
+      useFakeClock();
+      await expect(api.post('/', { id: 1n })).rejects.toThrow('BigInt');
+      expect(onGiveUp).toHaveBeenCalledTimes(1);
+      expect(jest.getTimerCount()).toBe(0);
+    },
+  );
 
   test('a GET recovers from a status, a reset, a timeout and a truncated body', async () => {
     useTickingClock();

@@ -56,7 +56,8 @@ test('the upload is sent whole each time, and its progress has a total', async (
 
 test('the recipe for fake timers ends, after all four attempts', async () => {
   let body;
-  library.attachRetry(api);
+  api.defaults.timeout = 1000;
+  library.attachRetry(api, { timeout: 1000 });
   await run('docs/recipes.md', 'useFakeTimers', { api, jest, test: (_, given) => (body = given) });
   await body();
   expect(nock.pendingMocks()).toEqual([]);

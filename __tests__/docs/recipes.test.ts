@@ -78,6 +78,9 @@ recipe('runJob', async (run) => {
   for (const repeat of [retry, runJob])
     counts.push(await fail(repeat(() => api.get('/'))).then(() => sent.splice(0).length));
   expect(counts).toEqual([16, 4]);
+  const mapped = () => api.post('/').catch((cause) => Promise.reject(new Error('mapped', { cause })));
+  await fail(runJob(mapped));
+  expect(sent).toHaveLength(1);
   const commit = jest.fn().mockRejectedValue(errorWith({ code: 'ERR_COMMIT_UNKNOWN' }));
   await fail(runJob(commit));
   expect(commit).toHaveBeenCalledTimes(1);

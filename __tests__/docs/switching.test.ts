@@ -202,7 +202,14 @@ describe('what changes with no warning', () => {
       expect(await runs(addedAfter(withUs()))).toEqual({ tokens: 1, toasts: 0 });
       expect(
         await runs((scope) =>
-          execute(exampleWith('README.md', 'showToast'), { ...scope, console: { warn() {} } }),
+          execute(exampleWith('README.md', 'showToast'), {
+            ...scope,
+            session: {
+              get token() {
+                return scope.addToken({});
+              },
+            },
+          }),
         ),
       ).toEqual({ tokens: 4, toasts: 1 });
       const marked = ({ api, addToken, showToast }) => {

@@ -25,6 +25,7 @@ import {
 } from './config.js';
 import { fetchAdapterSettings } from './fetch-adapter.js';
 import type { HandOver } from './hand-over.js';
+import { skipsInterceptorsOnThrow } from './internals/assumptions.js';
 import { send } from './internals/send.js';
 import type { SavedRequest } from './snapshot/saved-request.js';
 import type { Config } from './types.js';
@@ -60,25 +61,27 @@ export interface AxiosCallContext {
 }
 
 /**
- * One attempt through axios. `prepare` makes the config to send, and `end` and `finish` take what came of it. In between,
- * axios's own chain sends a first attempt, and `complete` sends any other.
+ * One attempt through axios. `prepare` makes the config to send, and `noteOutcome` and `classify` take what came of it.
+ * In between, axios's own chain sends most first attempts. `sendAndClassify` sends all the rest.
  */
 export class AxiosAttempt implements AttemptInfo {
   config: Config;
   readonly state: RetryState;
   /** What is to be sent: `config`, with settings that interceptors and the caller never see. */
   outgoing: Config | undefined;
-  /** The attempt can be cancelled, and its adapter may go on all the same. */
-  mayIgnoreSignal = false;
+  /** axios's own chain can send it, and will tell us in time how it ended. */
+  suitsOwnChain = false;
   adapter: unknown;
   isUnsent = true;
-  hasSignalTimedOut = false;
+  hasInterceptorTimedOut = false;
   declaredIdempotent: boolean | undefined;
   madeBody: unknown;
   canResendBody: () => boolean;
 
   /** The `Authorization` header of a write, before the per-attempt interceptors. */
   private readonly authorization: string;
+  /** It can be cancelled, and its adapter may go on all the same. */
+  private mayIgnoreSignal = false;
   /** Why it couldn't be prepared. */
   private failure: Outcome = {};
   private scope: CancelScope | undefined;
@@ -115,32 +118,33 @@ export class AxiosAttempt implements AttemptInfo {
   prepare(): Promise<void> | undefined {
     const fail = (error: unknown) => void (this.failure = { error });
     try {
-      return andThen(this.runRequestInterceptors(), (returned) => this.check(returned))?.catch(fail);
+      return andThen(this.runRequestInterceptors(), (returned) => this.takeConfig(returned))?.catch(fail);
     } catch (error) {
       fail(error);
       return undefined;
     }
   }
 
-  /** Does all that follows `prepare`, whose result is `preparing`, without axios's own chain. */
-  async complete(preparing: Promise<void> | undefined): Promise<HttpResult> {
+  /** Does all that follows `prepare`, whose result is `preparing`. */
+  async sendAndClassify(preparing: Promise<void> | undefined): Promise<HttpResult> {
     if (preparing) await preparing;
     const { outgoing, context, scope, mayIgnoreSignal } = this;
-    if (!outgoing) return this.finish(this.failure);
-    if (mayIgnoreSignal) context.handOver?.decline();
+    if (!outgoing) return this.classify(this.failure);
+    if (!this.suitsOwnChain) context.handOver?.decline();
     const sending = context.handOver?.accept(outgoing) ?? send(context.instance, outgoing);
     context.inFlight = sending;
-    return this.finish(
-      this.end(await (scope && mayIgnoreSignal ? outcomeByTimeout(sending, scope) : sending)),
+    return this.classify(
+      this.noteOutcome(await (scope && mayIgnoreSignal ? outcomeByTimeout(sending, scope) : sending)),
     );
   }
 
   /** Takes what axios gave for `outgoing`, and returns it as the interceptors and the caller should see it. */
-  end(dispatched: Outcome): Outcome {
+  noteOutcome(dispatched: Outcome): Outcome {
     const { call, context, config, scope, timeoutError } = this;
     this.stopTimeout();
     this.phase.isHandlingResponse = true;
-    this.hasSignalTimedOut = scope?.cancellation?.reason === 'timeout' && !timeoutError;
+    this.hasInterceptorTimedOut = scope?.cancellation?.reason === 'timeout' && !timeoutError;
+    // Only a cancelled call has a use for the outcome: its error is axios's own.
     context.inFlight = call.scope.cancellation && Promise.resolve(dispatched);
 
     let outcome = dispatched;
@@ -167,7 +171,7 @@ export class AxiosAttempt implements AttemptInfo {
   }
 
   /** Classifies an outcome, and then runs the per-attempt response interceptors, which may edit it in place. */
-  async finish(outcome: Outcome): Promise<HttpResult> {
+  async classify(outcome: Outcome): Promise<HttpResult> {
     const { call, context } = this;
     const response = this.isUnsent ? undefined : (responseOf(outcome) ?? this.lostResponse);
     let result = resultOf(call, context.instance, this, outcome, response);
@@ -182,8 +186,8 @@ export class AxiosAttempt implements AttemptInfo {
     return result;
   }
 
-  /** `finish`, for a success whose interceptors have run already. `head` is its response as it was before them. */
-  finishSuccess(outcome: Outcome, head: ResponseHead, delivered: Outcome): HttpResult {
+  /** `classify`, for a success whose interceptors have run already. `head` is its response as it was before them. */
+  classifySuccess(outcome: Outcome, head: ResponseHead, delivered: Outcome): HttpResult {
     const result = resultOf(this.call, this.context.instance, this, outcome, outcome.value, head);
     this.phase.isHandlingResponse = false;
     return afterInterceptors(result, this, outcome, delivered);
@@ -197,8 +201,8 @@ export class AxiosAttempt implements AttemptInfo {
     const { config } = this;
     const { interceptors, firstUrl, key } = this.context;
     const { request, accepted, hasPerCall, isSynchronous } = interceptors;
-    // Each `runWhen` was asked when the call began, and is asked again for a retry or for another URL. But the edits of
-    // per-call interceptors must not change its answer, so after those only another URL counts.
+    // Each `runWhen` was asked when the call was made. It is asked again if an add-on has changed the URL, and for a retry.
+    // But axios asks before any interceptor has run, so a retry that per-call interceptors have edited keeps the old answer.
     const isRetry = this.call.record.attempts > 1;
     const asksAgain =
       (isRetry && !hasPerCall) || (this.plan !== undefined && targetOf(config).url !== firstUrl);
@@ -206,8 +210,8 @@ export class AxiosAttempt implements AttemptInfo {
     return runRequestInterceptors(handlers, config, { key, mayBeSynchronous: isSynchronous });
   }
 
-  /** Takes the config that the interceptors returned. */
-  private check(returned: unknown): Promise<undefined> | undefined {
+  /** Takes the config that the interceptors returned, runs the add-ons' checks on it, and makes `outgoing`. */
+  private takeConfig(returned: unknown): Promise<undefined> | undefined {
     const config = editable(returned);
     const overrides = {};
     config.retryState = this.state;
@@ -232,7 +236,13 @@ export class AxiosAttempt implements AttemptInfo {
     const flat = asFlat(config);
     const scope = this.openScope(flat);
     this.adapter = flat.adapter;
-    this.mayIgnoreSignal = Boolean(scope ?? flat.signal ?? flat.cancelToken) && !obeysSignal(flat);
+    const canBeCancelled = Boolean(scope ?? flat.signal ?? flat.cancelToken);
+    this.mayIgnoreSignal = canBeCancelled && !obeysSignal(flat);
+    // If we never heard how it ended, its timers, its listeners and its place among the writes would stay.
+    const needsCleanUp = canBeCancelled || Boolean(this.plan ?? call.pageWrite);
+    const mayEndUnseen =
+      context.interceptors.isSynchronous && flat.data !== undefined && skipsInterceptorsOnThrow();
+    this.suitsOwnChain = !this.mayIgnoreSignal && !(needsCleanUp && mayEndUnseen);
     this.http2 = watchHttp2(flat, call.record);
     const hidden = [
       this.watchTransforms(),
@@ -246,7 +256,7 @@ export class AxiosAttempt implements AttemptInfo {
     this.outgoing = hidden.length > 0 ? flatten(flat) : flat;
     Object.assign(this.outgoing, ...hidden);
     this.isUnsent = false;
-    call.write?.noteSent(this.asWrite());
+    call.pageWrite?.noteSent(this.asWrite());
   }
 
   private asWrite(): WriteAttempt {

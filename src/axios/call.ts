@@ -24,7 +24,7 @@ import { followToken } from './cancellation.js';
 import { asFlat, targetOf } from './config.js';
 import { SavedRequest } from './snapshot/saved-request.js';
 import type { Config } from './types.js';
-import { withKey, type UserInterceptors } from './user-interceptors.js';
+import { editable, withKey, type UserInterceptors } from './user-interceptors.js';
 
 /** One call through an axios instance. */
 export class AxiosCall extends HttpCall {
@@ -100,7 +100,7 @@ export class AxiosCall extends HttpCall {
   protected async attempt(plan: RequestPlan): Promise<HttpResult> {
     const attempt = new AxiosAttempt(this, this.context, plan);
     if (this.policy.body) attempt.config.data = attempt.madeBody = await this.makeBody();
-    return attempt.complete(attempt.prepare());
+    return attempt.sendAndClassify(attempt.prepare());
   }
 
   /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */
@@ -130,7 +130,7 @@ function policyOf(client: Client, config: Config): HttpPolicy {
     throw unknownOption(foreignKey, 'retry, and check that no other retry plugin is on this instance');
   const policy = client.policyFor(retryOptionOf(client, config));
   if (policy.deadline <= 0) {
-    // In the instance's defaults it is for every call, so a 0 there was meant as "no limit".
+    // In the instance's defaults it is for every call, so a 0 there was meant as "no limit". This throws for that.
     readOptions(
       {},
       { deadline: getProperty(client.instance.defaults.retry, 'deadline') },
@@ -148,7 +148,7 @@ export function createCall(
   given: Config,
   { scope, record }: Pick<CallStart, 'scope' | 'record'>,
 ): AxiosCall {
-  const config = asFlat(given);
+  const config = asFlat(editable(given));
   const policy = policyOf(client, config);
   const { method, url } = targetOf(config);
   // A per-call interceptor may match a response to its request by an object that it put on the config.

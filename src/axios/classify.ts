@@ -40,7 +40,7 @@ export interface AttemptInfo {
   readonly adapter: unknown;
   readonly isUnsent: boolean;
   /** A signal that an interceptor set ended it for taking too long. axios calls that a cancel. */
-  readonly hasSignalTimedOut: boolean;
+  readonly hasInterceptorTimedOut: boolean;
   readonly declaredIdempotent: boolean | undefined;
   /** What `body()` made for it, which the caller can't close. */
   readonly madeBody: unknown;
@@ -60,7 +60,7 @@ function classify(
   const failed = hasFailed(outcome);
   // Whatever the error of a request interceptor says is about some other request.
   if (info.isUnsent) return { kind: 'permanent', code: codeOf(error) };
-  if (info.hasSignalTimedOut && failed) return { kind: 'transient', code: 'TimeoutError' };
+  if (info.hasInterceptorTimedOut && failed) return { kind: 'transient', code: 'TimeoutError' };
 
   const status = typeof response.status === 'number' && response.status > 0 ? response.status : undefined;
   const isErrorStatus = status !== undefined && status >= 400;
@@ -157,7 +157,7 @@ export function resultOf(
     canResendBody: call.policy.body ? undefined : info.canResendBody,
     wasNotApplied: isUnsent || wasNotApplied(exchange),
     wasNotRedirected: () => wasNotRedirected(exchange),
-    stopReason: isAxiosCancel(error) && !info.hasSignalTimedOut ? 'aborted' : undefined,
+    stopReason: isAxiosCancel(error) && !info.hasInterceptorTimedOut ? 'aborted' : undefined,
     release(options) {
       if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) {
         release(stream);

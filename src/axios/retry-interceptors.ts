@@ -27,14 +27,14 @@ export class RetryInterceptors {
   /** Its clock starts now, since the time that the per-call interceptors take is part of the call. */
   private readonly scope = new CancelScope();
   private readonly record = new RetryRecord();
-  private readonly write: PageWrite | undefined;
+  private readonly pageWrite: PageWrite | undefined;
   private call: AxiosCall | undefined;
   /** The config that the per-call interceptors know, if there are any. */
   private perCallConfig: Config | undefined;
   /** The first attempt, while axios's own chain is sending it. */
   private attempt: AxiosAttempt | undefined;
   /** What the caller will get, if the loop has started before axios's own chain has ended. */
-  private ending: Promise<unknown> | undefined;
+  private finalResult: Promise<unknown> | undefined;
 
   constructor(
     private readonly client: Client,
@@ -42,7 +42,7 @@ export class RetryInterceptors {
     config: Config,
   ) {
     const { scope, record } = this;
-    this.write = client.writeLog.begin(config.method ?? 'get', scope, config.retryState !== undefined);
+    this.pageWrite = client.writeLog.begin(config.method ?? 'get', scope, config.retryState !== undefined);
     // `onRequest` reports bad options, unless an interceptor has put them right by then.
     const policy = tryOrUndefined(() => client.policyFor(retryOptionOf(client, config)));
     if (policy?.use.length) {
@@ -63,7 +63,7 @@ export class RetryInterceptors {
     const { scope, record, interceptors } = this;
     try {
       const call = createCall(this.client, interceptors, config, { scope, record }).start();
-      call.write = this.write;
+      call.pageWrite = this.pageWrite;
       this.call = call;
       this.perCallConfig = interceptors.hasPerCall ? config : undefined;
       if (actsBeforeFirstAttempt(call.policy) || scope.isCancelled()) return this.startLoopEarly(call);
@@ -71,14 +71,15 @@ export class RetryInterceptors {
       call.startAttempt();
       const attempt = new AxiosAttempt(call, call.context);
       const preparing = attempt.prepare();
-      const sendLikeRetry = () => this.skipDispatch(this.retry(call, attempt.complete(preparing)));
+      // axios's own chain sends the first attempt if it can. If not, we send it like a retry, and the chain sends nothing.
+      const sendLikeRetry = () => this.skipDispatch(this.runLoop(call, attempt.sendAndClassify(preparing)));
       const sendOnOwnChain = () => {
-        // The chain would wait for an adapter that ignores an abort, and the caller with it.
-        if (!attempt.outgoing || attempt.mayIgnoreSignal) return sendLikeRetry();
+        if (!attempt.outgoing || !attempt.suitsOwnChain) return sendLikeRetry();
         this.attempt = attempt;
         return attempt.outgoing;
       };
       if (!preparing) return sendOnOwnChain();
+      // A synchronous chain can't wait for a config. Any other waits, until the call is cancelled.
       if (interceptors.isSynchronous) return sendLikeRetry();
       return Promise.resolve(scope.race(preparing)).then(sendOnOwnChain, sendLikeRetry);
     } catch (error) {
@@ -87,32 +88,32 @@ export class RetryInterceptors {
     }
   }
 
-  /** The response-error interceptor. `finish` classifies the failure, and the loop decides whether to retry it. */
+  /** The response-error interceptor. It classifies the failure, and the loop decides whether to retry it. */
   onError(error: unknown): unknown {
     const { call, attempt } = this;
-    if (!call || !attempt) return this.withoutAttempt({ error });
+    if (!call || !attempt) return this.onChainEnd({ error });
     this.attempt = undefined;
-    return this.retry(call, attempt.finish(attempt.end({ error })));
+    return this.runLoop(call, attempt.classify(attempt.noteOutcome({ error })));
   }
 
   /** A success passes through the per-attempt response interceptors. It enters the loop only if it may yet count as a failure. */
   onResponse(response: unknown): unknown {
     const { call, attempt, scope } = this;
-    if (!call || !attempt) return this.withoutAttempt({ value: response });
+    if (!call || !attempt) return this.onChainEnd({ value: response });
     this.attempt = undefined;
     // A truncated HTTP/2 body turns into a failure here.
-    const outcome = attempt.end({ value: response });
+    const outcome = attempt.noteOutcome({ value: response });
     if (hasFailed(outcome) || call.policy.shouldRetryResult || scope.cancellation) {
-      return this.retry(call, attempt.finish(outcome));
+      return this.runLoop(call, attempt.classify(outcome));
     }
     if (this.interceptors.response.length === 0) return this.deliver(call, outcome);
 
-    const head = { ...asRecord(response) };
+    const rawResponse = { ...asRecord(response) };
     const intercepting = attempt.runResponseInterceptors(outcome);
     const enterLoop = () =>
-      this.retry(
+      this.runLoop(
         call,
-        intercepting.then((delivered) => attempt.finishSuccess(outcome, head, delivered)),
+        intercepting.then((delivered) => attempt.classifySuccess(outcome, rawResponse, delivered)),
       );
     const onIntercepted = (delivered: Outcome) =>
       hasFailed(delivered) ? enterLoop() : this.deliver(call, delivered);
@@ -125,7 +126,7 @@ export class RetryInterceptors {
   }
 
   /** Runs the loop (`core/loop.ts`), which waits and sends the request again for as long as it may. */
-  private retry(call: AxiosCall, firstAttempt?: Promise<HttpResult>): Promise<unknown> {
+  private runLoop(call: AxiosCall, firstAttempt?: Promise<HttpResult>): Promise<unknown> {
     return call.run(firstAttempt).then((outcome) => this.deliver(call, outcome));
   }
 
@@ -141,28 +142,28 @@ export class RetryInterceptors {
     const handOver = new HandOver();
     call.context.handOver = handOver;
     return handOver.begin(() => {
-      this.keepEnding(this.retry(call));
+      this.keepFinalResult(this.runLoop(call));
       // A call that has to queue must not see what the caller does to its objects meanwhile.
       if (call.attempts === 0) call.context.saved.keep();
     }, this.interceptors.isSynchronous);
   }
 
-  /** Returns a config that makes axios's own chain send nothing. The caller gets `ending` in place of its outcome. */
-  private skipDispatch(ending: Promise<unknown>): Config {
-    this.keepEnding(ending);
+  /** Returns a config that makes axios's own chain send nothing. The caller gets `finalResult` in place of its outcome. */
+  private skipDispatch(finalResult: Promise<unknown>): Config {
+    this.keepFinalResult(finalResult);
     return emptyConfig();
   }
 
-  private keepEnding(ending: Promise<unknown>): void {
-    this.ending = ending;
+  private keepFinalResult(finalResult: Promise<unknown>): void {
+    this.finalResult = finalResult;
     // It may fail before axios's chain has come to us, and must not count as an unhandled rejection.
-    ending.catch(noop);
+    finalResult.catch(noop);
   }
 
   /** Takes the outcome of axios's own chain, when `onRequest` didn't give it an attempt to send. */
-  private withoutAttempt(outcome: Outcome): Promise<unknown> {
+  private onChainEnd(outcome: Outcome): Promise<unknown> {
     this.call?.context.handOver?.end(outcome);
-    if (this.ending) return this.ending;
+    if (this.finalResult) return this.finalResult;
     // A per-call request interceptor threw, so `onRequest` never ran.
     this.scope.close();
     return runOn(this.interceptors.response, outcome);

@@ -102,7 +102,7 @@ export class FetchCall extends HttpCall {
 
     const { url, method, headers, hasKey, followsRedirects } = saved;
     this.scope.throwIfCancelled();
-    this.write?.noteSent({ url, method, headers, declaredIdempotent });
+    this.pageWrite?.noteSent({ url, method, headers, declaredIdempotent });
     const outcome = await this.send(target.url, changes, resend?.request);
     const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
     return {

@@ -54,7 +54,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const call = new FetchCall(policy, given ?? callGlobalFetch, saved, new CancelScope());
     try {
       assertBounded(policy, saved.signal);
-      call.write = writeLog.begin(saved.method, call.scope);
+      call.pageWrite = writeLog.begin(saved.method, call.scope);
       const { record, scope, signal } = call;
       for (const addOn of policy.use)
         addOn.onCallMade?.({ record, scope, signal, policy, url: saved.url, baseUrl: undefined });

@@ -77,7 +77,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   /** The caller's own signal. */
   abstract readonly signal: Signal | undefined;
   /** Set for a write in a page, which a newer one can supersede. */
-  write: PageWrite | undefined;
+  pageWrite: PageWrite | undefined;
   /** The streams that `body()` has made. */
   private sentStreams: WeakSet<object> | undefined;
 
@@ -110,7 +110,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   }
 
   override beforeRetry(): void {
-    this.write?.noteWaiting();
+    this.pageWrite?.noteWaiting();
   }
 
   override cancelError({ reason, error }: Cancellation): unknown {

@@ -19,7 +19,7 @@ const SLOW_ATTEMPT_WEIGHT = 3;
 const MEDIAN_STEP = 0.1;
 
 /**
- * The token bucket of one origin or route, and the FIFO queue of retries that found it empty. A retry costs a token. Each
+ * The token bucket of one origin or route, and the queue of retries that found it empty. A retry costs a token. Each
  * second adds one, and each first attempt adds `ratio`. Tokens matter only while the server is down.
  */
 export class Bucket {

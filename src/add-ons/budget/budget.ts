@@ -38,7 +38,7 @@ export interface BudgetOptions {
 /** A bucket for each origin, and each route, that has failed lately. One that has no bucket is healthy. */
 type Buckets = LruMap<string, Bucket>;
 
-/** An attempt is slow when it has had no answer for this long, nor for twice as long as failures take. */
+/** An attempt is slow once it has been unanswered for both this long and twice the usual time of a failure. */
 const MIN_SLOW_TIME = SECOND - TIMER_SLACK;
 
 /** The keys of an attempt's buckets: its origin, and its route. A function or a database has no URL, so all its attempts share one. */
@@ -48,8 +48,8 @@ const keysOf = (target: Target | undefined): string[] =>
 /** Any answer that isn't a transient failure shows that the server is up. `shouldRetry` can make one transient. */
 function showsFailure({ result, delay, stopReason }: Decision): boolean {
   if (isSuccess(result) || result.wasRecovered || result.remedy === 'new-credentials') return false;
-  const passedFirstQuestion = delay !== undefined || (stopReason ?? 'not-retryable') !== 'not-retryable';
-  return passedFirstQuestion || result.kind === 'transient';
+  const wasFoundTransient = delay !== undefined || (stopReason ?? 'not-retryable') !== 'not-retryable';
+  return wasFoundTransient || result.kind === 'transient';
 }
 
 /** A poll and an attempt with a remedy aren't retries. A retry that waits for a cool-down is held back already. */

@@ -45,12 +45,14 @@ async function waitOutRetries(call: Call, held: HeldRetry, waiting: CancelScope)
   // The next attempt may be a little slower than the last.
   const nextDuration = 1.5 * duration;
   // The call's last step is to wait this long for the answer to another call's probe. `maxWait` includes that.
-  const probeTime = Math.min(Math.max(nextDuration, SECOND), maxWait);
-  const probeAt = scope.clock.now() + maxWait - probeTime;
+  const probeAnswerWait = Math.min(Math.max(nextDuration, SECOND), maxWait);
+  const probeAt = scope.clock.now() + maxWait - probeAnswerWait;
   // Under a deadline, every wait leaves time for some attempts: at first a probe and our own, and then only our own.
+  // The time kept for each is capped, so that one slow failure or a short deadline doesn't end the wait at once.
   const timePerAttempt = Math.min(nextDuration + TIMER_SLACK, SECOND / 2, scope.remaining / 4);
   const timeBefore = (attempts: number) => Math.max(0, scope.remaining - attempts * timePerAttempt);
 
+  // Sit out each retry that the call has left: its backoff, and the time that its attempt would have taken.
   for (let skipped = 1; skipped <= retriesLeft(call) && timeBefore(2) > 0; skipped += 1) {
     const wait = Math.max(backoffBefore(call.retriesUsed + skipped, call, result), result.retryAfter ?? 0);
     await sleep(waiting, Math.min(duration + wait, timeBefore(2)));
@@ -59,6 +61,6 @@ async function waitOutRetries(call: Call, held: HeldRetry, waiting: CancelScope)
 
   // What we know of the server may be stale, as when the process has been suspended. So someone must ask it again.
   if (bucket.takeProbe()) return 'probe';
-  await sleep(waiting, Math.min(probeTime, timeBefore(1)));
+  await sleep(waiting, Math.min(probeAnswerWait, timeBefore(1)));
   return bucket.isDown ? 'give-up' : 'go';
 }

@@ -51,7 +51,7 @@ export class EndpointSelector {
     );
     const round = [...new Set([...preferred, ...endpoints.slice(0, 1)])];
     return round.find(
-      (endpoint) => !this.triedThisRound.has(endpoint) && this.waitFor(endpoint) <= TIMER_SLACK,
+      (endpoint) => !this.triedThisRound.has(endpoint) && this.timeUntilFree(endpoint) <= TIMER_SLACK,
     );
   }
 
@@ -70,17 +70,17 @@ export class EndpointSelector {
   /** Whether an endpoint has asked for a longer wait than the call can give. */
   asksTooLongAWait(endpoint: Endpoint): boolean {
     const { policy, scope } = this.call;
-    return this.waitFor(endpoint) > Math.min(policy.maxRetryAfter, scope.remaining);
+    return this.timeUntilFree(endpoint) > Math.min(policy.maxRetryAfter, scope.remaining);
   }
 
   /** The wait before the next round: what the first endpoint asks for, or if that is too long, the least that any does. */
   waitForRound(): number {
     const [first] = this.endpoints;
-    if (first && !this.asksTooLongAWait(first)) return this.waitFor(first);
-    return Math.min(...this.endpoints.map((endpoint) => this.waitFor(endpoint)));
+    if (first && !this.asksTooLongAWait(first)) return this.timeUntilFree(first);
+    return Math.min(...this.endpoints.map((endpoint) => this.timeUntilFree(endpoint)));
   }
 
-  private waitFor(endpoint: Endpoint): number {
+  private timeUntilFree(endpoint: Endpoint): number {
     return Math.max(0, (this.busyUntil.get(endpoint) ?? 0) - this.call.scope.clock.now());
   }
 }

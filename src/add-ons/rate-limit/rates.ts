@@ -12,7 +12,9 @@ export class Gcra {
   ) {}
 
   get nextStartAt(): number {
-    return this.lastDueAt + (2 - this.burst) * (SECOND / this.perSecond);
+    const interval = SECOND / this.perSecond;
+    // A burst lets attempts start ahead of their time, by up to `burst` - 1 intervals.
+    return this.lastDueAt + interval - (this.burst - 1) * interval;
   }
 
   recordStart(at: number): void {
@@ -57,7 +59,7 @@ export class WindowLog {
 }
 
 /** A 429 sets the rate to this share of the last second's successes, but no lower than `MIN_RATE` a second. */
-const DECREASE = 0.9;
+const SHARE_KEPT = 0.9;
 const MIN_RATE = 4;
 /** What a success adds to the rate: much while we are looking for the limit, and little just after finding it. */
 const FAST_INCREASE = 1;
@@ -79,13 +81,13 @@ export class Aimd extends Gcra {
   decrease(now: number, hasQueue: boolean): void {
     const lastSecond = this.successes.countAt(now);
     this.hasFoundLimit = hasQueue && lastSecond > MIN_RATE;
-    this.perSecond = Math.max(MIN_RATE, DECREASE * lastSecond);
+    this.perSecond = Math.max(MIN_RATE, SHARE_KEPT * lastSecond);
   }
 
   increase(now: number, coolDown: 'running' | 'recent' | 'expired'): void {
     this.successes.add(now);
     // A success that arrives during a cool-down was sent before it, so it belongs to the count that set the rate.
-    if (coolDown === 'running') this.perSecond += DECREASE;
+    if (coolDown === 'running') this.perSecond += SHARE_KEPT;
     else this.perSecond += this.hasFoundLimit && coolDown === 'recent' ? SLOW_INCREASE : FAST_INCREASE;
   }
 }

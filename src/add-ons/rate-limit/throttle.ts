@@ -30,7 +30,7 @@ interface Waiter {
   leaveQueue: Dispose;
 }
 
-/** Decides when each attempt of one key may start. It has one FIFO queue and one timer, and never scans the queue. */
+/** Decides when each attempt of one key may start. It has one timer, and never scans its queues. */
 export class Throttle {
   /** The attempts that are waiting for it, or are under way. */
   users = 0;
@@ -223,20 +223,24 @@ export class Throttle {
     const wait = this.coolDownLength(attempt, result);
     if (coolDown.inARow === 0) this.aimd.decrease(this.clock.now(), this.first !== undefined);
     coolDown.begin();
-    // Sent to the back, the same call could meet the limit again and again, and lose all its retries.
+    // The call that got the 429 goes first after the cool-down. At the back of the queue it could be the one that meets the
+    // limit each time, and lose all its retries.
     const isProbe = coolDown.inARow <= MAX_PROBES_BY_ONE_CALL && retriesLeft(call) > 0;
     this.probe = isProbe ? call.scope : undefined;
     this.pause(wait);
     return wait;
   }
 
-  /** Cool-downs in a row grow as the call's own backoff would. So they start again with a new call, as plain retries do. */
+  /**
+   * Cool-downs in a row grow as the call's own backoff would: by default about 0.5, 1 and 2 s. A call that has used no retries
+   * starts again at 0.5 s, as it would without us.
+   */
   private coolDownLength(attempt: ThrottledAttempt, result: HttpResult): number {
     const { inARow } = this.coolDown;
     const { retryAfter = 0 } = result;
     if (retryAfter > 0 && inARow === 0) return retryAfter;
     const { call } = attempt;
-    // After a call's last attempt, the one that has to wait is a new call.
+    // If this was the call's last attempt, only other calls will wait, so the backoff starts again.
     const retriesGone = retriesLeft(call) > 0 ? call.retriesUsed + this.lostRetriesOf(attempt) : 0;
     return Math.max(retryAfter, backoffBefore(Math.min(inARow, retriesGone) + 1, call, result));
   }

@@ -97,7 +97,7 @@ export function patchOf(instance: AxiosInstance): Patch {
     // Only `requestWithChain` sets the marker.
     const ownChain = asRecord<typeof CHAIN>(config?.retry)[CHAIN] as Chain | undefined;
     chain = ownChain ?? (config && patch.attachment?.chainFor(config, isReversed));
-    if (chain) (isReversed ? chain.request.reverse() : chain.request).forEach(visit);
+    if (chain) (isReversed ? [...chain.request].reverse() : chain.request).forEach(visit);
     else visitAll();
   });
   const restoreResponse = replaceForEach(response, (visit, visitAll) => {

@@ -1,6 +1,6 @@
 // Sending an attempt through the instance, outside the call's own chain.
 import axios, { type AxiosInstance } from 'axios';
-import { settle, type Outcome } from '../../core/attempt-result.js';
+import { settle, unwrap, type Outcome } from '../../core/attempt-result.js';
 import { asRecord, isFunction } from '../../core/values.js';
 import type { Config } from '../types.js';
 import { CHAIN, patchOf, unsupportedAxios, type Chain } from './patch.js';
@@ -11,11 +11,18 @@ export const emptyConfig = (): Config =>
   ({ adapter: () => Promise.resolve({}), headers: {} }) as unknown as Config;
 
 /**
- * Makes a request that runs just these interceptors. It doesn't go through a wrapper of `request()`, which has seen the call
- * already, and may be waiting for that to end.
+ * Makes a request that runs just these interceptors. It goes round any wrapper of the instance's `request()`, which has seen
+ * the call already and may be waiting for it to end. Before axios 1.6.4 there is no way round a wrapper on `Axios.prototype`,
+ * which gets a placeholder with this `target`.
  */
-export function requestWithChain(instance: AxiosInstance, chain: Chain): Promise<unknown> {
+export function requestWithChain(
+  instance: AxiosInstance,
+  chain: Chain,
+  target?: Pick<Config, 'url' | 'method'>,
+): Promise<unknown> {
   const placeholder = {
+    url: target?.url,
+    method: target?.method,
     // A function, because axios copies any plain object that it merges.
     retry: Object.assign(() => undefined, { [CHAIN]: chain }),
     // If the marker is ever missed, the placeholder must not reach a server.
@@ -34,7 +41,19 @@ export function requestWithChain(instance: AxiosInstance, chain: Chain): Promise
 }
 
 /** Has the instance send a config just as it is: with no interceptors, and without its defaults merged in again. */
-export const send = (instance: AxiosInstance, config: Config): Promise<Outcome> =>
-  settle(() =>
-    requestWithChain(instance, { request: [{ fulfilled: () => config, synchronous: true }], response: [] }),
-  );
+export function send(instance: AxiosInstance, config: Config): Promise<Outcome> {
+  // A wrapper may change the result, or make the request twice. So we give the config once, and take its outcome from
+  // inside the chain.
+  const unsent = [config];
+  return new Promise((resolve) => {
+    function pass(outcome: Outcome): unknown {
+      resolve(outcome);
+      return unwrap(outcome);
+    }
+    const chain: Chain = {
+      request: [{ fulfilled: () => unsent.pop() ?? emptyConfig(), synchronous: true }],
+      response: [{ fulfilled: (value) => pass({ value }), rejected: (error) => pass({ error }) }],
+    };
+    void settle(() => requestWithChain(instance, chain, config)).then(resolve);
+  });
+}
