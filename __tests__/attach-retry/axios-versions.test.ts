@@ -42,6 +42,24 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
     },
   );
 
+  test('under a wrapper on Axios.prototype that joins equal requests, each retry gets its own answer', async () => {
+    const { request } = axios.Axios.prototype;
+    const underWay = new Map();
+    jest.spyOn(axios.Axios.prototype, 'request').mockImplementation(function (config) {
+      const key = JSON.stringify([config.url, config.params]);
+      if (!underWay.has(key)) underWay.set(key, request.call(this, config));
+      return underWay.get(key);
+    });
+    const seen = new Set();
+    function answer(response, { url }) {
+      response.writeHead(seen.has(url) ? 200 : 503).end(url);
+      seen.add(url);
+    }
+    const { api } = await setUp([answer]);
+    const responses = await Promise.all([undefined, { id: 2 }].map((params) => api.get('/a', { params })));
+    expect(responses.map(({ data }) => data)).toEqual(['/a', '/a?id=2']);
+  });
+
   test.each([{ addOns: () => [] }, { addOns: () => [circuitBreaker()] }])(
     'a body that cannot be serialised ends its call, and leaves no timer (%#)',
     async ({ addOns }) => {
@@ -49,7 +67,8 @@ describe.each(['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios'])('%s'
       const { api } = await setUp([200], { deadline: 60_000, onGiveUp, use: addOns() });
       useFakeClock();
       await expect(api.post('/', { id: 1n })).rejects.toThrow('BigInt');
-      expect(onGiveUp).toHaveBeenCalledTimes(1);
+      await expect(api.get('/', { transformRequest: () => JSON.stringify(1n) })).rejects.toThrow('BigInt');
+      expect(onGiveUp).toHaveBeenCalledTimes(2);
       expect(jest.getTimerCount()).toBe(0);
     },
   );

@@ -187,7 +187,7 @@ describe('what changes with no warning', () => {
     'A request interceptor': async () => {
       const runs = async (setUp) => {
         const addToken = jest.fn((config) => config);
-        const showToast = jest.fn((error) => Promise.reject(error));
+        const showToast = jest.fn();
         await playHttp((api) => setUp({ api, addToken, showToast }), [503]);
         return { tokens: addToken.mock.calls.length, toasts: showToast.mock.calls.length };
       };
@@ -213,7 +213,13 @@ describe('what changes with no warning', () => {
         ),
       ).toEqual({ tokens: 4, toasts: 1 });
       const marked = ({ api, addToken, showToast }) => {
-        api.interceptors.response.use(null, perCall(showToast));
+        api.interceptors.response.use(
+          null,
+          perCall((error) => {
+            showToast(error);
+            throw error;
+          }),
+        );
         attachRetry(api);
         api.interceptors.request.use(perAttempt(addToken));
       };

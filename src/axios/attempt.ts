@@ -144,7 +144,7 @@ export class AxiosAttempt implements AttemptInfo {
     this.stopTimeout();
     this.phase.isHandlingResponse = true;
     this.hasInterceptorTimedOut = scope?.cancellation?.reason === 'timeout' && !timeoutError;
-    // Only a cancelled call has a use for the outcome: its error is axios's own.
+    // It is kept only if the call was cancelled, so that the caller gets axios's own cancel error.
     context.inFlight = call.scope.cancellation && Promise.resolve(dispatched);
 
     let outcome = dispatched;
@@ -186,9 +186,9 @@ export class AxiosAttempt implements AttemptInfo {
     return result;
   }
 
-  /** `classify`, for a success whose interceptors have run already. `head` is its response as it was before them. */
-  classifySuccess(outcome: Outcome, head: ResponseHead, delivered: Outcome): HttpResult {
-    const result = resultOf(this.call, this.context.instance, this, outcome, outcome.value, head);
+  /** `classify`, for a success whose interceptors have run already. `rawResponse` is its response as it was before them. */
+  classifySuccess(outcome: Outcome, rawResponse: ResponseHead, delivered: Outcome): HttpResult {
+    const result = resultOf(this.call, this.context.instance, this, outcome, outcome.value, rawResponse);
     this.phase.isHandlingResponse = false;
     return afterInterceptors(result, this, outcome, delivered);
   }
@@ -238,11 +238,15 @@ export class AxiosAttempt implements AttemptInfo {
     this.adapter = flat.adapter;
     const canBeCancelled = Boolean(scope ?? flat.signal ?? flat.cancelToken);
     this.mayIgnoreSignal = canBeCancelled && !obeysSignal(flat);
-    // If we never heard how it ended, its timers, its listeners and its place among the writes would stay.
+    // In older axios, a transform that throws in a synchronous chain skips our response interceptor. Nothing would then
+    // remove the call's timers, its listeners or its entry in the write log.
     const needsCleanUp = canBeCancelled || Boolean(this.plan ?? call.pageWrite);
-    const mayEndUnseen =
-      context.interceptors.isSynchronous && flat.data !== undefined && skipsInterceptorsOnThrow();
-    this.suitsOwnChain = !this.mayIgnoreSignal && !(needsCleanUp && mayEndUnseen);
+    const mayMissCleanUp =
+      needsCleanUp &&
+      context.interceptors.isSynchronous &&
+      skipsInterceptorsOnThrow() &&
+      (flat.data !== undefined || !hasDefaultTransform(flat, 'transformRequest'));
+    this.suitsOwnChain = !this.mayIgnoreSignal && !mayMissCleanUp;
     this.http2 = watchHttp2(flat, call.record);
     const hidden = [
       this.watchTransforms(),

@@ -35,7 +35,7 @@ export const accountsDiffer = (one: User, other: User): boolean =>
   one.account !== undefined && other.account !== undefined && one.account !== other.account;
 
 export class CredentialsReader {
-  /** `token()` or `account()` is running, and hasn't returned yet. */
+  /** `token()` or `account()` is on the stack. An async one counts only until its first `await`. */
   isAsking = false;
   private sequence = 0;
 

@@ -23,10 +23,10 @@ export interface Origins {
 }
 
 /** What the allowed origins of a call depend on. */
-type Client = Pick<CallStart, 'policy' | 'baseUrl'>;
+type OriginSources = Pick<CallStart, 'policy' | 'baseUrl'>;
 
 /** The allowed origins on one call; `undefined` for any, where there is no token to protect and nothing to go by. */
-function listOrigins({ origins, token }: Settings, { policy, baseUrl }: Client): string[] | undefined {
+function listOrigins({ origins, token }: Settings, { policy, baseUrl }: OriginSources): string[] | undefined {
   const listed = origins?.map((url) => splitUrl(String(url).trim()).origin);
 
   const own = baseUrl ? absoluteOriginOf(baseUrl) : pageOrigin();
@@ -41,11 +41,11 @@ function listOrigins({ origins, token }: Settings, { policy, baseUrl }: Client):
   return [...allowed, ...mirrorsOfAllowed];
 }
 
-export function originsFor(settings: Settings, client: Client): Origins {
-  // It is made during the first attempt, so that its error ends the call like any other.
+export function originsFor(settings: Settings, sources: OriginSources): Origins {
+  // It is made on demand, so that its error ends the call like any other.
   let allowed: string[] | undefined;
   function includes(url: string): boolean {
-    allowed ??= listOrigins(settings, client);
+    allowed ??= listOrigins(settings, sources);
     return !allowed || allowed.includes(absoluteOriginOf(url));
   }
   return { includes, mayInclude: (url) => includes(url) || absoluteOriginOf(url) === '' };

@@ -111,7 +111,7 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
       explain(result, cause);
       return result;
     }
-    // An upload that can't be replayed never shows whether the refresh helped, so each such upload would start another.
+    // The loop won't replay an upload that is used up. So we never learn if the refresh helped, and each would start another.
     if (result.canResendBody && !(await call.scope.race(result.canResendBody())))
       refreshes.startCoolDown(credentials);
     isNextReplay = true;
@@ -152,13 +152,16 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   assertFunction('refresh', settings.refresh);
   const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
-  /** By the call's record, which the calls that resume a download share. The refresh's own request has a null. */
+  /** By the call's record, which the calls that resume a download share. `null` marks the refresh's own request. */
   const sessions = new WeakMap<RetryRecord, CallSession | null>();
 
   function sessionOf({ record, signal }: Pick<CallStart, 'record' | 'signal'>): CallSession | undefined {
-    // An interceptor may replace the refresh's signal, or set it. So the request is recognised before and after those.
-    if (signal && refreshes.signals.has(signal)) sessions.set(markExempt(record), null);
-    else if (!sessions.has(record)) sessions.set(record, new CallSession(refreshes));
+    // An interceptor may replace the refresh's signal, or set it. So the request is recognised both before and after the interceptors.
+    if (signal && refreshes.signals.has(signal)) {
+      markExempt(record);
+      sessions.set(record, null);
+    }
+    if (!sessions.has(record)) sessions.set(record, new CallSession(refreshes));
     return sessions.get(record) ?? undefined;
   }
 

@@ -15,14 +15,9 @@ export const emptyConfig = (): Config =>
  * the call already and may be waiting for it to end. Before axios 1.6.4 there is no way round a wrapper on `Axios.prototype`,
  * which gets a placeholder with this `target`.
  */
-export function requestWithChain(
-  instance: AxiosInstance,
-  chain: Chain,
-  target?: Pick<Config, 'url' | 'method'>,
-): Promise<unknown> {
+export function requestWithChain(instance: AxiosInstance, chain: Chain, target?: object): Promise<unknown> {
   const placeholder = {
-    url: target?.url,
-    method: target?.method,
+    ...target,
     // A function, because axios copies any plain object that it merges.
     retry: Object.assign(() => undefined, { [CHAIN]: chain }),
     // If the marker is ever missed, the placeholder must not reach a server.
@@ -40,20 +35,34 @@ export function requestWithChain(
   }
 }
 
+/** Makes each placeholder's URL unique, or a wrapper that joins equal requests would take one for another. */
+let placeholderCount = 0;
+
 /** Has the instance send a config just as it is: with no interceptors, and without its defaults merged in again. */
 export function send(instance: AxiosInstance, config: Config): Promise<Outcome> {
   // A wrapper may change the result, or make the request twice. So we give the config once, and take its outcome from
   // inside the chain.
-  const unsent = [config];
+  let isSent = false;
+  function giveConfig(): Config {
+    if (isSent) return emptyConfig();
+    isSent = true;
+    return config;
+  }
+  placeholderCount += 1;
+  const target = { method: config.method, url: `${config.url ?? ''}#${placeholderCount}` };
+
   return new Promise((resolve) => {
     function pass(outcome: Outcome): unknown {
       resolve(outcome);
       return unwrap(outcome);
     }
     const chain: Chain = {
-      request: [{ fulfilled: () => unsent.pop() ?? emptyConfig(), synchronous: true }],
+      request: [{ fulfilled: giveConfig, synchronous: true }],
       response: [{ fulfilled: (value) => pass({ value }), rejected: (error) => pass({ error }) }],
     };
-    void settle(() => requestWithChain(instance, chain, config)).then(resolve);
+    // This counts only if the chain never got to `pass`. An answer that a wrapper has made up is not this request's.
+    void settle(() => requestWithChain(instance, chain, target)).then(({ error }) =>
+      resolve({ error: error ?? unsupportedAxios() }),
+    );
   });
 }
