@@ -31,7 +31,7 @@ export default {
       // The slow files are left out, which can only lower the score.
       testMatch: [
         '**/__tests__/*.test.ts',
-        '**/__tests__/!(integration|traffic|docs)/!(fake-timers|properties|pollution|structure|ecosystem|axios-versions).test.ts',
+        '**/__tests__/!(integration|traffic|docs)/!(fake-timers|editor|properties|pollution|structure|ecosystem|axios-versions).test.ts',
       ],
       testTimeout: 10_000,
       testRunner: resolve('scripts/mutation/jest-circus-bail.cjs'),
