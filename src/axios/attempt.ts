@@ -76,7 +76,7 @@ export class AxiosAttempt implements AttemptInfo {
   hasInterceptorTimedOut = false;
   declaredIdempotent: boolean | undefined;
   madeBody: unknown;
-  canResendBody: () => boolean;
+  canResendBody: (() => boolean) | undefined;
 
   /** The `Authorization` header of a write, before the per-attempt interceptors. */
   private readonly authorization: string;
@@ -106,7 +106,6 @@ export class AxiosAttempt implements AttemptInfo {
     this.state = call.record.state;
     this.config = withKey(saved.copyForAttempt(), context.key);
     this.config.retryState = this.state;
-    this.canResendBody = () => saved.isReplayable();
     plan?.edit?.(this.config);
     this.authorization = context.accountGuard ? readHeader(this.config.headers, 'authorization') : '';
   }

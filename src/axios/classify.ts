@@ -44,7 +44,8 @@ export interface AttemptInfo {
   readonly declaredIdempotent: boolean | undefined;
   /** What `body()` made for it, which the caller can't close. */
   readonly madeBody: unknown;
-  readonly canResendBody: () => boolean;
+  /** Set once it has been sent. */
+  readonly canResendBody: (() => boolean) | undefined;
 }
 
 const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
@@ -154,7 +155,7 @@ export function resultOf(
     target,
     isUnsent,
     // `body()` makes another.
-    canResendBody: call.policy.body ? undefined : info.canResendBody,
+    canResendBody: call.policy.body ? undefined : (info.canResendBody ?? (() => call.hasReplayableBody())),
     wasNotApplied: isUnsent || wasNotApplied(exchange),
     wasNotRedirected: () => wasNotRedirected(exchange),
     stopReason: isAxiosCancel(error) && !info.hasInterceptorTimedOut ? 'aborted' : undefined,
