@@ -32,7 +32,7 @@ for (const request of [{ url: '/plain' }, { url: '/gzip' }, { url: '/progress', 
   assert.equal(data, text);
   assert.equal(config.retryState.attempts, 2);
 }
-await once(server.close(), 'close');
+await new Promise((resolve) => server.close(resolve));
 
 // axios's own adapter is still told from a custom one, so a POST whose connection is refused is repeated.
 const refused = await api.post('/', {}, { adapter: axios.getAdapter('http') }).catch((error) => error);
