@@ -2,8 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import axios from 'axios';
 import { attachRetry, rateLimit, refreshAuth } from '../../src';
-import { fakeBrowser } from '../support/browser';
-import { stubGlobal } from '../support/cleanup';
+import { fakeBrowser, fakePage } from '../support/browser';
 import { many, scriptedClients, statuses } from '../support/clients';
 import { advance, fail, finish, flush, sleep, useFakeClock } from '../support/clock';
 import { collectGarbage } from '../support/gc';
@@ -13,7 +12,6 @@ import { bearerOf, jwt } from '../support/tokens';
 const API = 'https://api.test';
 const auth = (options) => refreshAuth({ origins: [API], refresh() {}, ...options });
 const outcomeOf = ({ status, error }) => status ?? error.code;
-const enterPage = () => stubGlobal('location', { href: 'https://app.test/' });
 const acceptsNew = (request) => (bearerOf(request)?.startsWith('new') ? 200 : 401);
 const slowly = (config) => sleep(100).then(() => config);
 
@@ -159,7 +157,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       { name: 'in a page', isPage: true, hasAccount: true },
       { name: 'on a server without account', isPage: false, hasAccount: false },
     ])('$name waits for the refresh that has cleared the session', async ({ isPage, hasAccount }) => {
-      if (isPage) enterPage();
+      if (isPage) fakePage();
       const app = signedIn();
       const refresh = jest.fn(async () => {
         app.session = {};
@@ -284,7 +282,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     });
 
     test('nothing is borrowed in a page', async () => {
-      enterPage();
+      fakePage();
       const { sent, request } = setUp();
       await finish(request());
       await finish(request());
@@ -557,7 +555,7 @@ describe("a failed refresh's error", () => {
   ])(
     'reaches a second call only if that is the same user: $name',
     async ({ isPage, options, sessions, second }) => {
-      if (isPage) enterPage();
+      if (isPage) fakePage();
       const { api } = scripted([401], { use: [auth({ ...options, refresh })] });
       const visit = (name) =>
         context.run({ name, ...sessions[name] }, () => api.get('/').catch(({ cause }) => cause.message));
@@ -607,7 +605,7 @@ test('a refresh and its error are let go after 60 s', async () => {
 
 describe('a 401 from an origin that the token was kept from', () => {
   test('has a cause that names origins, in a page with no baseURL', async () => {
-    enterPage();
+    fakePage();
     const { adapter, sent } = scriptedAdapter([401]);
     const api = axios.create({ adapter });
     attachRetry(api, { use: [auth({ token: () => 'secret', origins: undefined })] });
