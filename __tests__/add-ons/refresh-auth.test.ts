@@ -10,6 +10,7 @@ import {
   refreshAuth,
   wrapFetch,
 } from '../../src';
+import { fakePage } from '../support/browser';
 import { stubGlobal } from '../support/cleanup';
 import { many, scriptedClients, statuses } from '../support/clients';
 import {
@@ -35,6 +36,16 @@ function session(more) {
     state,
     refresh,
     auth: refreshAuth({ token: () => state.token, refresh, origins: [API], ...more }),
+  };
+}
+
+/** A lock that runs one function at a time, in order. */
+function mutex() {
+  let free = Promise.resolve();
+  return (run) => {
+    const running = free.then(run);
+    free = running.catch(() => {});
+    return running;
   };
 }
 
@@ -291,6 +302,44 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(refresh).toHaveBeenCalledTimes(refreshes);
     }
   });
+
+  test.each([0, 5, 900])(
+    'a tab that sees the stored token %i ms late does not refresh again',
+    async (lag) => {
+      fakePage();
+      const lock = mutex();
+      const seenByTab = ['t0', 't0'];
+      const refresh = jest.fn(async (tab) => {
+        await sleep(100);
+        seenByTab[tab] = 'fresh';
+        setTimeout(() => seenByTab.fill('fresh'), lag);
+      });
+      const callFrom = (tab) => {
+        const { auth } = session({ token: () => seenByTab[tab], refresh: () => refresh(tab), lock });
+        return connect(checkToken, { use: [auth] }).send(API);
+      };
+      expect(statuses(await finish(Promise.all([callFrom(0), callFrom(1)])))).toEqual([200, 200]);
+      expect(refresh).toHaveBeenCalledTimes(1);
+    },
+  );
+
+  test.each([
+    { where: 'in a page', setUp: fakePage, ending: 'succeeds', freeAt: 1100 },
+    { where: 'in a page', setUp: fakePage, ending: 'fails', freeAt: 100 },
+    { where: 'on a server', setUp() {}, ending: 'succeeds', freeAt: 100 },
+  ])(
+    '$where, a refresh that $ending at 100 ms frees its calls then, and the lock at $freeAt ms',
+    async ({ setUp, ending, freeAt }) => {
+      setUp();
+      const lock = mutex();
+      const refresh = () => sleep(100).then(() => Promise.reject(new Error('No refresh token')));
+      const { auth } = session({ lock, ...(ending === 'fails' && { refresh }) });
+      const { status } = await finish(connect(checkToken, { use: [auth] }).send(API));
+      expect(status).toBe(ending === 'fails' ? 401 : 200);
+      expect(performance.now()).toBe(100);
+      expect(await finish(lock(() => performance.now()))).toBe(freeAt);
+    },
+  );
 
   test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {
     const late = session({ lock: (run) => sleep(2000).then(run), timeout: 1000 });

@@ -219,32 +219,53 @@ async function startSite(answer) {
   return { ...server, openTab };
 }
 
-test.each([
-  ['with', 1],
-  ['without', 2],
-])('two tabs %s a lock make %i refreshes between them', async (lock, refreshes) => {
-  const unauthorized = [];
-  const { openTab, requests } = await startSite((response, { url, headers }) => {
-    if (url === '/token') setTimeout(() => response.end('fresh'), 300);
-    else if (headers.authorization === 'Bearer fresh') response.end();
-    // Both tabs get their 401 at the same moment.
-    else if (unauthorized.push(response) === 2) unauthorized.forEach(reply(401));
-  });
-  const order = async (useLock) => {
-    // Unlike localStorage, a cookie is the same in every tab as soon as it is set.
+describe.each(['localStorage', 'a cookie'])('two tabs that keep the token in %s', (store) => {
+  // A lock can reach the second tab before the stored token does. That is a race, so one round would seldom show it.
+  const ROUNDS = 10;
+
+  function attach({ store, hasLock }) {
+    const [read, write] =
+      store === 'localStorage'
+        ? [() => localStorage.getItem('token'), (token) => localStorage.setItem('token', token)]
+        : [() => /token=(\w+)/.exec(document.cookie)?.[1], (token) => (document.cookie = `token=${token}`)];
     const auth = window.lib.refreshAuth({
-      token: () => /token=(\w+)/.exec(document.cookie)?.[1] ?? 'expired',
-      refresh: async ({ signal }) =>
-        (document.cookie = `token=${(await api.post('/token', null, { signal })).data}`),
-      lock: useLock ? (run) => navigator.locks.request('auth', run) : undefined,
+      token: () => read() ?? 'expired',
+      refresh: async ({ signal }) => write((await window.api.post('/token', null, { signal })).data),
+      lock: hasLock ? (run) => navigator.locks.request('auth', run) : undefined,
     });
-    const api = window.axios.create();
-    window.lib.attachRetry(api, { use: [auth] });
-    return (await api.post('/orders')).status;
-  };
-  const tabs = [await openTab(), await openTab()];
-  expect(await Promise.all(tabs.map((tab) => tab.evaluate(order, lock === 'with')))).toEqual([200, 200]);
-  expect(requests.filter(({ url }) => url === '/token')).toHaveLength(refreshes);
+    window.api = window.axios.create();
+    window.lib.attachRetry(window.api, { use: [auth] });
+  }
+
+  /** Answers requests in groups of this size, so that those of both tabs end at the same moment. */
+  function inGroupsOf(size, answer) {
+    const waiting = [];
+    return (response) => waiting.push(response) === size && waiting.splice(0).forEach(answer);
+  }
+
+  test.each([
+    { name: 'with a lock', hasLock: true, refreshes: 1 },
+    { name: 'without a lock', hasLock: false, refreshes: 2 },
+  ])('$name, refresh $refreshes time(s) for each expiry', async ({ hasLock, refreshes }) => {
+    let validToken;
+    const refuse = inGroupsOf(2, reply(401));
+    // The pause gives the second tab time to queue for the lock, which it then gets as early as it can.
+    const issue = inGroupsOf(refreshes, (response) => setTimeout(() => response.end(validToken), 50));
+    const { openTab, requests } = await startSite((response, { url, headers }) => {
+      if (url === '/token') issue(response);
+      else if (headers.authorization === `Bearer ${validToken}`) response.end();
+      else refuse(response);
+    });
+    const tabs = [await openTab(), await openTab()];
+    for (const tab of tabs) await tab.evaluate(attach, { store, hasLock });
+
+    const order = async () => (await window.api.post('/orders')).status;
+    for (let round = 1; round <= ROUNDS; round += 1) {
+      validToken = `token${round}`;
+      expect(await Promise.all(tabs.map((tab) => tab.evaluate(order)))).toEqual([200, 200]);
+      expect(requests.filter(({ url }) => url === '/token')).toHaveLength(round * refreshes);
+    }
+  });
 });
 
 test.each([

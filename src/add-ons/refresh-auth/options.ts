@@ -50,7 +50,8 @@ export interface RefreshAuthOptions<Response = AxiosResponse> {
    */
   origins?: readonly (string | URL)[] | undefined;
   /**
-   * Runs the refresh under a lock that other tabs or processes share.
+   * Runs the refresh under a lock that other tabs or processes share. A page keeps it for a second longer, so that the
+   * other tabs see what the refresh has stored.
    * @default none
    * @example lock: (run) => navigator.locks.request('auth', run)
    */
