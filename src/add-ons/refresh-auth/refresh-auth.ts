@@ -18,6 +18,7 @@ import { Bearer } from './bearer.js';
 import { CallSession } from './call-session.js';
 import { isNameless, type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
+import { OptOuts } from './opt-outs.js';
 import { originsFor, originsRule, urlsOf, type Origins } from './origins.js';
 import { Refreshes } from './refreshes.js';
 
@@ -152,6 +153,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   assertFunction('refresh', settings.refresh);
   const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
+  const optOuts = new OptOuts();
   /** By the call's record, which the calls that resume a download share. `null` marks the refresh's own request. */
   const sessions = new WeakMap<RetryRecord, CallSession | null>();
 
@@ -167,12 +169,15 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
 
   function onCallMade(start: CallStart): void {
     const session = sessionOf(start);
-    // `token()` or `account()` may be making this very call. Asking them again would never end.
-    if (session && !refreshes.reader.isAsking)
-      readEarly(session, originsFor(settings, start), start.url, start.scope);
+    if (!session) return;
+    // `token()` or `account()` may be making this very call, and must not be asked again for it. `opt-outs.ts` says why.
+    const { isAsking, pendingAnswers } = refreshes.reader;
+    if (isAsking || (pendingAnswers > 0 && optOuts.isExpectedFor(start))) return;
+    readEarly(session, originsFor(settings, start), start.url, start.scope);
   }
 
   const base = addOn('refreshAuth', (call) => {
+    optOuts.noteKeptAddOn(call.record);
     const session = sessionOf(call);
     return session ? middlewareFor(call, session, bearer) : [];
   });
