@@ -4,8 +4,8 @@ import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
 
 const CEILINGS = { attachRetry: 16_500, retry: 7400 };
-/** These bundles miss their ceilings. Each run says so, and fails if they grow any further. */
-const KNOWN_MISSES = { attachRetry: 18_600, retry: 7600 };
+/** This bundle misses its ceiling. Each run says so, and fails if it grows any further. */
+const KNOWN_MISSES = { attachRetry: 18_550 };
 const ENTRY_POINTS = [
   'attachRetry',
   'wrapFetch',

@@ -64,8 +64,10 @@ export class AxiosCall extends HttpCall {
     };
   }
 
-  override acceptEdits(): void {
+  /** Takes over what `onRetry` has done to the event's config. */
+  override noteRetry(result: AttemptResult, delay: number): void {
     this.context.saved.acceptEdits();
+    super.noteRetry(result, delay);
   }
 
   hasReplayableBody(): boolean {

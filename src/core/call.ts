@@ -3,13 +3,6 @@ import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
 import type { StopReason } from './types.js';
 
-/** Hears what a call does. Only an HTTP call has one, from which axios's `retryState` is made. */
-export interface Recorder {
-  addAttempt(): void;
-  addRetry(result: AttemptResult, delay: number): void;
-  setStopReason(reason: StopReason): void;
-}
-
 /** One call: its options, its cancel scope, and what it has done so far. An entry point may add to it. */
 export class Call<CallPolicy extends Policy = Policy> {
   /** The attempts that have started, since the count was last restarted. */
@@ -23,7 +16,6 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** An attempt has had to wait before it was sent: for a rate limit, or for the browser to be online. */
   hasQueued = false;
   hasGivenUp = false;
-  readonly record: Recorder | undefined;
 
   constructor(
     readonly policy: CallPolicy,
@@ -33,8 +25,8 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** Where an HTTP call's request goes. */
   target?(): Target;
 
-  /** The name of a request in a log line. */
-  labelOf?(target: Target): string;
+  /** What a log line begins with, to say where the latest attempt went. */
+  logPrefix?(): string;
 
   /** What this entry point adds to an event. */
   eventFields?(result: AttemptResult): object;
@@ -42,19 +34,19 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** The loop has decided to retry. An entry point that objects cancels the scope. */
   beforeRetry?(): void;
 
-  /** Takes over what `onRetry` has done to the event's config. */
-  acceptEdits?(): void;
+  /** `onRetry` has let the retry go, and its wait is about to start. */
+  noteRetry?(result: AttemptResult, delay: number): void;
 
-  /** The error, or a promise of it, for a call that was cancelled. */
-  cancelError({ error }: Cancellation): unknown {
-    return error;
-  }
+  /** The call gives up. If it is then cancelled, or its `onGiveUp` throws, this hears of a second reason. */
+  noteGiveUp?(reason: StopReason): void;
+
+  /** The error, or a promise of it, that this entry point gives for a cancelled call in place of the scope's own. */
+  cancelError?(cancellation: Cancellation): unknown;
 
   /** It throws if the call has been cancelled, so that no attempt starts after that. */
   startAttempt(): void {
     this.scope.throwIfCancelled();
     this.attempts += 1;
-    this.record?.addAttempt();
   }
 }
 

@@ -1,10 +1,10 @@
 // What the user's hooks are told, and when.
-import { hasFailed, type AttemptResult } from './attempt-result.js';
+import { hasFailed, settle, unwrap, type AttemptResult } from './attempt-result.js';
 import type { Call } from './call.js';
-import { giveUpLine, logGiveUp, retryLine } from './log.js';
+import { giveUpLine, retryLine, writeLog } from './log.js';
 import { after, SECOND } from './time.js';
 import type { RetryEvent, StopReason } from './types.js';
-import { hasOwn, noop } from './values.js';
+import { hasOwn } from './values.js';
 
 /** How long `onRetry` has to start reading a response that is about to be discarded. */
 const READ_START_TIMEOUT = SECOND;
@@ -35,7 +35,6 @@ export async function callOnRetry(call: Call, result: AttemptResult, delay: numb
   try {
     const message = retryLine(call, result, delay);
     await scope.race(onRetry({ ...eventFor(call, result), delay, message }));
-    call.acceptEdits?.();
   } finally {
     stopTimer();
   }
@@ -44,21 +43,17 @@ export async function callOnRetry(call: Call, result: AttemptResult, delay: numb
 /** Records why the call ends. The log and `onGiveUp` hear only of the first reason. */
 export async function giveUp(call: Call, result: AttemptResult, reason: StopReason): Promise<void> {
   const { onGiveUp } = call.policy;
-  const isFirstReason = !call.hasGivenUp;
+  call.noteGiveUp?.(reason);
+  if (call.hasGivenUp) return;
   call.hasGivenUp = true;
-  call.record?.setStopReason(reason);
-  if (!isFirstReason) return;
-  logGiveUp(call, result, reason);
+  // An abort is the caller's own doing, and an error such as a 404 has nothing to do with retrying. Neither is logged.
+  const isOrdinary = reason === 'aborted' || (reason === 'not-retryable' && call.attempts <= 1);
+  if (!isOrdinary) writeLog(call, () => giveUpLine(call, result, reason));
   if (!onGiveUp) return;
 
-  const announce = async () => {
-    await onGiveUp({
-      ...eventFor(call, result),
-      reason,
-      message: giveUpLine(call, result, reason),
-    });
-  };
+  const message = giveUpLine(call, result, reason);
+  const hook = settle(() => onGiveUp({ ...eventFor(call, result), reason, message }));
   // The caller of a cancelled call wants an answer now, so the hook can't delay or replace it.
-  if (reason === 'aborted' || reason === 'deadline' || reason === 'superseded') announce().catch(noop);
-  else await call.scope.race(announce());
+  if (reason === 'aborted' || reason === 'deadline' || reason === 'superseded') return;
+  unwrap(await call.scope.race(hook));
 }

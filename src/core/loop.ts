@@ -11,7 +11,7 @@ import type { Call } from './call.js';
 import { decide, stopAt, type Decision } from './decide.js';
 import { addCause, codeOf } from './errors.js';
 import { callOnRetry, giveUp } from './hooks.js';
-import { logRetry } from './log.js';
+import { retryLine, writeLog } from './log.js';
 import { pauseWhileOffline, sleep } from './sleep.js';
 import type { Budget, StopReason } from './types.js';
 import { tryOrUndefined } from './values.js';
@@ -37,9 +37,9 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
 
   try {
     for (;;) {
-      const next = await applyDecision(call, await iteration());
-      if (next.hasEnded) return next.outcome;
-      await sleep(scope, next.delay, next.mayBeOffline);
+      const { outcome, wait } = await applyDecision(call, await iteration());
+      if (outcome) return outcome;
+      await wait;
     }
   } catch (thrown) {
     return await endAfterThrow(call, thrown);
@@ -72,16 +72,19 @@ async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Decision>
   return await decide(call, call.lastResult);
 }
 
-/** Ends the call, or prepares its retry. It returns before the wait, so that a waiting call keeps no response. */
-async function applyDecision(
-  call: Call,
-  { result, delay, stopReason }: Decision,
-): Promise<{ hasEnded: true; outcome: Outcome } | { hasEnded: false; delay: number; mayBeOffline: boolean }> {
+/** Either how the call has ended, or the wait before its next attempt. */
+interface NextStep {
+  readonly outcome: Outcome | undefined;
+  readonly wait: Promise<void> | undefined;
+}
+
+/** Ends the call, or prepares its retry. It doesn't await the wait, so that a waiting call keeps no response. */
+async function applyDecision(call: Call, { result, delay, stopReason }: Decision): Promise<NextStep> {
   call.lastResult = result;
   if (delay === undefined) {
     if (stopReason) await giveUp(call, result, stopReason);
     result.beforeDelivery?.();
-    return { hasEnded: true, outcome: result.delivered ?? result.outcome };
+    return { outcome: result.delivered ?? result.outcome, wait: undefined };
   }
 
   call.beforeRetry?.();
@@ -89,14 +92,14 @@ async function applyDecision(
   await callOnRetry(call, result, delay);
   if (delay >= call.scope.remaining) return applyDecision(call, stopAt(result, 'deadline'));
 
-  logRetry(call, result, delay);
+  writeLog(call, () => retryLine(call, result, delay));
   const { outcome, status } = result;
   if (!result.remedy) call.retriesUsed += 1;
-  call.record?.addRetry(result, delay);
+  call.noteRetry?.(result, delay);
   result.release?.();
   // Only the deadline's error has a use for the outcome.
   call.lastResult = summaryOf(result, call.policy.deadline < Infinity ? outcome : {});
-  return { hasEnded: false, delay, mayBeOffline: !status && hasFailed(outcome) };
+  return { outcome: undefined, wait: sleep(call.scope, delay, !status && hasFailed(outcome)) };
 }
 
 /** Ends a call that was cancelled, or whose hook threw. */
@@ -106,18 +109,13 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
   // A hook that rethrows the attempt's error delivers its response.
   if (thrown !== lastResult?.outcome.error) tryOrUndefined(() => lastResult?.release?.());
 
-  const error = cancellation ? await call.cancelError(cancellation) : thrown;
+  const error = cancellation ? ((await call.cancelError?.(cancellation)) ?? cancellation.error) : thrown;
   // The cast rules out `timeout`, for which only the scope of an attempt is cancelled.
   const reason = (cancellation?.reason ?? 'not-retryable') as StopReason;
   if (reason === 'deadline' && lastResult && !isSuccess(lastResult)) {
     addCause(error, errorOrValue(lastResult.outcome));
   }
-  const result: AttemptResult = {
-    outcome: { error },
-    kind: 'permanent',
-    target: lastResult?.target ?? call.target?.(),
-    code: codeOf(error),
-  };
+  const result: AttemptResult = { outcome: { error }, kind: 'permanent', code: codeOf(error) };
   const { hasGivenUp } = call;
   const hook = await settle(() => giveUp(call, result, reason));
   // `onGiveUp` is called only the first time, so this can't go round for ever.

@@ -1,5 +1,5 @@
 import { badValue, callback, duration, isBetween, type Rules } from './options.js';
-import type { CommonOptions, NetworkOptions } from './types.js';
+import type { CommonOptions, NetworkOptions, StopReason } from './types.js';
 import { asRecord, isFunction } from './values.js';
 
 /** A call's options, checked and with the defaults filled in. */
@@ -12,6 +12,8 @@ export interface Policy extends Readonly<CommonOptions> {
   readonly maxRetryAfter: number;
   readonly retryAfter?: NetworkOptions['retryAfter'];
   readonly waitForOnline: number;
+  /** Not an option. It is what the log adds after a stop reason, to name an option of this entry point that would help. */
+  readonly advice: Readonly<Partial<Record<StopReason, string>>>;
 }
 
 export const DEFAULT_DELAY = 500;
@@ -24,7 +26,11 @@ export const defaults: Policy = {
   deadline: Infinity,
   maxRetryAfter: 60_000,
   waitForOnline: 0,
+  advice: { 'retry-after-too-long': ' (to wait that long, raise maxRetryAfter)' },
 };
+
+/** For the entry points that have the option `idempotent`. */
+export const IDEMPOTENT_ADVICE = ' (if a repeat is harmless, set idempotent)';
 
 export const commonRules: Rules = {
   retries: {

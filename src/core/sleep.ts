@@ -2,19 +2,21 @@
 import type { Call } from './call.js';
 import type { CancelScope } from './cancel-scope.js';
 import { onOnline } from './listen.js';
-import type { Dispose } from './time.js';
+import { noop } from './values.js';
 
 /** With `endsWhenOnline`, the browser's coming back online ends the wait early. */
 export async function sleep(scope: CancelScope, time: number, endsWhenOnline = false): Promise<void> {
-  const cleanUps: Dispose[] = [];
+  let stopTimer = noop;
+  let stopListening = noop;
   const woken = new Promise<void>((wake) => {
-    cleanUps.push(scope.clock.after(time, wake));
-    if (endsWhenOnline) cleanUps.push(onOnline(globalThis, wake));
+    stopTimer = scope.clock.after(time, wake);
+    if (endsWhenOnline) stopListening = onOnline(globalThis, wake);
   });
   try {
     await scope.race(woken);
   } finally {
-    for (const cleanUp of cleanUps) cleanUp();
+    stopTimer();
+    stopListening();
   }
 }
 

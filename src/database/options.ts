@@ -1,5 +1,5 @@
 import { flag, readOptions, type Rules } from '../core/options.js';
-import { defaults } from '../core/policy.js';
+import { defaults, IDEMPOTENT_ADVICE } from '../core/policy.js';
 import type { CommonOptions, RetryEvent } from '../core/types.js';
 import { functionRules, type FunctionPolicy } from '../function/run.js';
 import type { FunctionOptions } from '../function/types.js';
@@ -9,8 +9,10 @@ export interface DatabasePolicy extends FunctionPolicy {
   readonly isolation?: string;
 }
 
+const databaseDefaults: DatabasePolicy = { ...defaults, advice: { 'not-idempotent': IDEMPOTENT_ADVICE } };
+
 export const readDatabaseOptions = (options: unknown, ownRules?: Rules): DatabasePolicy =>
-  readOptions<DatabasePolicy>(defaults, options, { ...functionRules, idempotent: flag, ...ownRules });
+  readOptions<DatabasePolicy>(databaseDefaults, options, { ...functionRules, idempotent: flag, ...ownRules });
 
 /** The options of `retryMongo`, and most of those of `retryPostgres`. */
 export interface DatabaseOptions<Result = unknown>

@@ -1,12 +1,5 @@
 // What `retry`, the database helpers and `reconnectWebSocket` have in common.
-import {
-  hasFailed,
-  releaseResult,
-  settle,
-  unwrap,
-  type AttemptResult,
-  type Outcome,
-} from '../core/attempt-result.js';
+import { releaseResult, settle, unwrap, type AttemptResult, type Outcome } from '../core/attempt-result.js';
 import { Call } from '../core/call.js';
 import { CancelScope } from '../core/cancel-scope.js';
 import { addCallerStack } from '../core/errors.js';
@@ -41,7 +34,7 @@ export async function runAttempts(
     call.startAttempt();
     return attempt(call);
   });
-  if (hasFailed(outcome)) addCallerStack(outcome.error);
+  addCallerStack(outcome.error);
   return unwrap(outcome);
 }
 

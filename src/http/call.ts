@@ -5,12 +5,12 @@ import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js'
 import { readError } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
-import type { RetryErrorCode } from '../core/types.js';
+import type { RetryErrorCode, StopReason } from '../core/types.js';
 import { assertUnsent } from './body.js';
 import { RetryRecord } from './retry-record.js';
 import type { PageWrite } from './superseded.js';
 import type { AddOn } from './types.js';
-import { publicUrlOf } from './url.js';
+import { MAX_LABEL_LENGTH, publicUrlOf } from './url.js';
 
 /** A request as the user's own functions know it: an axios config, or the `FetchRequestInfo` of `wrapFetch`. */
 export interface UserRequest {
@@ -84,7 +84,7 @@ export abstract class HttpCall extends Call<HttpPolicy> {
   constructor(
     policy: HttpPolicy,
     scope: CancelScope,
-    override readonly record = new RetryRecord(),
+    readonly record = new RetryRecord(),
   ) {
     super(policy, scope);
   }
@@ -113,12 +113,27 @@ export abstract class HttpCall extends Call<HttpPolicy> {
     this.pageWrite?.noteWaiting();
   }
 
+  override startAttempt(): void {
+    super.startAttempt();
+    this.record.addAttempt();
+  }
+
+  override noteRetry(result: AttemptResult, delay: number): void {
+    this.record.addRetry(result, delay);
+  }
+
+  override noteGiveUp(reason: StopReason): void {
+    this.record.setStopReason(reason);
+  }
+
   override cancelError({ reason, error }: Cancellation): unknown {
     return reason === 'superseded' ? this.createError('ERR_SUPERSEDED', readError(error).message) : error;
   }
 
-  override labelOf({ method, url }: Target): string {
-    return `${method.toUpperCase()} ${publicUrlOf(url)}`;
+  override logPrefix(): string {
+    const { method, url } = this.lastResult?.target ?? this.target();
+    const label = `${method.toUpperCase()} ${publicUrlOf(url)}`;
+    return `${label.slice(0, MAX_LABEL_LENGTH)}: `;
   }
 
   /** Starts the deadline, and lets the caller cancel the call. */

@@ -1,5 +1,5 @@
 import { badValue, callback, readOptions, timeLimit, type Rule, type Rules } from '../core/options.js';
-import { commonRules, defaults, networkRules } from '../core/policy.js';
+import { commonRules, defaults, IDEMPOTENT_ADVICE, networkRules } from '../core/policy.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
 import type { HttpPolicy, SendWrapper } from './call.js';
 import { IDEMPOTENT_METHODS, methodsRule } from './methods.js';
@@ -11,6 +11,18 @@ const flagOrCallback: Rule = {
 };
 
 const isAddOn = (value: unknown) => isFunction(asRecord<keyof SendWrapper>(value).applyAddOns);
+
+const httpDefaults: HttpPolicy = {
+  ...defaults,
+  statusCodes: TRANSIENT_STATUSES,
+  methods: IDEMPOTENT_METHODS,
+  use: [],
+  advice: {
+    ...defaults.advice,
+    'not-idempotent': IDEMPOTENT_ADVICE,
+    'body-not-replayable': ' (give retry.body, to make a new body for each attempt)',
+  },
+};
 
 const httpRules: Rules = {
   ...commonRules,
@@ -35,11 +47,7 @@ export function readClientOptions(options: unknown, ownRules?: Rules): (retry: u
   const requestRules = { ...httpRules, ...ownRules, body: callback };
   // axios users write 0 for "no limit", which here would fail every call.
   const clientRules = { ...requestRules, deadline: timeLimit, body: 'it on a single request' };
-  const client = readOptions<HttpPolicy>(
-    { ...defaults, statusCodes: TRANSIENT_STATUSES, methods: IDEMPOTENT_METHODS, use: [] },
-    options,
-    clientRules,
-  );
+  const client = readOptions(httpDefaults, options, clientRules);
 
   return (retry) => {
     if (retry === undefined || retry === null || retry === true) return client;

@@ -1,9 +1,8 @@
 import type { AttemptResult } from '../core/attempt-result.js';
-import type { Recorder } from '../core/call.js';
 import type { RetryState, StopReason } from '../core/types.js';
 
 /** What has been done for one request of the user's. A call that resumes a download goes on with the same record. */
-export class RetryRecord implements Recorder {
+export class RetryRecord {
   /** The attempts that have started. We don't rely on the count in `state`, which the user can edit. */
   attempts = 0;
   private view: RetryState = { attempts: 0, history: [] };

@@ -8,7 +8,7 @@ import type { HttpCall, HttpResult, RequestPlan, Send, UserRequest } from '../..
 import { askIdempotent } from '../../http/idempotency.js';
 import { isRead, isSafeMethod } from '../../http/methods.js';
 import type { AddOn } from '../../http/types.js';
-import { publicUrlOf } from '../../http/url.js';
+import { MAX_LABEL_LENGTH, publicUrlOf } from '../../http/url.js';
 import { healthMiddleware, type Health } from '../shared/health.js';
 import { addOn, ORDER, withEdit, type Middleware, type MiddlewareAddOn } from '../shared/middleware.js';
 import { axiosInstanceOf } from '../shared/transport.js';
@@ -138,7 +138,12 @@ class FailoverState {
       coolDown: undefined,
     };
     const next = selector.peek();
-    if (next) return { ...onward, remedy: 'other-endpoint', nextEndpoint: publicUrlOf(next.url) };
+    if (next)
+      return {
+        ...onward,
+        remedy: 'other-endpoint',
+        nextEndpoint: publicUrlOf(next.url).slice(0, MAX_LABEL_LENGTH),
+      };
     return isOutOfRetries ? result : { ...onward, retryAfter: selector.waitForRound() };
   }
 
