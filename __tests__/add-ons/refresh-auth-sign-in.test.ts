@@ -664,43 +664,6 @@ describe.each(['token', 'account'])('a %s() that asks its issuer through the sam
     expect((await finish(api.get('/orders'))).status).toBe(200);
     expect(sent.length).toBeLessThanOrEqual(5);
   });
-
-  test.each([
-    { pause: 'a promise', wait: () => Promise.resolve(), interceptor: skipAddOns },
-    { pause: 'a timer', wait: () => sleep(1), interceptor: skipAddOns },
-    {
-      pause: 'a timer, with a slow interceptor',
-      wait: () => sleep(40),
-      interceptor: (config) => slowly(skipAddOns(config)),
-    },
-  ])(
-    'after $pause, stops being asked for a request that an interceptor opts out',
-    async ({ wait, interceptor }) => {
-      let asks = 0;
-      async function ask() {
-        asks += 1;
-        if (asks > 500) throw new Error('Asked without end');
-        await wait();
-        await api.get('/me', { params: { asks } });
-        return 'ada';
-      }
-      const { api, sent } = scripted([200], { use: [auth({ [name]: ask })] });
-      api.interceptors.request.use(interceptor);
-      expect((await finish(api.get('/orders'))).status).toBe(200);
-      await advance(10_000);
-      expect(sent.length).toBeLessThan(50);
-
-      // From now on it is asked as often as one that makes no request.
-      const plain = jest.fn(async () => 'ada');
-      const other = scripted([200], { use: [auth({ [name]: plain })] });
-      other.api.interceptors.request.use(interceptor);
-      await finish(other.api.get('/orders'));
-      asks = 0;
-      await finish(api.get('/orders'));
-      await advance(10_000);
-      expect(asks).toBe(plain.mock.calls.length);
-    },
-  );
 });
 
 test("an async token() that another call is waiting for doesn't hide a switch of account", async () => {
@@ -715,29 +678,22 @@ test("an async token() that another call is waiting for doesn't hide a switch of
   expect(sent).toEqual([]);
 });
 
-test.each([
-  { name: 'a token() that answers at once', answer: (token) => token, callsBetween: 0 },
-  { name: 'an async token(), once a call has used it there', answer: slowly, callsBetween: 1 },
-])(
-  'a URL that was opted out before is guarded against a switch of account, with $name',
-  async ({ answer, callsBetween }) => {
-    let user = 'ada';
-    let isOptedOut = true;
-    const { api, sent } = scripted([200], { use: [auth({ token: () => answer(jwt(user)) })] });
-    api.interceptors.request.use((config) => slowly(isOptedOut ? { ...config, retry: { use: [] } } : config));
-    const orderBesideRead = () => Promise.allSettled([api.get('/me'), api.post('/orders')]);
-    await finish(orderBesideRead());
-    isOptedOut = false;
-    await finish(many(callsBetween, orderBesideRead));
-    sent.length = 0;
+test('a write is guarded against a switch of account, though an interceptor has opted its URL out before', async () => {
+  let user = 'ada';
+  const { api, sent } = scripted([200], { use: [auth({ token: () => slowly(jwt(user)) })] });
+  api.interceptors.request.use((config) =>
+    slowly(config.data === 'login' ? { ...config, retry: { use: [] } } : config),
+  );
+  const postBesideRead = (body) => Promise.allSettled([api.get('/me'), api.post('/graphql', body)]);
+  await finish(postBesideRead('login'));
+  const sentBefore = sent.length;
 
-    const calls = orderBesideRead();
-    user = 'bob';
-    const [, order] = await finish(calls);
-    expect(order.reason.code).toBe('ERR_ACCOUNT_CHANGED');
-    expect(sent).toEqual([]);
-  },
-);
+  const calls = postBesideRead('order');
+  user = 'bob';
+  const [, order] = await finish(calls);
+  expect(order.reason.code).toBe('ERR_ACCOUNT_CHANGED');
+  expect(sent).toHaveLength(sentBefore);
+});
 
 test("the refresh's request is recognised though an interceptor replaces its signal", async () => {
   const onFailure = jest.fn();

@@ -37,8 +37,6 @@ export const accountsDiffer = (one: User, other: User): boolean =>
 export class CredentialsReader {
   /** `token()` or `account()` is on the stack. An async one counts only until its first `await`. */
   isAsking = false;
-  /** How many async answers we are waiting for. */
-  pendingAnswers = 0;
   private sequence = 0;
 
   constructor(
@@ -102,9 +100,6 @@ export class CredentialsReader {
     if (!isPromiseLike(answer)) return answer;
     const { timeout } = this.settings;
     const createError = () => namedError('TimeoutError', `${name}() gave no answer within ${timeout} ms`);
-    this.pendingAnswers += 1;
-    return settleWithin(scope, timeout, () => answer, createError)
-      .then(unwrap)
-      .finally(() => (this.pendingAnswers -= 1));
+    return settleWithin(scope, timeout, () => answer, createError).then(unwrap);
   }
 }

@@ -18,7 +18,6 @@ import { Bearer } from './bearer.js';
 import { CallSession } from './call-session.js';
 import { isNameless, type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
-import { OptOuts } from './opt-outs.js';
 import { originsFor, originsRule, urlsOf, type Origins } from './origins.js';
 import { Refreshes } from './refreshes.js';
 
@@ -153,7 +152,6 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   assertFunction('refresh', settings.refresh);
   const refreshes = new Refreshes(settings);
   const bearer = new Bearer();
-  const optOuts = new OptOuts();
   /** By the call's record, which the calls that resume a download share. `null` marks the refresh's own request. */
   const sessions = new WeakMap<RetryRecord, CallSession | null>();
 
@@ -169,15 +167,12 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
 
   function onCallMade(start: CallStart): void {
     const session = sessionOf(start);
-    if (!session) return;
-    // `token()` or `account()` may be making this very call, and must not be asked again for it. `opt-outs.ts` says why.
-    const { isAsking, pendingAnswers } = refreshes.reader;
-    if (isAsking || (pendingAnswers > 0 && optOuts.isExpectedFor(start))) return;
-    readEarly(session, originsFor(settings, start), start.url, start.scope);
+    // `token()` or `account()` may be making this very call. Asking them again would never end.
+    if (session && !refreshes.reader.isAsking)
+      readEarly(session, originsFor(settings, start), start.url, start.scope);
   }
 
   const base = addOn('refreshAuth', (call) => {
-    optOuts.noteKeptAddOn(call.record);
     const session = sessionOf(call);
     return session ? middlewareFor(call, session, bearer) : [];
   });
