@@ -303,7 +303,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     }
   });
 
-  test.each([0, 5, 900])(
+  test.each([1, 20, 490])(
     'a tab that sees the stored token %i ms late does not refresh again',
     async (lag) => {
       fakePage();
@@ -323,23 +323,40 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     },
   );
 
+  const failingRefresh = () => sleep(100).then(() => Promise.reject(new Error('No refresh token')));
+
   test.each([
-    { where: 'in a page', setUp: fakePage, ending: 'succeeds', freeAt: 1100 },
-    { where: 'in a page', setUp: fakePage, ending: 'fails', freeAt: 100 },
-    { where: 'on a server', setUp() {}, ending: 'succeeds', freeAt: 100 },
+    { name: 'in a page', freeAt: 600 },
+    { name: 'in a page with a short timeout', options: { timeout: 800 }, freeAt: 180 },
+    { name: 'in a page with a cookie session', options: { token: undefined }, freeAt: 100 },
+    { name: 'in a page, if it fails', options: { refresh: failingRefresh }, status: 401, freeAt: 100 },
+    { name: 'on a server', isServer: true, freeAt: 100 },
   ])(
-    '$where, a refresh that $ending at 100 ms frees its calls then, and the lock at $freeAt ms',
-    async ({ setUp, ending, freeAt }) => {
-      setUp();
+    'a refresh of 100 ms frees its calls then, and the lock at $freeAt ms, $name',
+    async ({ isServer, options, status = 200, freeAt }) => {
+      if (!isServer) fakePage();
       const lock = mutex();
-      const refresh = () => sleep(100).then(() => Promise.reject(new Error('No refresh token')));
-      const { auth } = session({ lock, ...(ending === 'fails' && { refresh }) });
-      const { status } = await finish(connect(checkToken, { use: [auth] }).send(API));
-      expect(status).toBe(ending === 'fails' ? 401 : 200);
+      const { auth } = session({ lock, ...options });
+      const { send } = connect((_, number) => (number === 1 ? 401 : 200), { use: [auth] });
+      expect((await finish(send(API))).status).toBe(status);
       expect(performance.now()).toBe(100);
       expect(await finish(lock(() => performance.now()))).toBe(freeAt);
     },
   );
+
+  test('of five tabs, the four that skip the refresh pass the lock on at once, within a short timeout', async () => {
+    fakePage();
+    const [lock, onFailure] = [mutex(), jest.fn()];
+    const { state, refresh } = session();
+    const callFromNewTab = () => {
+      const { auth } = session({ token: () => state.token, refresh, lock, onFailure, timeout: 800 });
+      return connect(checkToken, { use: [auth] }).send(API);
+    };
+    expect(statuses(await finish(many(5, callFromNewTab)))).toEqual(Array(5).fill(200));
+    expect(performance.now()).toBe(180);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(onFailure).not.toHaveBeenCalled();
+  });
 
   test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {
     const late = session({ lock: (run) => sleep(2000).then(run), timeout: 1000 });

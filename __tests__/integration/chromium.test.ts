@@ -221,7 +221,7 @@ async function startSite(answer) {
 
 describe.each(['localStorage', 'a cookie'])('two tabs that keep the token in %s', (store) => {
   // A lock can reach the second tab before the stored token does. That is a race, so one round would seldom show it.
-  const ROUNDS = 10;
+  const ROUNDS = 15;
 
   function attach({ store, hasLock }) {
     const [read, write] =

@@ -34,10 +34,10 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** The loop has decided to retry. An entry point that objects cancels the scope. */
   beforeRetry?(): void;
 
-  /** `onRetry` has let the retry go, and its wait is about to start. */
+  /** `onRetry` has returned, and the wait before the retry is about to start. */
   noteRetry?(result: AttemptResult, delay: number): void;
 
-  /** The call gives up. If it is then cancelled, or its `onGiveUp` throws, this hears of a second reason. */
+  /** The call gives up. This is called again, with a new reason, if the call is then cancelled or `onGiveUp` throws. */
   noteGiveUp?(reason: StopReason): void;
 
   /** The error, or a promise of it, that this entry point gives for a cancelled call in place of the scope's own. */

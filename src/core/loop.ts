@@ -78,7 +78,7 @@ interface NextStep {
   readonly wait: Promise<void> | undefined;
 }
 
-/** Ends the call, or prepares its retry. It doesn't await the wait, so that a waiting call keeps no response. */
+/** Ends the call, or prepares its retry. It returns the wait as a promise, so that the response can be freed meanwhile. */
 async function applyDecision(call: Call, { result, delay, stopReason }: Decision): Promise<NextStep> {
   call.lastResult = result;
   if (delay === undefined) {

@@ -24,4 +24,5 @@ export {
   nothing as watchHttp2,
 };
 
+// A function whose callers need a value has a stub of its own.
 export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];

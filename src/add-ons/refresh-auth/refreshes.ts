@@ -1,11 +1,12 @@
 // What the calls of one add-on share: single-flight refreshes, cool-downs, and reports to `onFailure`.
 import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
-import { after, Clock, SECOND } from '../../core/time.js';
+import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
 import { ExpiringMap } from '../shared/lru.js';
 import { markExempt, notify } from '../shared/middleware.js';
 import { accountsDiffer, CredentialsReader, type Timestamp, type User } from './credentials.js';
+import { refreshUnderLock } from './lock.js';
 import type { Settings } from './options.js';
 
 /** How long a refresh is remembered after its end, for late 401s and for copies of its session. */
@@ -14,8 +15,6 @@ const MEMORY = 60 * SECOND;
 const COOL_DOWN = 5 * SECOND;
 /** How long after its timeout we take a refresh's own timer for lost. */
 const TIMER_MARGIN = 50;
-/** How long we allow for what one tab has stored to reach the others. */
-const STORAGE_LAG = SECOND;
 
 export class Refresh {
   /** Resolves when it has ended, however it ended. */
@@ -36,28 +35,6 @@ export class Refresh {
 }
 
 const keyOf = ({ token, account = '' }: User) => (token ? `token ${token}` : `account ${account}`);
-
-/**
- * Runs `refreshIfNeeded` under the user's lock. That function tells whether it refreshed.
- *
- * A browser passes a write to `localStorage` or `document.cookie` on to other tabs in the background, and a lock can get
- * there first. The next tab would then read the old tokens, and spend the refresh token a second time. So a page keeps the
- * lock for a moment after a refresh. Its own calls don't wait for that.
- */
-function refreshUnderLock(
-  lock: NonNullable<Settings['lock']>,
-  refreshIfNeeded: () => Promise<boolean>,
-): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    async function whileLocked(): Promise<void> {
-      const hasRefreshed = await refreshIfNeeded();
-      if (!hasRefreshed || !isPage()) return;
-      resolve(undefined);
-      await new Promise<void>((release) => after(STORAGE_LAG, release));
-    }
-    Promise.resolve(lock(whileLocked)).then(resolve, reject);
-  });
-}
 
 export class Refreshes {
   /** The signals that `refresh` was given. A request that has one is part of a refresh. */
@@ -165,7 +142,7 @@ export class Refreshes {
     this.signals.add(signal);
     if (!settings.lock) return settings.refresh({ signal, response });
 
-    return refreshUnderLock(settings.lock, async () => {
+    return refreshUnderLock(settings, async () => {
       // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
       const current = await reader.read(scope);
       const hasOtherToken = current.token !== undefined && current.token !== user.token;

@@ -60,7 +60,7 @@ export function send(instance: AxiosInstance, config: Config): Promise<Outcome> 
       request: [{ fulfilled: giveConfig, synchronous: true }],
       response: [{ fulfilled: (value) => pass({ value }), rejected: (error) => pass({ error }) }],
     };
-    // This counts only if the chain never got to `pass`. An answer that a wrapper has made up is not this request's.
+    // If the chain never got to `pass`, the attempt fails. A response that a wrapper has made up is not this request's.
     void settle(() => requestWithChain(instance, chain, target)).then(({ error }) =>
       resolve({ error: error ?? unsupportedAxios() }),
     );
