@@ -50,8 +50,8 @@ export interface RefreshAuthOptions<Response = AxiosResponse> {
    */
   origins?: readonly (string | URL)[] | undefined;
   /**
-   * Runs the refresh under a lock that other tabs or processes share. With `token`, a page keeps it for up to half a
-   * second longer, so that the other tabs see the new token.
+   * Runs the refresh under a lock that other tabs or processes share. With `token`, a page keeps it for a moment
+   * longer, so that the other tabs see the new token.
    * @default none
    * @example lock: (run) => navigator.locks.request('auth', run)
    */
