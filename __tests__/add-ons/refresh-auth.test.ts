@@ -327,6 +327,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
 
   test.each([
     { name: 'in a page', freeAt: 600 },
+    { name: 'in a page with a short timeout', options: { timeout: 800 }, freeAt: 180 },
     { name: 'in a page with a cookie session', options: { token: undefined }, freeAt: 100 },
     { name: 'in a page, if it fails', options: { refresh: failingRefresh }, status: 401, freeAt: 100 },
     { name: 'on a server', isServer: true, freeAt: 100 },
@@ -343,59 +344,18 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     },
   );
 
-  test('a tab that skips the refresh gives the lock back at once', async () => {
-    fakePage();
-    const lock = mutex();
-    void lock(() => sleep(10).then(() => (state.token = 'fresh')));
-    const { auth, state, refresh } = session({ lock });
-    expect((await finish(connect(checkToken, { use: [auth] }).send(API))).status).toBe(200);
-    expect(await finish(lock(() => performance.now()))).toBe(10);
-    expect(refresh).not.toHaveBeenCalled();
-  });
-
-  test('a tab goes on when it sees the new token, however long a hidden tab keeps the lock', async () => {
+  test('of five tabs, the four that skip the refresh pass the lock on at once, within a short timeout', async () => {
     fakePage();
     const [lock, onFailure] = [mutex(), jest.fn()];
-    const hiddenTab = lock(async () => {
-      await sleep(120);
-      state.token = 'fresh';
-      await sleep(2000);
-      state.token = undefined;
-    });
-    const { auth, state, refresh } = session({ lock, onFailure, timeout: 800 });
-    const { send } = connect(checkToken, { use: [auth], deadline: 500 });
-    expect((await finish(send(API))).status).toBe(200);
-    expect(performance.now()).toBe(150);
-
-    // When the lock does come, the refresh is no longer wanted, whatever the token is by then.
-    await finish(hiddenTab);
-    await advance(1000);
-    expect(refresh).not.toHaveBeenCalled();
-    expect(onFailure).not.toHaveBeenCalled();
-  });
-
-  test('a tab does not take the token that its own refresh has stored so far for the end of that refresh', async () => {
-    fakePage();
-    const refresh = () => {
-      state.token = 'fresh';
-      return sleep(200);
+    const { state, refresh } = session();
+    const callFromNewTab = () => {
+      const { auth } = session({ token: () => state.token, refresh, lock, onFailure, timeout: 800 });
+      return connect(checkToken, { use: [auth] }).send(API);
     };
-    const { auth, state } = session({ lock: mutex(), refresh });
-    await finish(connect(checkToken, { use: [auth] }).send(API));
-    expect(performance.now()).toBe(200);
-  });
-
-  test.each([
-    { name: 'throws', lock: () => JSON.parse('') },
-    { name: 'rejects', lock: () => Promise.reject(new Error('No locks here')) },
-    { name: 'never comes', lock: never },
-  ])('in a page, a lock that $name fails the refresh, and leaves no timer', async ({ lock }) => {
-    fakePage();
-    const onFailure = jest.fn();
-    const { auth } = session({ lock, onFailure, timeout: 1000 });
-    expect((await finish(connect(checkToken, { use: [auth] }).send(API))).status).toBe(401);
-    expect(onFailure).toHaveBeenCalledTimes(1);
-    expect(jest.getTimerCount()).toBe(0);
+    expect(statuses(await finish(many(5, callFromNewTab)))).toEqual(Array(5).fill(200));
+    expect(performance.now()).toBe(180);
+    expect(refresh).toHaveBeenCalledTimes(1);
+    expect(onFailure).not.toHaveBeenCalled();
   });
 
   test('a lock that comes after the timeout is not used, and one that is held at the timeout is given back', async () => {

@@ -5,7 +5,7 @@ import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
 import { ExpiringMap } from '../shared/lru.js';
 import { markExempt, notify } from '../shared/middleware.js';
-import { CredentialsReader, type Timestamp, type User } from './credentials.js';
+import { accountsDiffer, CredentialsReader, type Timestamp, type User } from './credentials.js';
 import { refreshUnderLock } from './lock.js';
 import type { Settings } from './options.js';
 
@@ -140,11 +140,18 @@ export class Refreshes {
     const { settings, reader } = this;
     const signal = markExempt(scope.signal);
     this.signals.add(signal);
-    const { lock, token } = settings;
-    const refresh = () => settings.refresh({ signal, response });
-    return lock
-      ? refreshUnderLock({ lock, refresh, user, usesToken: token !== undefined, reader, scope })
-      : refresh();
+    if (!settings.lock) return settings.refresh({ signal, response });
+
+    return refreshUnderLock(settings.lock, settings, async () => {
+      // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
+      const current = await reader.read(scope);
+      const hasOtherToken = current.token !== undefined && current.token !== user.token;
+      if (hasOtherToken || accountsDiffer(user, current) || reader.hasSignedOut(user, current)) return false;
+      scope.throwIfCancelled();
+      // At the timeout the lock is given back, even if the refresh hangs on.
+      await scope.race(settings.refresh({ signal, response }));
+      return true;
+    });
   }
 
   private get(key: string): Refresh | undefined {
