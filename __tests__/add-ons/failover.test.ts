@@ -316,6 +316,11 @@ describe('with axios', () => {
       { baseURL: A, url: '' },
       { baseURL: B, url: '' },
     ],
+    [{ baseURL: `${A}/v1` }, { baseURL: B, url: '/v1' }],
+    [
+      { baseURL: A, url: new URL(`${A}/v1/orders`) },
+      { baseURL: B, url: '/v1/orders' },
+    ],
   ])('for %j, per-attempt interceptors see %j, and hooks the original', async (config, moved) => {
     const onRetry = jest.fn();
     const look = jest.fn((config) => config);
@@ -326,6 +331,19 @@ describe('with axios', () => {
     expect(look.mock.calls[1][0]).toMatchObject(moved);
     expect(onRetry.mock.calls).toMatchObject([[{ config, delay: 0 }]]);
   });
+
+  test.each([
+    { url: '/v1/orders', mirror: `${B}/api/v1`, moved: { baseURL: `${B}/api/v1`, url: '/orders' } },
+    { url: '/v1/orders', mirror: `${B}/apiv1`, moved: { baseURL: `${B}/apiv1`, url: '/orders' } },
+    { url: '/v1/orders', mirror: `${B}/api/two`, moved: { baseURL: `${B}/api/two`, url: '/orders' } },
+  ])(
+    "a url that holds part of its endpoint's path is split anew for $mirror",
+    async ({ url, mirror, moved }) => {
+      const { api, sent } = scripted([503, 200], { use: [failover([`${A}/v1`, mirror])] });
+      await finish(api.get(url, { baseURL: A }));
+      expect(sent[1]).toMatchObject(moved);
+    },
+  );
 
   test('runWhen is asked about the endpoint that is chosen', async () => {
     const addSecret = (config) => {

@@ -80,6 +80,58 @@ test.each([
   );
 });
 
+describe('an onRetry that reads a body with an instance in it, and then waits,', () => {
+  class Address {
+    city = 'Oslo';
+  }
+
+  /** The body of the retry. The caller acts while the first attempt is under way, or while the hook waits. */
+  async function retriedBody({ duringAttempt, duringHook, afterWait }) {
+    const order = { note: 'first', address: new Address() };
+    async function onRetry({ config: { data } }) {
+      await sleep(100);
+      afterWait?.(data);
+    }
+    const readBody = (config) => (config.data ? config : undefined);
+    const { api, sent } = scripted([slow(503), 200], { onRetry }, (api) =>
+      api.interceptors.request.use(readBody),
+    );
+    const call = api.put('/orders/1', order);
+    await advance(10);
+    duringAttempt?.(order);
+    await advance(50);
+    duringHook?.(order);
+    await finish(call);
+    return JSON.parse(sent[1].data);
+  }
+  const moveTo = (city) => (order) => (order.address.city = city);
+
+  test('keeps an edit that it makes after the wait', async () => {
+    const body = await retriedBody({ afterWait: (order) => (order.note = 'second') });
+    expect(body).toEqual({ note: 'second', address: { city: 'Oslo' } });
+  });
+
+  test("doesn't pass on what the caller does to the instance meanwhile", async () => {
+    const body = await retriedBody({ duringHook: moveTo('Rome') });
+    expect(body).toEqual({ note: 'first', address: { city: 'Oslo' } });
+  });
+
+  test('keeps its late edit of the instance, if the caller had changed its own before', async () => {
+    const body = await retriedBody({ duringAttempt: moveTo('Rome'), afterWait: moveTo('Bern') });
+    expect(body).toEqual({ note: 'first', address: { city: 'Bern' } });
+  });
+});
+
+test('with a per-attempt response interceptor, a failure is no result to the hooks of a call that polls', async () => {
+  const [onRetry, shouldRetryResult] = [jest.fn(), jest.fn(() => false)];
+  const { api } = scripted([503, 200], { onRetry, shouldRetryResult }, (api) =>
+    api.interceptors.response.use((response) => response),
+  );
+  await finish(api.get('/'));
+  expect(events(onRetry)[0]).not.toHaveProperty('result');
+  expect(events(shouldRetryResult)).toMatchObject([{ status: 200 }]);
+});
+
 test('a success calls neither shouldRetry nor onGiveUp', async () => {
   const hook = jest.fn();
   await finish(scripted([200], { shouldRetry: hook, onGiveUp: hook, deadline: 99 }).api.get('/'));
