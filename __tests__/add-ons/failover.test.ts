@@ -332,16 +332,12 @@ describe('with axios', () => {
     expect(onRetry.mock.calls).toMatchObject([[{ config, delay: 0 }]]);
   });
 
-  test.each([
-    { url: '/v1/orders', mirror: `${B}/api/v1`, moved: { baseURL: `${B}/api/v1`, url: '/orders' } },
-    { url: '/v1/orders', mirror: `${B}/apiv1`, moved: { baseURL: `${B}/apiv1`, url: '/orders' } },
-    { url: '/v1/orders', mirror: `${B}/api/two`, moved: { baseURL: `${B}/api/two`, url: '/orders' } },
-  ])(
-    "a url that holds part of its endpoint's path is split anew for $mirror",
-    async ({ url, mirror, moved }) => {
+  test.each([`${B}/api/v1`, `${B}/apiv1`, `${B}/api/two`])(
+    "a url that holds part of its endpoint's path is split anew for %s",
+    async (mirror) => {
       const { api, sent } = scripted([503, 200], { use: [failover([`${A}/v1`, mirror])] });
-      await finish(api.get(url, { baseURL: A }));
-      expect(sent[1]).toMatchObject(moved);
+      await finish(api.get('/v1/orders', { baseURL: A }));
+      expect(sent[1]).toMatchObject({ baseURL: mirror, url: '/orders' });
     },
   );
 

@@ -23,7 +23,7 @@ import {
   useFakeClock,
   useTickingClock,
 } from '../support/clock';
-import { never, scripted, stopReason } from '../support/scripted';
+import { mutex, never, scripted, stopReason } from '../support/scripted';
 import { endless, reply, startServer } from '../support/server';
 
 const API = 'https://api.test';
@@ -36,16 +36,6 @@ function session(more) {
     state,
     refresh,
     auth: refreshAuth({ token: () => state.token, refresh, origins: [API], ...more }),
-  };
-}
-
-/** A lock that runs one function at a time, in order. */
-function mutex() {
-  let free = Promise.resolve();
-  return (run) => {
-    const running = free.then(run);
-    free = running.catch(() => {});
-    return running;
   };
 }
 

@@ -3,7 +3,7 @@ import axios from 'axios';
 import { many } from '../support/clients';
 import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
 import { examplesOf } from '../support/manual';
-import { scriptedAdapter } from '../support/scripted';
+import { mutex, scriptedAdapter } from '../support/scripted';
 
 const example = examplesOf('docs/refresh-auth.md');
 
@@ -90,8 +90,8 @@ example('fetchGrant', async (run) => {
 example('navigator.locks', async (run) => {
   const stored = new Map([['token', 'old']]);
   const localStorage = { getItem: (key) => stored.get(key), setItem: (key, value) => stored.set(key, value) };
-  let lastHolder = Promise.resolve();
-  const navigator = { locks: { request: (_, work) => (lastHolder = lastHolder.then(work)) } };
+  const lock = mutex();
+  const navigator = { locks: { request: (_, work) => lock(work) } };
   const tabs = [connect(issuesNew), connect(issuesNew)];
   for (const { api } of tabs) run({ api, localStorage, navigator });
   await finish(Promise.all(tabs.map(({ api }) => api.get('/'))));

@@ -52,3 +52,13 @@ export const flaky = (...errors) =>
   });
 
 export const errorWith = (properties) => Object.assign(new Error('failed'), properties);
+
+/** A lock that runs one function at a time, in order. */
+export function mutex() {
+  let free = Promise.resolve();
+  return (run) => {
+    const running = free.then(run);
+    free = running.catch(() => {});
+    return running;
+  };
+}
