@@ -1,12 +1,12 @@
-import { hasFailed, type Target } from '../core/attempt-result.js';
+import { hasFailed, stopReasonOf } from '../core/attempt-result.js';
 import { codeOf } from '../core/errors.js';
 import { readOptions, setUpError, type Rule } from '../core/options.js';
 import { asRecord, isFunction } from '../core/values.js';
-import type { HttpCall, HttpResult, RequestPlan, Send } from '../http/call.js';
+import type { HttpCall, PendingRequest, Send } from '../http/call.js';
+import type { HttpResult, Target } from '../http/result.js';
 import type { AddOn } from '../http/types.js';
 import { publicUrlOf } from '../http/url.js';
 import { addOn, ORDER } from './shared/middleware.js';
-import { axiosInstanceOf, sendFromMiddleware } from './shared/transport.js';
 import { absoluteOriginOf, splitUrl } from './shared/url-keys.js';
 
 type Attributes = Record<string, string | number>;
@@ -74,10 +74,11 @@ const requestAttributes = (target: Target): Attributes => ({
 });
 
 /** A short name for what went wrong, if anything did. An error's message may quote a URL, so it is never used. */
-function errorTypeOf({ status = 0, code, outcome, stopReason }: HttpResult): string | undefined {
+function errorTypeOf(result: HttpResult): string | undefined {
+  const { status = 0, code, outcome } = result;
   if (status >= 400) return String(status);
   // axios rejects a 304, and a request that its caller aborts. Neither is an error to the conventions.
-  if (status >= 300 || stopReason === 'aborted') return undefined;
+  if (status >= 300 || stopReasonOf(result) === 'aborted') return undefined;
   return hasFailed(outcome) ? (code ?? '_OTHER') : undefined;
 }
 
@@ -89,11 +90,11 @@ function markFailed(span: SpanLike, errorType: string): void {
 async function sendInSpan(
   span: SpanLike,
   call: HttpCall,
-  plan: RequestPlan,
+  pending: PendingRequest,
   next: Send,
 ): Promise<HttpResult> {
   try {
-    const result = await next(plan);
+    const result = await next(pending);
     const { target, status } = result;
     span.setAttributes({
       ...requestAttributes(target),
@@ -113,25 +114,24 @@ async function sendInSpan(
 function sendTraced(
   tracer: NonNullable<OpenTelemetryOptions['tracer']>,
   call: HttpCall,
-  plan: RequestPlan,
+  pending: PendingRequest,
   next: Send,
 ): Promise<HttpResult> {
-  const { method } = plan.target;
+  const { method } = pending.target;
   const name = KNOWN_METHODS.test(method) ? method.toUpperCase() : 'HTTP';
   // Unlike the call's own count, this goes on through a download that is resumed.
   const resendCount = call.record.attempts;
   const resends = resendCount > 0 && { 'http.request.resend_count': resendCount };
   // axios keeps a method in lower case, and sends it in capitals.
-  const sentMethod = axiosInstanceOf(call) ? method.toUpperCase() : method;
+  const sentMethod = call.entryPoint.name === 'axios' ? method.toUpperCase() : method;
   const original = name === 'HTTP' && { 'http.request.method_original': sentMethod };
-  sendFromMiddleware(call);
   const options = {
     kind: CLIENT,
-    attributes: { ...requestAttributes(plan.target), ...resends, ...original },
+    attributes: { ...requestAttributes(pending.target), ...resends, ...original },
   };
   // It returns what its callback returns.
   return tracer.startActiveSpan(name, options, (span) =>
-    sendInSpan(span, call, plan, next),
+    sendInSpan(span, call, pending, next),
   ) as Promise<HttpResult>;
 }
 
@@ -159,10 +159,10 @@ export function openTelemetry(options: OpenTelemetryOptions): AddOn {
     call.scope.onClose(() => {
       if (call.hasGivenUp) count(giveUps, String(call.record.state.stopReason));
     });
-    const send = (plan: RequestPlan, next: Send) => {
+    const send = (pending: PendingRequest, next: Send) => {
       const retried = call.lastResult;
       if (retried) count(retries, retried.code ?? String(retried.status));
-      return tracer ? sendTraced(tracer, call, plan, next) : next(plan);
+      return tracer ? sendTraced(tracer, call, pending, next) : next(pending);
     };
     return [{ order: ORDER.telemetry, send }];
   });

@@ -2,7 +2,8 @@ import type { AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
 import { WriteLog } from '../http/superseded.js';
 import { install } from './internals/install.js';
-import { RetryInterceptors } from './retry-interceptors.js';
+import { RetryInterceptors } from './plugin.js';
+import { beginCall } from './start.js';
 import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
 
 /** The options of the other axios plugins, and what to use in their place. */
@@ -42,6 +43,9 @@ export function attachRetry(api: AxiosLike, options?: AttachRetryOptions): Attac
     writeLog: new WriteLog(),
   };
   return {
-    detach: install(api, (interceptors, config) => new RetryInterceptors(client, interceptors, config)),
+    detach: install(
+      api,
+      (interceptors, config) => new RetryInterceptors(beginCall(client, interceptors, config)),
+    ),
   };
 }

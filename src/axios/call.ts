@@ -1,30 +1,39 @@
-import axios, { type AxiosInstance, type AxiosResponse } from 'axios';
-import { hasFailed, type AttemptResult, type Target } from '../core/attempt-result.js';
+import axios, { type AxiosInstance, type AxiosResponse, type CancelToken } from 'axios';
+import { hasFailed, unwrap, type AttemptResult, type Outcome } from '../core/attempt-result.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
-import { readOptions, timeLimit, unknownOption } from '../core/options.js';
-import { assertBounded } from '../core/policy.js';
-import { copyFields, getProperty } from '../core/values.js';
 import { errorWithinTick } from '../http/abort.js';
-import {
-  HttpCall,
-  type CallStart,
-  type HttpPolicy,
-  type HttpResult,
-  type RequestPlan,
-} from '../http/call.js';
-import { newKey } from '../http/idempotency.js';
-import { isRead } from '../http/methods.js';
+import { HttpCall, type CallStart, type HttpPolicy } from '../http/call.js';
 import { isAxiosCancel } from '../http/network-errors.js';
-import type { RetryRecord } from '../http/retry-record.js';
-import type { WriteLog } from '../http/superseded.js';
-import { AccountGuard } from './account-guard.js';
-import { AxiosAttempt, type AxiosCallContext } from './attempt.js';
+import type { Target } from '../http/result.js';
+import type { AccountGuard } from './account-guard.js';
 import { followToken } from './cancellation.js';
-import { asFlat, targetOf } from './config.js';
-import { SavedRequest } from './snapshot/saved-request.js';
+import { configHoldersOf, targetOf } from './config.js';
+import type { SavedRequest } from './saved-request/saved-request.js';
 import type { Config } from './types.js';
-import { editable, withKey, type UserInterceptors } from './user-interceptors.js';
+import { withKey, type UserInterceptors } from './user-interceptors.js';
+
+/** What the attempts of one request share, even those of a later call that resumes its download. */
+interface RequestContext {
+  readonly instance: AxiosInstance;
+  readonly interceptors: UserInterceptors;
+  readonly saved: SavedRequest;
+  /** The caller's own. */
+  readonly signal: Signal | undefined;
+  readonly cancelToken: CancelToken | undefined;
+  /** The URL for which each `runWhen` was first asked. */
+  readonly firstUrl: string;
+  /** The config that the per-call interceptors know, if there are any. */
+  readonly perCallConfig: Config | undefined;
+  /** Set for a write. */
+  readonly accountGuard: AccountGuard | undefined;
+  /** The first idempotency key that was sent, or the empty string. */
+  key: string;
+  /** The outcome of the attempt that the adapter has. After an abort, it has axios's own error. */
+  inFlight: Promise<Outcome> | undefined;
+  /** The last attempt's scope. It stays open through the wait, since a signal that an interceptor set can end that too. */
+  attemptScope: CancelScope | undefined;
+}
 
 /** One call through an axios instance. */
 export class AxiosCall extends HttpCall {
@@ -32,16 +41,11 @@ export class AxiosCall extends HttpCall {
 
   constructor(
     policy: HttpPolicy,
-    scope: CancelScope,
-    readonly context: AxiosCallContext,
-    record?: RetryRecord,
+    start: CallStart,
+    readonly context: RequestContext,
   ) {
-    super(policy, scope, record);
+    super(policy, start);
     this.signal = context.signal;
-  }
-
-  fork(policy: HttpPolicy, scope: CancelScope): AxiosCall {
-    return new AxiosCall(policy, scope, this.context, this.record);
   }
 
   target(): Target {
@@ -99,10 +103,16 @@ export class AxiosCall extends HttpCall {
     );
   }
 
-  protected async attempt(plan: RequestPlan): Promise<HttpResult> {
-    const attempt = new AxiosAttempt(this, this.context, plan);
-    if (this.policy.body) attempt.config.data = attempt.madeBody = await this.makeBody();
-    return attempt.sendAndClassify(attempt.prepare());
+  /** Ends the call. It returns or throws what the per-call response interceptors, and then the caller, get. */
+  deliver(outcome: Outcome): unknown {
+    const { perCallConfig } = this.context;
+    this.scope.close();
+    if (perCallConfig) restoreConfig(perCallConfig, configHoldersOf(outcome, this.record.state));
+    return unwrap(outcome);
+  }
+
+  protected fork(policy: HttpPolicy, start: CallStart): AxiosCall {
+    return new AxiosCall(policy, start, this.context);
   }
 
   /** The request, fit to be sent again as a new call. That call has this one's idempotency key. */
@@ -111,67 +121,11 @@ export class AxiosCall extends HttpCall {
   }
 }
 
-/** The per-request keys of retry-axios and axios-retry. Ignoring one could retry a request that asked not to be. */
-const FOREIGN_KEYS = ['raxConfig', 'axios-retry'];
-
-/** An axios instance that retries. */
-export interface Client {
-  readonly instance: AxiosInstance;
-  /** Checks the `retry` of a request, and lays it over the options of `attachRetry`. */
-  readonly policyFor: (retry: unknown) => HttpPolicy;
-  readonly writeLog: WriteLog;
-}
-
-/** axios merges a null over the instance's default, where we take it for "not set". */
-export const retryOptionOf = ({ instance }: Client, { retry }: Config): unknown =>
-  retry === null ? copyFields(instance.defaults).retry : retry;
-
-function policyOf(client: Client, config: Config): HttpPolicy {
-  const foreignKey = FOREIGN_KEYS.find((key) => key in config);
-  if (foreignKey)
-    throw unknownOption(foreignKey, 'retry, and check that no other retry plugin is on this instance');
-  const policy = client.policyFor(retryOptionOf(client, config));
-  if (policy.deadline <= 0) {
-    // In the instance's defaults it is for every call, so a 0 there was meant as "no limit". This throws for that.
-    readOptions(
-      {},
-      { deadline: getProperty(client.instance.defaults.retry, 'deadline') },
-      { deadline: timeLimit },
-    );
-  }
-  assertBounded(policy, config.signal ?? config.cancelToken);
-  return policy;
-}
-
-/** Makes the call for a config, and saves its request. It throws if the options are bad. */
-export function createCall(
-  client: Client,
-  interceptors: UserInterceptors,
-  given: Config,
-  { scope, record }: Pick<CallStart, 'scope' | 'record'>,
-): AxiosCall {
-  const config = asFlat(editable(given));
-  const policy = policyOf(client, config);
-  const { method, url } = targetOf(config);
-  // A per-call interceptor may match a response to its request by an object that it put on the config.
-  const saved = new SavedRequest(config, interceptors.hasPerCall);
-  withKey(saved.settings, newKey(policy, method, config.headers));
-  return new AxiosCall(
-    policy,
-    scope,
-    {
-      instance: client.instance,
-      interceptors,
-      saved,
-      signal: config.signal,
-      cancelToken: config.cancelToken,
-      firstUrl: url,
-      key: '',
-      accountGuard: isRead(method) ? undefined : new AccountGuard(),
-      handOver: undefined,
-      inFlight: undefined,
-      attemptScope: undefined,
-    },
-    record,
-  );
+/** Gives the caller's response or error the config object that the per-call interceptors know, as it was last sent. */
+function restoreConfig(known: Config, holders: { config: Config }[]): void {
+  const sent = holders[0]?.config;
+  if (!sent || !Object.isExtensible(known)) return;
+  for (const key in known) if (!(key in sent)) Reflect.deleteProperty(known, key);
+  Object.assign(known, sent);
+  for (const holder of holders) Reflect.set(holder, 'config', known);
 }

@@ -1,11 +1,10 @@
 // What can cancel an attempt through axios: a signal, a cancel token, the deadline and the timeout.
 import axios, { type AxiosError, type CancelToken } from 'axios';
-import type { Outcome } from '../core/attempt-result.js';
 import type { CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
 import { sharedListener } from '../core/listen.js';
+import type { Dispose } from '../core/time.js';
 import { isFunction } from '../core/values.js';
-import { errorWithinTick } from '../http/abort.js';
 import type { HttpCall } from '../http/call.js';
 import type { Config } from './types.js';
 
@@ -30,15 +29,26 @@ export function followToken(scope: CancelScope, token: CancelToken): void {
 export const obeysSignal = ({ adapter, env }: Config): boolean =>
   ![adapter, env?.fetch].flat().some(isFunction);
 
+/** What can cancel one attempt. */
+export interface AttemptScope {
+  /** The adapter gets its signal. */
+  readonly scope: CancelScope;
+  /** Stops the timer of our `timeout`. */
+  readonly stopTimeout: Dispose;
+  /** Until this is called, an abort of the attempt ends the whole call. */
+  readonly unlink: Dispose;
+}
+
 /**
- * A scope for one attempt, whose signal the adapter is to get. There is none if the caller's own signal and token are
+ * Opens the scope of one attempt, and starts its `timeout`. There is none if the caller's own signal and token are
  * all that can cancel the attempt, since the adapter has those.
  */
 export function openAttemptScope(
   call: HttpCall,
   callersToken: CancelToken | undefined,
-  { signal, cancelToken }: Config,
-): CancelScope | undefined {
+  config: Config,
+): AttemptScope | undefined {
+  const { signal, cancelToken } = config;
   const { deadline, timeout = Infinity } = call.policy;
   const hasOtherSignal = signal !== call.signal;
   const hasOtherToken = cancelToken !== callersToken;
@@ -54,22 +64,30 @@ export function openAttemptScope(
     });
   }
   if (cancelToken && hasOtherToken) followToken(scope, cancelToken);
-  return scope;
+  const unlink = endCallOnAbort(scope, call.scope);
+  return {
+    scope,
+    unlink,
+    stopTimeout: scope.startTimeout(timeout, () => axiosTimeoutError(config, timeout)),
+  };
+}
+
+export const endCallOnAbort = (attempt: CancelScope, call: CancelScope): Dispose =>
+  attempt.onCancel((cancellation) => {
+    if (cancellation.reason !== 'timeout') call.cancel(cancellation);
+  });
+
+/** Set if an attempt has timed out: by our `timeout`, or by an `AbortSignal.timeout` that an interceptor gave it. */
+export function timeoutOf(
+  attempt: AttemptScope | undefined,
+): { setBy: 'us'; error: AxiosError } | { setBy: 'interceptor' } | undefined {
+  const { reason, error } = attempt?.scope.cancellation ?? {};
+  if (reason !== 'timeout') return undefined;
+  return axios.isAxiosError(error) ? { setBy: 'us', error } : { setBy: 'interceptor' };
 }
 
 /** The error that axios gives for its own `timeout`. */
-export function axiosTimeoutError(config: Config, timeout: number): AxiosError {
+function axiosTimeoutError(config: Config, timeout: number): AxiosError {
   const code = config.transitional?.clarifyTimeoutError ? 'ETIMEDOUT' : 'ECONNABORTED';
   return new axios.AxiosError(config.timeoutErrorMessage ?? `timeout of ${timeout}ms exceeded`, code, config);
-}
-
-/** How an attempt ends. At its timeout that is an error, even if the adapter ignores the signal and goes on. */
-export function outcomeByTimeout(sending: Promise<Outcome>, scope: CancelScope): Promise<Outcome> {
-  return new Promise((resolve) => {
-    const stopListening = scope.onCancel(({ reason, error }) => {
-      if (reason === 'timeout')
-        void errorWithinTick(sending).then((ownError) => resolve({ error: ownError ?? error }));
-    });
-    void sending.then(resolve).then(stopListening);
-  });
 }

@@ -1,9 +1,10 @@
 // Reading and copying axios's configs.
 import axios, { type AxiosInstance } from 'axios';
-import { hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
+import { hasFailed, type Outcome } from '../core/attempt-result.js';
 import type { RetryState } from '../core/types.js';
 import { asRecord, copyFields, getProperty, isObject, setHidden, tryOrUndefined } from '../core/values.js';
 import { cloneData, deepClone, isLiteral, shallowClone } from '../http/clone.js';
+import type { Target } from '../http/result.js';
 import type { Config } from './types.js';
 
 /** Whether axios takes a `url` for a whole URL, and not for a path. */
@@ -24,10 +25,6 @@ function urlOf(config: Config): string {
 /** A request's URL with its query, unless a serializer throws. `getUri` copies what it is given, so it gets no body. */
 export const fullUrlOf = (instance: AxiosInstance, config: Config): string | undefined =>
   tryOrUndefined(() => instance.getUri({ ...config, data: undefined }));
-
-/** It may be a `URL` object, though axios's typings don't say so. */
-export const baseUrlOf = (instance: AxiosInstance | undefined): string | undefined =>
-  instance?.defaults.baseURL?.toString();
 
 export const targetOf = (config: Config): Target => ({
   method: config.method ?? 'get',

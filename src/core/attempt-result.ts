@@ -28,13 +28,18 @@ export async function settle(run: () => unknown): Promise<Outcome> {
   }
 }
 
-/** Where an attempt went. */
-export interface Target {
-  readonly method: string;
-  readonly url: string;
-  /** A Unix socket, which is the real server whatever the URL says. */
-  readonly socketPath?: string | undefined;
-}
+/** How a call goes on after an attempt, in place of the usual backoff and retry. */
+export type NextStep =
+  /** The call ends here, however the attempt is classified. */
+  | { readonly action: 'stop'; readonly reason: StopReason }
+  /** The request is sent again at once, with new credentials. That uses no retry. */
+  | { readonly action: 'replay' }
+  /** The request is sent at once to another server, which the log calls `endpoint`. That uses no retry. */
+  | { readonly action: 'move'; readonly endpoint: string }
+  /** The retry waits for `delay`, in place of the backoff and the server's wait. In a cool-down, other calls wait too. */
+  | { readonly action: 'wait'; readonly delay: number; readonly isCoolDown: boolean };
+
+export const stopWith = (reason: StopReason): NextStep => ({ action: 'stop', reason });
 
 /** The facts about one attempt, and all that the loop knows of it. An add-on that disagrees returns a new result. */
 export interface AttemptResult {
@@ -49,10 +54,6 @@ export interface AttemptResult {
   readonly isFinal?: boolean | undefined;
   /** The answer once they have been asked. It is set so that nobody asks them twice. */
   readonly isTransient?: boolean | undefined;
-  /** The attempt failed, and a response interceptor turned that into a success. */
-  readonly wasRecovered?: boolean | undefined;
-  /** The call ends here for this reason, whatever the kind. */
-  readonly stopReason?: StopReason | undefined;
 
   /** Applying it twice is harmless. This, or `wasNotApplied`, makes an attempt safe to repeat. */
   readonly isIdempotent?: boolean | undefined;
@@ -63,39 +64,27 @@ export interface AttemptResult {
 
   /** The wait that the server asked for. */
   readonly retryAfter?: number | undefined;
-  /** The wait before the next attempt, in place of the backoff and the server's wait. */
-  readonly delay?: number | undefined;
-  /** How long other calls to this server are paused because of this attempt's 429. */
-  readonly coolDown?: number | undefined;
-  /** What the next attempt will have that this one lacked. With a remedy, it needs no wait and uses no retry. */
-  readonly remedy?: 'other-endpoint' | 'new-credentials' | undefined;
-  /** Which other endpoint, for the log. */
-  readonly nextEndpoint?: string | undefined;
+  readonly next?: NextStep | undefined;
 
-  readonly target?: Target | undefined;
-  /** It was stopped before anything was sent. */
-  readonly isUnsent?: boolean | undefined;
   /** The server's response, if there was one. */
   readonly response?: unknown;
-  /** A copy of it from before any response interceptors ran, since they may edit it in place. */
-  readonly rawResponse?: unknown;
   readonly status?: number | undefined;
-  /** The body of axios's response as the adapter gave it, if that is a stream. */
-  readonly stream?: object | undefined;
   /** A short name for a failure that no status explains. */
   readonly code?: string | undefined;
-  /** The response is a 429, or means the same. */
-  readonly isRateLimited?: boolean | undefined;
-  /** What the user's `idempotent` option said of the request. */
-  readonly declaredIdempotent?: boolean | undefined;
-  /** Whether the response is to this very request and not to a redirect of it, as far as the transport shows. */
-  readonly wasNotRedirected?: (() => boolean) | undefined;
 
   /** Frees what a discarded outcome holds, such as a socket. */
   readonly release?: ((options?: { readonly unlessBeingRead: boolean }) => void) | undefined;
   /** Undoes whatever protected the outcome from the hooks, before it is delivered. */
   readonly beforeDelivery?: (() => void) | undefined;
 }
+
+/** Why a result ends its call, if it says that it does. */
+export const stopReasonOf = ({ next }: AttemptResult): StopReason | undefined =>
+  next?.action === 'stop' ? next.reason : undefined;
+
+/** Whether the next attempt will have what this one lacked, so that it needs no wait and uses no retry. */
+export const repeatsAtOnce = ({ next }: AttemptResult): boolean =>
+  next?.action === 'replay' || next?.action === 'move';
 
 /** Whether the server did its job. Such an attempt is retried only by a call that polls. */
 export const isSuccess = ({ kind, status = 0 }: AttemptResult): boolean => kind === 'success' && status < 300;

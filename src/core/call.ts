@@ -1,4 +1,4 @@
-import type { AttemptResult, Target } from './attempt-result.js';
+import type { AttemptResult, Outcome } from './attempt-result.js';
 import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
 import type { StopReason } from './types.js';
@@ -7,7 +7,7 @@ import type { StopReason } from './types.js';
 export class Call<CallPolicy extends Policy = Policy> {
   /** The attempts that have started, since the count was last restarted. */
   attempts = 0;
-  /** The retries that are used up. An attempt that has a `remedy` uses none. */
+  /** The retries that are used up. A replay uses none, and nor does a move to another server. */
   retriesUsed = 0;
   /** How long the call has paused for a browser that is offline. */
   timeOffline = 0;
@@ -22,11 +22,8 @@ export class Call<CallPolicy extends Policy = Policy> {
     readonly scope: CancelScope,
   ) {}
 
-  /** Where an HTTP call's request goes. */
-  target?(): Target;
-
   /** What a log line begins with, to say where the latest attempt went. */
-  logPrefix?(): string;
+  logLabel?(): string;
 
   /** What this entry point adds to an event. */
   eventFields?(result: AttemptResult): object;
@@ -42,6 +39,14 @@ export class Call<CallPolicy extends Policy = Policy> {
 
   /** The error, or a promise of it, that this entry point gives for a cancelled call in place of the scope's own. */
   cancelError?(cancellation: Cancellation): unknown;
+
+  /** Whether the `retryAfter` option is to be asked about a transient attempt. */
+  mayHaveServerWait?(result: AttemptResult): boolean;
+
+  /** A result without its response, which can hold a large body. */
+  summaryOf({ kind, status, code, next }: AttemptResult, outcome: Outcome): AttemptResult {
+    return { kind, status, code, next, outcome };
+  }
 
   /** It throws if the call has been cancelled, so that no attempt starts after that. */
   startAttempt(): void {

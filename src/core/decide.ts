@@ -1,5 +1,5 @@
 // The four questions of docs/rules.md. The first no ends the call.
-import { settle, type AttemptResult } from './attempt-result.js';
+import { repeatsAtOnce, settle, type AttemptResult } from './attempt-result.js';
 import { backoff, spread } from './backoff.js';
 import type { Call } from './call.js';
 import { eventFor } from './hooks.js';
@@ -21,7 +21,7 @@ export const stopAt = (result: AttemptResult, stopReason?: StopReason): Decision
 });
 
 export async function decide(call: Call, attempted: AttemptResult): Promise<Decision> {
-  if (attempted.stopReason) return stopAt(attempted, attempted.stopReason);
+  if (attempted.next?.action === 'stop') return stopAt(attempted, attempted.next.reason);
   if (attempted.kind === 'success' && !call.policy.shouldRetryResult) return stopAt(attempted);
   const result = await askHooks(call, attempted);
   const stop = (stopReason: StopReason) => stopAt(result, stopReason);
@@ -42,8 +42,7 @@ export async function askHooks<Result extends AttemptResult>(call: Call, result:
     isTransient: await isTransient(call, result),
   });
   const { retryAfter: hook } = call.policy;
-  // Only an HTTP attempt has a target. Without a response, its server has asked for nothing.
-  if (!hook || !asked.isTransient || (asked.target && !asked.status)) return asked;
+  if (!hook || !asked.isTransient || call.mayHaveServerWait?.(asked) === false) return asked;
 
   const answer = (await call.scope.race(settle(() => hook(eventFor(call, asked))))).value ?? NaN;
   if (typeof answer !== 'number') throw badValue('retryAfter()', 'milliseconds or undefined', answer);
@@ -67,14 +66,15 @@ async function isTransient(call: Call, result: AttemptResult): Promise<boolean> 
 /** The wait before the next attempt, or why there is no room for one. */
 function nextDelay(call: Call, result: AttemptResult): number | StopReason {
   const { policy, scope, retriesUsed } = call;
-  const { retryAfter = 0, delay } = result;
-  if (result.remedy) return 0;
+  const { retryAfter = 0, next } = result;
+  if (repeatsAtOnce(result)) return 0;
   if (retriesUsed >= policy.retries) return 'retries-exhausted';
   if (retryAfter > policy.maxRetryAfter) return 'retry-after-too-long';
+  if (next?.action === 'wait') return next.delay < scope.remaining ? next.delay : 'deadline';
 
   const event = () => eventFor(call, result);
-  const shortest = delay ?? Math.max(backoff(policy, retriesUsed + 1, Math.random(), event), retryAfter);
+  const shortest = Math.max(backoff(policy, retriesUsed + 1, Math.random(), event), retryAfter);
   if (shortest >= scope.remaining) return 'deadline';
-  const preferred = delay ?? Math.max(shortest, spread(policy, retryAfter, Math.random()));
+  const preferred = Math.max(shortest, spread(policy, retryAfter, Math.random()));
   return preferred < scope.remaining ? preferred : shortest;
 }

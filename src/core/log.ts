@@ -4,10 +4,11 @@ import type { Call } from './call.js';
 import type { StopReason } from './types.js';
 
 const MAX_CAUSE_LENGTH = 60;
+const MAX_URL_LENGTH = 200;
 
 /** Parts of the line come from users and servers, so only printable ASCII is let through. */
 function lineFor(call: Call, { status, code, kind }: AttemptResult, next: string): string {
-  const prefix = call.logPrefix?.() ?? '';
+  const prefix = call.logLabel ? `${call.logLabel().slice(0, MAX_URL_LENGTH)}: ` : '';
   const cause =
     [status, code].filter(Boolean).join(' and ') || (kind === 'success' ? 'a result to retry' : 'an error');
   const line = `${prefix}attempt ${call.attempts} got ${cause.slice(0, MAX_CAUSE_LENGTH)}; ${next}`;
@@ -15,9 +16,10 @@ function lineFor(call: Call, { status, code, kind }: AttemptResult, next: string
 }
 
 export function retryLine(call: Call, result: AttemptResult, delay: number): string {
-  const { nextEndpoint } = result;
-  const next = nextEndpoint ? `at ${nextEndpoint}` : `in ${Math.round(delay)} ms`;
-  return lineFor(call, result, `retrying ${next}`);
+  const { next } = result;
+  const detail =
+    next?.action === 'move' ? `at ${next.endpoint.slice(0, MAX_URL_LENGTH)}` : `in ${Math.round(delay)} ms`;
+  return lineFor(call, result, `retrying ${detail}`);
 }
 
 export const giveUpLine = (call: Call, result: AttemptResult, reason: StopReason): string =>

@@ -3,6 +3,7 @@ import {
   errorOrValue,
   hasFailed,
   isSuccess,
+  repeatsAtOnce,
   settle,
   type AttemptResult,
   type Outcome,
@@ -45,23 +46,10 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
     return await endAfterThrow(call, thrown);
   } finally {
     // A delivered stream may keep the call alive, and must not be kept alive by it.
-    call.lastResult &&= summaryOf(call.lastResult, {});
+    call.lastResult &&= call.summaryOf(call.lastResult, {});
     scope.close();
   }
 }
-
-/** A result without its response, which can hold a large body. */
-const summaryOf = (
-  { kind, target, status, code, remedy }: AttemptResult,
-  outcome: Outcome,
-): AttemptResult => ({
-  kind,
-  target,
-  status,
-  code,
-  remedy,
-  outcome,
-});
 
 async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Decision> {
   // Every `await` takes a tick, and without us the request would leave in this one. So we await only a real pause.
@@ -73,13 +61,13 @@ async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Decision>
 }
 
 /** Either how the call has ended, or the wait before its next attempt. */
-interface NextStep {
+interface EndOrWait {
   readonly outcome: Outcome | undefined;
   readonly wait: Promise<void> | undefined;
 }
 
 /** Ends the call, or prepares its retry. It returns the wait as a promise, so that the response can be freed meanwhile. */
-async function applyDecision(call: Call, { result, delay, stopReason }: Decision): Promise<NextStep> {
+async function applyDecision(call: Call, { result, delay, stopReason }: Decision): Promise<EndOrWait> {
   call.lastResult = result;
   if (delay === undefined) {
     if (stopReason) await giveUp(call, result, stopReason);
@@ -94,11 +82,11 @@ async function applyDecision(call: Call, { result, delay, stopReason }: Decision
 
   writeLog(call, () => retryLine(call, result, delay));
   const { outcome, status } = result;
-  if (!result.remedy) call.retriesUsed += 1;
+  if (!repeatsAtOnce(result)) call.retriesUsed += 1;
   call.noteRetry?.(result, delay);
   result.release?.();
   // Only the deadline's error has a use for the outcome.
-  call.lastResult = summaryOf(result, call.policy.deadline < Infinity ? outcome : {});
+  call.lastResult = call.summaryOf(result, call.policy.deadline < Infinity ? outcome : {});
   return { outcome: undefined, wait: sleep(call.scope, delay, !status && hasFailed(outcome)) };
 }
 

@@ -58,9 +58,6 @@ export const commonRules: Rules = {
   },
 };
 
-/** The rules of `NetworkOptions`, but for `statusCodes`. */
-export const networkRules: Rules = { retryAfter: callback, maxRetryAfter: duration, waitForOnline: duration };
-
 /** Refuses a call that nothing could ever end. */
 export function assertBounded(policy: Policy, signal: unknown): void {
   if (policy.retries === Infinity && policy.deadline === Infinity && !signal) {

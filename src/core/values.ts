@@ -30,9 +30,9 @@ export const isPromiseLike = (value: unknown): value is PromiseLike<unknown> =>
   isFunction(asRecord<'then'>(value).then);
 
 /** Calls `next` with a value once that is there. Unlike `await`, it takes no tick if the value isn't a promise. */
-export const andThen = <Result>(
-  value: unknown,
-  next: (value: unknown) => Result | Promise<Result>,
+export const andThen = <Value, Result>(
+  value: Value | PromiseLike<Value>,
+  next: (value: Value) => Result | Promise<Result>,
 ): Result | Promise<Result> => (isPromiseLike(value) ? Promise.resolve(value).then(next) : next(value));
 
 /** What a function returns, or `undefined` if it throws. */

@@ -1,11 +1,13 @@
 // The result of one attempt through fetch.
-import { hasFailed, type Outcome, type Target } from '../core/attempt-result.js';
+import { hasFailed, type Outcome } from '../core/attempt-result.js';
 import { codeOf, readError } from '../core/errors.js';
 import { hasHooks } from '../core/policy.js';
-import type { HttpPolicy, HttpResult } from '../http/call.js';
+import type { HttpPolicy } from '../http/call.js';
 import { UNAUTHORIZED, withIdempotency, type Sent } from '../http/idempotency.js';
 import { isTransientTransport } from '../http/network-errors.js';
+import { lastHopOf } from '../http/redirects.js';
 import { classifyResponse, responseFields } from '../http/response.js';
+import type { HttpResult, Target } from '../http/result.js';
 import type { Classification } from '../http/status.js';
 import { release } from '../http/streams.js';
 import { isSameUrl } from '../http/url.js';
@@ -39,12 +41,14 @@ export function resultOf(outcome: Outcome, policy: HttpPolicy, attempted: Attemp
 
   // fetch resolves with nothing but a response.
   const response = outcome.value as Response;
-  const wasNotRedirected = () => !response.redirected && isSameUrl(response.url, target.url);
+  const lastHop = lastHopOf(response);
+  const wasNotRedirected = () => !lastHop.isRedirect && isSameUrl(lastHop.url, target.url);
   const fields = responseFields(response, hasHooks(policy));
   return {
     ...withIdempotency(policy, attempted, classifyResponse(response, policy)),
     ...fields,
     target,
+    lastHop,
     wasNotRedirected,
     wasNotApplied:
       response.status === UNAUTHORIZED

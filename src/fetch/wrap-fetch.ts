@@ -4,8 +4,11 @@ import { addCallerStack } from '../core/errors.js';
 import { assertFunction, setUpError } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { isFunction } from '../core/values.js';
+import { tellAddOns, type CallStart } from '../http/call.js';
 import { readClientOptions } from '../http/options.js';
+import { RetryRecord } from '../http/retry-record.js';
 import { WriteLog } from '../http/superseded.js';
+import { sendAttempt } from './attempt.js';
 import { FetchCall } from './call.js';
 import { readInit, SavedFetch } from './saved-request.js';
 import type { Fetch, RetryingFetch, RetryRequestInit, WrapFetchOptions } from './types.js';
@@ -51,14 +54,17 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const { retry, ...init } = readInit(options ?? {});
     const policy = policyFor(retry);
     const saved = new SavedFetch(input, init, policy);
-    const call = new FetchCall(policy, given ?? callGlobalFetch, saved, new CancelScope());
+    const start: CallStart = {
+      entryPoint: { name: 'fetch', init },
+      record: new RetryRecord(),
+      scope: new CancelScope(),
+    };
+    const call = new FetchCall(policy, start, given ?? callGlobalFetch, saved);
     try {
       assertBounded(policy, saved.signal);
       call.pageWrite = writeLog.begin(saved.method, call.scope);
-      const { record, scope, signal } = call;
-      for (const addOn of policy.use)
-        addOn.onCallMade?.({ record, scope, signal, policy, url: saved.url, baseUrl: undefined });
-      const outcome = await call.start().run();
+      tellAddOns({ policy, signal: saved.signal, url: saved.url, ...start });
+      const outcome = await call.start().run(sendAttempt);
       addCallerStack(outcome.error);
       // The loop resolves with what an attempt resolved with.
       return unwrap(outcome) as Response;

@@ -1,10 +1,10 @@
 import { hasFailed, type AttemptResult, type Outcome } from '../core/attempt-result.js';
 import type { CancelScope } from '../core/cancel-scope.js';
 import { assertFunction, readOptions, type Rules } from '../core/options.js';
-import { defaults, hasHooks, networkRules } from '../core/policy.js';
+import { defaults, hasHooks } from '../core/policy.js';
 import { keepAbortLinked } from '../http/abort.js';
 import { classifyResponse, isResponse, responseFields } from '../http/response.js';
-import { statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
+import { networkRules, TRANSIENT_STATUSES } from '../http/status.js';
 import { classifyThrown, streamIn } from './classify.js';
 import { attemptFunction, functionRules, runAttempts, type FunctionPolicy } from './run.js';
 import type { AttemptContext, RetryOptions } from './types.js';
@@ -17,7 +17,6 @@ const retryDefaults: RetryPolicy = { ...defaults, statusCodes: TRANSIENT_STATUSE
 
 const rules: Rules = {
   ...functionRules,
-  statusCodes: statusCodesRule,
   ...networkRules,
   // The options of p-retry, and what to use in their place.
   minTimeout: 'delay',

@@ -1,9 +1,9 @@
 // Whether an HTTP request is safe to repeat.
-import type { AttemptResult } from '../core/attempt-result.js';
 import { badValue } from '../core/options.js';
 import type { HttpPolicy } from './call.js';
 import { isHeaderText, readHeader } from './headers.js';
 import { isSafeMethod } from './methods.js';
+import type { HttpResult } from './result.js';
 import type { Classification } from './status.js';
 
 export const KEY_HEADER = 'Idempotency-Key';
@@ -50,7 +50,7 @@ export function withIdempotency(
   policy: HttpPolicy,
   sent: Sent,
   classification: Classification,
-): Classification & Pick<AttemptResult, 'isIdempotent' | 'declaredIdempotent'> {
+): Classification & Pick<HttpResult, 'isIdempotent' | 'declaredIdempotent'> {
   const { method, hasKey, isRepeat, declaredIdempotent } = sent;
   const { kind, status, serverAdvice } = classification;
   // A 409 to a repeat with a key means that the server is still working on the attempt before it.

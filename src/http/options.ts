@@ -1,9 +1,9 @@
 import { badValue, callback, readOptions, timeLimit, type Rule, type Rules } from '../core/options.js';
-import { commonRules, defaults, IDEMPOTENT_ADVICE, networkRules } from '../core/policy.js';
+import { commonRules, defaults, IDEMPOTENT_ADVICE } from '../core/policy.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
 import type { HttpPolicy, SendWrapper } from './call.js';
 import { IDEMPOTENT_METHODS, methodsRule } from './methods.js';
-import { statusCodesRule, TRANSIENT_STATUSES } from './status.js';
+import { networkRules, TRANSIENT_STATUSES } from './status.js';
 
 const flagOrCallback: Rule = {
   accepts: (value) => typeof value === 'boolean' || isFunction(value),
@@ -26,7 +26,6 @@ const httpDefaults: HttpPolicy = {
 
 const httpRules: Rules = {
   ...commonRules,
-  statusCodes: statusCodesRule,
   ...networkRules,
   methods: methodsRule,
   idempotent: flagOrCallback,

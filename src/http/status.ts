@@ -1,22 +1,27 @@
 import type { AttemptResult } from '../core/attempt-result.js';
-import { isBetween, type Rule } from '../core/options.js';
+import { callback, duration, isBetween, type Rules } from '../core/options.js';
 import { readHeader } from './headers.js';
 import { parseRetryAfter, quotaReset, remainingQuota } from './retry-after.js';
 
 /** After the standard ones come Cloudflare's, for an origin that is down or slow, and Anthropic's "overloaded". */
 export const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529];
 
-export const statusCodesRule: Rule = {
-  accepts: (value) =>
-    Array.isArray(value) && value.every((code) => Number.isInteger(code) && isBetween(code, 100, 999)),
-  expected: 'an array of HTTP statuses',
+/** The rules of `NetworkOptions`. */
+export const networkRules: Rules = {
+  statusCodes: {
+    accepts: (value) =>
+      Array.isArray(value) && value.every((code) => Number.isInteger(code) && isBetween(code, 100, 999)),
+    expected: 'an array of HTTP statuses',
+  },
+  retryAfter: callback,
+  maxRetryAfter: duration,
+  waitForOnline: duration,
 };
 
 /** What an attempt's response, or its lack of one, says by itself. */
-export interface Classification extends Pick<
-  AttemptResult,
-  'kind' | 'status' | 'code' | 'retryAfter' | 'isRateLimited'
-> {
+export interface Classification extends Pick<AttemptResult, 'kind' | 'status' | 'code' | 'retryAfter'> {
+  /** The response is a 429, or means the same. */
+  readonly isRateLimited?: boolean | undefined;
   /** What the server's `x-should-retry` header says. */
   readonly serverAdvice?: boolean | undefined;
 }

@@ -22,6 +22,3 @@ export const withoutQuery = (url: string): string => url.replace(/[?#].*/s, '');
 
 /** The URL as a log may show it: no credentials, query string or fragment. */
 export const publicUrlOf = (url: string): string => withoutQuery(url.replace(CREDENTIALS, '$1'));
-
-/** How much of a request's method and URL a log line shows. */
-export const MAX_LABEL_LENGTH = 200;

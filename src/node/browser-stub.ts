@@ -17,6 +17,7 @@ export {
   nothing as isDirectClientError,
   nothing as isNodeForm,
   nothing as isPermanentNodeError,
+  nothing as lastHopOnNode,
   nothing as neverConnected,
   nothing as nodeShowsNoRedirect,
   nothing as skipMemo,

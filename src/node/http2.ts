@@ -7,7 +7,7 @@ import { nodeRequestOf } from './request.js';
 /** One attempt over HTTP/2. */
 export interface Http2Watch {
   /** Settings to send the attempt with. */
-  readonly overrides: object;
+  readonly settings: object;
   /** The error for a response whose body is truncated, or nothing if it is whole. */
   errorFor(response: unknown): Error | undefined;
 }
@@ -37,7 +37,7 @@ export function watchHttp2(
   const lostConnections = state.history.filter(({ code }) => code).length;
 
   return {
-    overrides: {
+    settings: {
       ...(isBuffered && { onDownloadProgress }),
       ...(lostConnections > 0 && { http2Options: { ...asRecord(http2Options), lostConnections } }),
     },

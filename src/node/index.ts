@@ -9,4 +9,4 @@ export {
 export { canCloneNodeForm, cloneNodeForm, isNodeForm, streamsInNodeForm } from './form-data.js';
 export { skipMemo } from './next-js.js';
 export { watchHttp2, type Http2Watch } from './http2.js';
-export { closeConnection, dropStaleConnections, endUnfinishedUpload } from './request.js';
+export { closeConnection, dropStaleConnections, endUnfinishedUpload, lastHopOnNode } from './request.js';

@@ -68,6 +68,14 @@ export function redirectsOf(value: unknown): number | undefined {
   return (request._redirectable ?? request)._redirectCount;
 }
 
+/** The last hop of a request, if that is one of Node's. Its shape is that of `LastHop` in `http/redirects.ts`. */
+export function lastHopOnNode(value: unknown): { url: string; isRedirect: boolean | undefined } | undefined {
+  const request = nodeRequestOf(value);
+  const redirects = redirectsOf(value);
+  const isRedirect = redirects === undefined ? undefined : redirects > 0;
+  return request && { url: asString(request.res?.responseUrl), isRedirect };
+}
+
 /** Closes the connection. Under `maxContentLength` a response's stream is a wrapper, and closing that isn't enough. */
 export function closeConnection(value: unknown): void {
   const request = nodeRequestOf(value);

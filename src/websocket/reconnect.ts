@@ -2,12 +2,12 @@ import type { AttemptResult } from '../core/attempt-result.js';
 import { restartCount, type Call } from '../core/call.js';
 import { addCause } from '../core/errors.js';
 import { assertFunction, duration, readOptions, timeLimit, type Rules } from '../core/options.js';
-import { defaults, networkRules } from '../core/policy.js';
+import { defaults } from '../core/policy.js';
 import { classifyThrown } from '../function/classify.js';
 import { functionRules, runAttempts, type FunctionPolicy } from '../function/run.js';
 import type { AttemptContext } from '../function/types.js';
 import { hasPermanentCause } from '../http/network-errors.js';
-import { classifyStatus, statusCodesRule, TRANSIENT_STATUSES } from '../http/status.js';
+import { classifyStatus, networkRules, TRANSIENT_STATUSES } from '../http/status.js';
 import { ABNORMAL, Connection, NORMAL, type ConnectionResult } from './connection.js';
 import type { WebSocketClose, WebSocketLike, WebSocketOptions } from './types.js';
 
@@ -28,7 +28,6 @@ const socketDefaults: WebSocketPolicy = {
 
 const rules: Rules = {
   ...functionRules,
-  statusCodes: statusCodesRule,
   ...networkRules,
   idleTimeout: timeLimit,
   minUptime: duration,
@@ -60,7 +59,10 @@ function classify(ended: ConnectionResult, { statusCodes }: WebSocketPolicy): At
   const facts = { outcome: { error: errorFor(ended) }, isIdempotent: true };
   if (response) return { ...facts, ...classifyStatus(response.status, response.headers, statusCodes) };
   // The silence was a wait already, so no backoff follows it.
-  if (wasIdle) return { ...facts, kind: 'transient', code: 'TimeoutError', delay: 0 };
+  if (wasIdle) {
+    const next = { action: 'wait', delay: 0, isCoolDown: false } as const;
+    return { ...facts, kind: 'transient', code: 'TimeoutError', next };
+  }
   const isTransient =
     uptime === undefined
       ? code !== BAD_CERTIFICATE && !hasPermanentCause(cause)

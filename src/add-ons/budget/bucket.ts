@@ -2,9 +2,9 @@ import { Clock, SECOND, Timer, type Dispose } from '../../core/time.js';
 import type { Budget } from '../../core/types.js';
 import { Queue, TIMER_SLACK } from '../shared/queue.js';
 
-/** What one attempt showed about its server. */
+/** How one attempt ended. Only a transient failure counts as a failure here. */
 export interface Sample {
-  readonly hasFailed: boolean;
+  readonly isTransient: boolean;
   readonly isFirstAttempt: boolean;
   readonly duration: number;
 }
@@ -51,11 +51,11 @@ export class Bucket {
     return this.failuresInARow === 0 && this.tokens >= this.settings.capacity && !this.queue.first;
   }
 
-  record({ hasFailed, isFirstAttempt, duration }: Sample): void {
+  record({ isTransient, isFirstAttempt, duration }: Sample): void {
     const now = this.clock.now();
     this.lastActivityAt = now;
-    this.failuresInARow = hasFailed ? this.failuresInARow + 1 : 0;
-    if (hasFailed) {
+    this.failuresInARow = isTransient ? this.failuresInARow + 1 : 0;
+    if (isTransient) {
       this.lastFailureSentAt = Math.max(this.lastFailureSentAt, now - duration);
       const usual = Math.max(this.usualFailureTime ?? duration, 1);
       this.usualFailureTime = usual * (1 + MEDIAN_STEP * Math.sign(duration - usual));

@@ -1,16 +1,18 @@
 // `createBudget`. It wraps each iteration of the loop: it records how the attempt ended in a token bucket (`bucket.ts`),
 // and makes a retry that finds no token wait (`held-retry.ts`).
-import { isSuccess, type AttemptResult, type Target } from '../../core/attempt-result.js';
+import { isSuccess, repeatsAtOnce, stopReasonOf } from '../../core/attempt-result.js';
 import type { Call } from '../../core/call.js';
 import { stopAt, type Decision } from '../../core/decide.js';
 import type { Iteration, IterationWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
 import { SECOND, Timer, type Dispose } from '../../core/time.js';
 import type { Budget } from '../../core/types.js';
-import { LruMap } from '../shared/lru.js';
+import type { HttpCall } from '../../http/call.js';
+import type { Target } from '../../http/result.js';
+import { LruMap } from '../shared/caches.js';
 import { isExempt } from '../shared/middleware.js';
 import { TIMER_SLACK } from '../shared/queue.js';
-import { bufferAndClose, truncateBodyInMemory } from '../shared/response-body.js';
+import { bufferAndClose, truncateBodyInMemory, type AnyResult } from '../shared/response-body.js';
 import { originOf, routeOf } from '../shared/url-keys.js';
 import { Bucket } from './bucket.js';
 import { waitInQueue, type HeldRetry } from './held-retry.js';
@@ -45,16 +47,25 @@ const MIN_SLOW_TIME = SECOND - TIMER_SLACK;
 const keysOf = (target: Target | undefined): string[] =>
   target ? [originOf(target), routeOf(target)] : [''];
 
-/** Any answer that isn't a transient failure shows that the server is up. `shouldRetry` can make one transient. */
-function showsFailure({ result, delay, stopReason }: Decision): boolean {
-  if (isSuccess(result) || result.wasRecovered || result.remedy === 'new-credentials') return false;
+/** An HTTP call knows where it goes, even before its first attempt has ended. */
+const targetOf = (call: Call & Partial<Pick<HttpCall, 'target'>>, result: AnyResult | undefined) =>
+  result?.target ?? call.target?.();
+
+/**
+ * Whether an attempt is of the kind that makes retries. That is a wider question than whether its server is failing
+ * (`shared/health.ts`): a 429 counts here, and so does whatever `shouldRetry` has found transient.
+ */
+function isTransientFailure(result: AnyResult, { delay, stopReason }: Decision): boolean {
+  if (isSuccess(result) || result.wasRecovered || result.next?.action === 'replay') return false;
   const wasFoundTransient = delay !== undefined || (stopReason ?? 'not-retryable') !== 'not-retryable';
   return wasFoundTransient || result.kind === 'transient';
 }
 
-/** A poll and an attempt with a remedy aren't retries. A retry that waits for a cool-down is held back already. */
-const costsToken = (result: AttemptResult): boolean =>
-  !isSuccess(result) && !result.remedy && !result.isUnsent && result.coolDown === undefined;
+/** A poll, a replay and a move to another server aren't retries. A retry that waits for a cool-down is held back already. */
+function costsToken(result: AnyResult): boolean {
+  const waitsForCoolDown = result.next?.action === 'wait' && result.next.isCoolDown;
+  return !isSuccess(result) && !repeatsAtOnce(result) && !result.isUnsent && !waitsForCoolDown;
+}
 
 /** One call's use of a budget. */
 class BudgetedCall {
@@ -81,7 +92,7 @@ class BudgetedCall {
 
     const { result, delay } = decision;
     if (delay === undefined || !costsToken(result)) return decision;
-    const bucket = this.bucketFor(result.target);
+    const bucket = this.bucketFor(targetOf(call, result));
     if (bucket.admit()) return decision;
     if (permission === 'probe') return stopAt(result, 'budget');
 
@@ -91,18 +102,18 @@ class BudgetedCall {
     return { ...decision, result: this.held.result };
   }
 
-  private record(decision: Decision, previous: AttemptResult | undefined, duration: number): void {
+  private record(decision: Decision, previous: AnyResult | undefined, duration: number): void {
     const { buckets } = this;
-    const { isUnsent, stopReason, target } = decision.result;
-    const hasFailed = showsFailure(decision);
+    const result: AnyResult = decision.result;
+    const isTransient = isTransientFailure(result, decision);
     // An attempt that was never sent, or that its caller aborted, shows nothing about the server.
-    if (isUnsent || stopReason || (!hasFailed && buckets.size === 0)) return;
+    if (result.isUnsent || stopReasonOf(result) || (!isTransient && buckets.size === 0)) return;
 
     // A hook may send each retry to a backup. If that succeeds, the first server's retries were worth making.
-    const retriedKeys = previous && !hasFailed ? keysOf(previous.target) : [];
-    for (const key of new Set([...keysOf(target), ...retriedKeys])) {
-      const bucket = hasFailed ? this.open(key) : buckets.get(key);
-      bucket?.record({ hasFailed, duration, isFirstAttempt: this.call.attempts === 1 });
+    const retriedKeys = previous && !isTransient ? keysOf(previous.target) : [];
+    for (const key of new Set([...keysOf(result.target), ...retriedKeys])) {
+      const bucket = isTransient ? this.open(key) : buckets.get(key);
+      bucket?.record({ isTransient, duration, isFirstAttempt: this.call.attempts === 1 });
       if (bucket?.isIdle) buckets.delete(key);
     }
   }
@@ -112,7 +123,7 @@ class BudgetedCall {
     const { call } = this;
     const { scope, attempts, lastResult } = call;
     const timer = new Timer(scope.clock, () => {
-      const keys = keysOf(lastResult?.target ?? call.target?.());
+      const keys = keysOf(targetOf(call, lastResult));
       const buckets = keys.flatMap((key) => this.buckets.get(key) ?? []);
       const age = scope.clock.now() - sentAt;
       // The last is the route's, if it has one.

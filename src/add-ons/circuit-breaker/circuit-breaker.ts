@@ -1,11 +1,12 @@
-import { errorOrValue, type Target } from '../../core/attempt-result.js';
+import { errorOrValue, stopWith } from '../../core/attempt-result.js';
 import { addCause } from '../../core/errors.js';
 import { callback, count, duration, readOptions } from '../../core/options.js';
 import { Clock, SECOND } from '../../core/time.js';
-import type { HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, PendingRequest, Send } from '../../http/call.js';
+import { unsentResult, type HttpResult, type Target } from '../../http/result.js';
 import type { AddOn } from '../../http/types.js';
 import { healthIn, healthMiddleware, type Health } from '../shared/health.js';
-import { LruMap } from '../shared/lru.js';
+import { LruMap } from '../shared/caches.js';
 import { addOn, isExempt, notify, ORDER, withCheck } from '../shared/middleware.js';
 import { originOf } from '../shared/url-keys.js';
 import { Circuit, type CallRecord, type Settings } from './circuit.js';
@@ -51,19 +52,19 @@ class BreakerCall {
     private readonly circuitOf: (target: Target) => Circuit,
   ) {}
 
-  async send(plan: RequestPlan, next: Send): Promise<HttpResult> {
+  async send(pending: PendingRequest, next: Send): Promise<HttpResult> {
     this.passed = this.probed = undefined;
-    const rejection = this.check(plan.target);
+    const rejection = this.check(pending.target);
     if (rejection) return rejection;
 
     // An interceptor may yet set the host, and a queue may take long, so it is checked again just before sending.
-    const result = await next(withCheck(plan, (outgoing) => this.letThrough(outgoing)));
+    const result = await next(withCheck(pending, (outgoing) => this.letThrough(outgoing)));
     // The response interceptors have seen that error, and may have mapped it.
     if (this.rejection) return { ...this.rejection, delivered: result.delivered };
 
     if (healthIn(result, this.call) !== 'failing') return result;
     this.lastFailure = errorOrValue(result.outcome);
-    return this.circuitOf(result.target).isOpen ? { ...result, stopReason: 'circuit-open' } : result;
+    return this.circuitOf(result.target).isOpen ? { ...result, next: stopWith('circuit-open') } : result;
   }
 
   record(health: Health): void {
@@ -93,11 +94,12 @@ class BreakerCall {
   }
 
   private reject(target: Target): HttpResult {
-    const code = 'ERR_CIRCUIT_OPEN';
-    const error = this.call.createError(code, 'The circuit is open, because the server keeps failing');
+    const error = this.call.createError(
+      'ERR_CIRCUIT_OPEN',
+      'The circuit is open, because the server keeps failing',
+    );
     addCause(error, this.lastFailure);
-    const unsent = { isUnsent: true, wasNotApplied: true, target };
-    return { ...unsent, outcome: { error }, kind: 'transient', stopReason: 'circuit-open', code };
+    return { ...unsentResult(target, error), kind: 'transient', next: stopWith('circuit-open') };
   }
 }
 
@@ -125,7 +127,7 @@ export function circuitBreaker(options?: CircuitBreakerOptions): AddOn {
     if (isExempt(call)) return [];
     const breakerCall = new BreakerCall(call, circuitOf);
     return [
-      { order: ORDER.circuit, send: (plan, next) => breakerCall.send(plan, next) },
+      { order: ORDER.circuit, send: (pending, next) => breakerCall.send(pending, next) },
       healthMiddleware(call, (health) => breakerCall.record(health)),
     ];
   });

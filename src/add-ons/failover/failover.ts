@@ -1,17 +1,18 @@
 // `failover`. `endpoint.ts` keeps each base URL's health for all calls, and `selector.ts` chooses among them for one call.
 import { ignoresBaseUrl } from '../../axios/config.js';
 import type { Config } from '../../axios/types.js';
+import { stopReasonOf } from '../../core/attempt-result.js';
 import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import { badValue } from '../../core/options.js';
 import { Clock } from '../../core/time.js';
-import type { HttpCall, HttpResult, RequestPlan, Send, UserRequest } from '../../http/call.js';
+import type { HttpCall, PendingRequest, Send, UserRequest } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import { askIdempotent } from '../../http/idempotency.js';
 import { isRead, isSafeMethod } from '../../http/methods.js';
 import type { AddOn } from '../../http/types.js';
-import { MAX_LABEL_LENGTH, publicUrlOf } from '../../http/url.js';
+import { publicUrlOf } from '../../http/url.js';
 import { healthMiddleware, type Health } from '../shared/health.js';
 import { addOn, ORDER, withEdit, type Middleware, type MiddlewareAddOn } from '../shared/middleware.js';
-import { axiosInstanceOf } from '../shared/transport.js';
 import { Endpoint } from './endpoint.js';
 import { EndpointSelector } from './selector.js';
 
@@ -30,14 +31,19 @@ function moveConfig(config: Config, baseUrl: string, url: string): void {
 }
 
 /** The same attempt, to `rest` under another base URL. */
-function movedPlan(plan: RequestPlan, call: HttpCall, baseUrl: string, rest: string): RequestPlan {
+function movedRequest(
+  pending: PendingRequest,
+  call: HttpCall,
+  baseUrl: string,
+  rest: string,
+): PendingRequest {
   const url = baseUrl + rest;
   const move = (request: UserRequest) => {
     // The request of a call through axios is a config.
-    if (axiosInstanceOf(call)) moveConfig(request as Config, baseUrl, url);
+    if (call.entryPoint.name === 'axios') moveConfig(request as Config, baseUrl, url);
     else request.url = url;
   };
-  return withEdit({ ...plan, target: { method: plan.target.method, url } }, move);
+  return withEdit({ ...pending, target: { method: pending.target.method, url } }, move);
 }
 
 /** Whether a request could be sent to another endpoint, however this attempt ends. */
@@ -66,9 +72,10 @@ function locate(
 }
 
 /** Whether an attempt says nothing against its endpoint: it is a poll, an expired token, or an error of the application's. */
-function staysOnEndpoint({ kind, status = 0, remedy, isUnsent, stopReason }: HttpResult): boolean {
-  if (isUnsent) return stopReason !== 'circuit-open';
-  return remedy === 'new-credentials' || (kind === 'success' && status < 400);
+function staysOnEndpoint(result: HttpResult): boolean {
+  const { kind, status = 0, next, isUnsent } = result;
+  if (isUnsent) return stopReasonOf(result) !== 'circuit-open';
+  return next?.action === 'replay' || (kind === 'success' && status < 400);
 }
 
 /** Sends each attempt of one call to the endpoint that its selector chooses, and tells the loop how to go on. */
@@ -85,11 +92,11 @@ class FailoverState {
     this.selector = new EndpointSelector(endpoints, call, () => canFailOver(call));
   }
 
-  async send(plan: RequestPlan, next: Send): Promise<HttpResult> {
+  async send(pending: PendingRequest, next: Send): Promise<HttpResult> {
     const { selector, endpoints, call } = this;
-    const match = locate(endpoints, plan.target.url);
+    const match = locate(endpoints, pending.target.url);
     this.isListed = match !== undefined;
-    if (!match) return next(plan);
+    if (!match) return next(pending);
 
     if (this.round !== call.retriesUsed) selector.beginRound();
     this.round = call.retriesUsed;
@@ -102,14 +109,14 @@ class FailoverState {
     for (;;) {
       const endpoint = selector.peek() ?? selector.current ?? match.endpoint;
       selector.moveTo(endpoint);
-      const result = await next(movedPlan(plan, call, endpoint.url, match.rest));
-      if (result.stopReason === 'circuit-open') endpoint.markCircuitOpen();
+      const result = await next(movedRequest(pending, call, endpoint.url, match.rest));
+      if (stopReasonOf(result) === 'circuit-open') endpoint.markCircuitOpen();
       selector.isPinned ||= mayHaveWritten(result);
       selector.staysForNextAttempt = staysOnEndpoint(result);
       if (selector.isPinned || selector.staysForNextAttempt) return result;
       selector.noteRetryAfter(result.retryAfter);
       // An open circuit sent nothing, so we go to the next endpoint without telling the loop.
-      if (!result.isUnsent || !selector.peek()) return this.planNextAttempt(result, endpoint);
+      if (!result.isUnsent || !selector.peek()) return this.withNextStep(result, endpoint);
     }
   }
 
@@ -118,10 +125,13 @@ class FailoverState {
   }
 
   /** Tells the loop how to go on, if it finds the failure transient: at once if the round isn't over. */
-  private planNextAttempt(result: HttpResult, endpoint: Endpoint): HttpResult {
+  private withNextStep(result: HttpResult, endpoint: Endpoint): HttpResult {
     const { selector, endpoints, call } = this;
-    const { stopReason, isRateLimited, coolDown } = result;
-    if (coolDown !== undefined) endpoint.markCoolDown(coolDown);
+    const { next, isRateLimited } = result;
+    const stopReason = stopReasonOf(result);
+    if (next?.action === 'wait') endpoint.markCoolDown(next.delay);
+    // A circuit or a rate limit ends the call for one endpoint only. Any other reason to end it holds for them all.
+    if (stopReason && stopReason !== 'circuit-open' && stopReason !== 'retries-exhausted') return result;
     if (endpoints.every(({ hasOpenCircuit }) => hasOpenCircuit)) return result;
 
     const isOutOfRetries = retriesLeft(call) === 0 || stopReason === 'retries-exhausted';
@@ -129,37 +139,26 @@ class FailoverState {
     if (isRateLimited && selector.isFirstOfRound && !isOutOfRetries && this.canWaitOut(result, endpoint))
       return result;
 
-    // A circuit or a rate limit may have ended the call, or set its delay. That holds for one endpoint only.
-    const isAboutEndpoint = stopReason === 'circuit-open' || stopReason === 'retries-exhausted';
-    const onward = {
-      ...result,
-      stopReason: isAboutEndpoint ? undefined : stopReason,
-      delay: undefined,
-      coolDown: undefined,
-    };
-    const next = selector.peek();
-    if (next)
-      return {
-        ...onward,
-        remedy: 'other-endpoint',
-        nextEndpoint: publicUrlOf(next.url).slice(0, MAX_LABEL_LENGTH),
-      };
-    return isOutOfRetries ? result : { ...onward, retryAfter: selector.waitForRound() };
+    const other = selector.peek();
+    if (other) return { ...result, next: { action: 'move', endpoint: publicUrlOf(other.url) } };
+    return isOutOfRetries ? result : { ...result, next: undefined, retryAfter: selector.waitForRound() };
   }
 
   private canWaitOut(result: HttpResult, endpoint: Endpoint): boolean {
     const { call } = this;
     if (this.selector.asksTooLongAWait(endpoint)) return false;
     if (call.scope.remaining === Infinity) return true;
-    const longestBackoff = backoffBefore(call.retriesUsed + 1, call, result, 1);
-    return (result.delay ?? longestBackoff) < call.scope.remaining;
+    const { next } = result;
+    const longestWait =
+      next?.action === 'wait' ? next.delay : backoffBefore(call.retriesUsed + 1, call, result, 1);
+    return longestWait < call.scope.remaining;
   }
 }
 
 function middlewareFor(endpoints: readonly Endpoint[], call: HttpCall): Middleware[] {
   const state = new FailoverState(endpoints, call);
   return [
-    { order: ORDER.failover, send: (plan, next) => state.send(plan, next) },
+    { order: ORDER.failover, send: (pending, next) => state.send(pending, next) },
     healthMiddleware(call, (health) => state.record(health)),
   ];
 }

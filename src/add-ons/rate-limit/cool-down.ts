@@ -1,6 +1,6 @@
-import type { Target } from '../../core/attempt-result.js';
+import type { Target } from '../../http/result.js';
 import { SECOND, type Clock } from '../../core/time.js';
-import { LruMap } from '../shared/lru.js';
+import { LruMap } from '../shared/caches.js';
 import { resourceOf, routeOf } from '../shared/url-keys.js';
 
 /** After this long without a 429, the server's limit may have changed, and we look for it again. */

@@ -1,12 +1,13 @@
 // `rateLimit`. Each key has a throttle (`throttle.ts`), which queues attempts until its rates (`rates.ts`) and its
 // cool-down (`cool-down.ts`) let them start. This file takes each attempt to the throttle of its key.
-import type { Target } from '../../core/attempt-result.js';
 import { badValue, readOptions } from '../../core/options.js';
 import { sleep } from '../../core/sleep.js';
 import { Clock } from '../../core/time.js';
 import { isObject } from '../../core/values.js';
-import type { HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, PendingRequest, Send } from '../../http/call.js';
+import type { HttpResult, Target } from '../../http/result.js';
 import type { AddOn } from '../../http/types.js';
+import { ExpiringMap } from '../shared/caches.js';
 import { addOn, isExempt, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
 import { originOf } from '../shared/url-keys.js';
 import { DistributedThrottle } from './distributed.js';
@@ -14,27 +15,8 @@ import { configuredLimitOf, rateLimitRules, type LimitedRequest, type RateLimitO
 import { Store } from './store.js';
 import { Throttle, type ThrottledAttempt } from './throttle.js';
 
-/** With fewer keys than this, none is forgotten. */
-const MIN_SWEEP_SIZE = 64;
-
-/** The throttles of one add-on, by key. A key is kept while it limits anything, however many there are. */
-class Throttles {
-  private readonly byKey = new Map<unknown, Throttle>();
-  private sweepSize = MIN_SWEEP_SIZE;
-
-  constructor(private readonly create: (key: unknown) => Throttle) {}
-
-  get(key: unknown): Throttle {
-    // Sweeping only when the map has doubled keeps the time linear.
-    if (this.byKey.size >= this.sweepSize) {
-      for (const [oldKey, { isIdle }] of this.byKey) if (isIdle) this.byKey.delete(oldKey);
-      this.sweepSize = Math.max(MIN_SWEEP_SIZE, 2 * this.byKey.size);
-    }
-    const throttle = this.byKey.get(key) ?? this.create(key);
-    this.byKey.set(key, throttle);
-    return throttle;
-  }
-}
+/** Gives the throttle of a key. */
+type ThrottleOf = (key: unknown) => Throttle;
 
 /** For each attempt, the throttles that have yet to count it as sent. Every `rateLimit` of its call adds to the list. */
 const uncounted = new WeakMap<OutgoingRequest, Throttle[]>();
@@ -52,7 +34,7 @@ function countWhenAllAllow(throttles: readonly Throttle[], call: HttpCall): Prom
 
 function middlewareFor(
   call: HttpCall,
-  throttles: Throttles,
+  throttleOf: ThrottleOf,
   { key: keyOf }: RateLimitOptions<unknown>,
 ): Middleware[] {
   let sentAt = 0;
@@ -64,7 +46,7 @@ function middlewareFor(
     return key ?? undefined;
   }
 
-  async function sendThrottled(plan: RequestPlan, next: Send): Promise<HttpResult> {
+  async function sendThrottled(pending: PendingRequest, next: Send): Promise<HttpResult> {
     // The cast keeps the compiler from taking it for always undefined.
     let current = undefined as { throttle: Throttle; attempt: ThrottledAttempt } | undefined;
 
@@ -80,17 +62,17 @@ function middlewareFor(
 
     // The per-attempt interceptors may set the host or the header that makes the key, so it is read again after them.
     function enterForFinalKey(outgoing: OutgoingRequest): Promise<void> | undefined {
-      const throttle = throttles.get(keyFor(outgoing.target, () => outgoing.request));
+      const throttle = throttleOf(keyFor(outgoing.target, () => outgoing.request));
       uncounted.set(outgoing, [...(uncounted.get(outgoing) ?? []), throttle]);
       return enter(throttle);
     }
 
     try {
       // An attempt queues before it is given its token and its signature, so that those are fresh.
-      const firstKey = keyFor(plan.target, () => call.request());
-      const queueing = firstKey === undefined ? undefined : enter(throttles.get(firstKey));
+      const firstKey = keyFor(pending.target, () => call.request());
+      const queueing = firstKey === undefined ? undefined : enter(throttleOf(firstKey));
       if (queueing) await queueing;
-      const result = await next(withCheck(plan, enterForFinalKey));
+      const result = await next(withCheck(pending, enterForFinalKey));
       return current?.throttle.learn(current.attempt, result, call.scope.clock.now() - sentAt) ?? result;
     } finally {
       if (current) current.throttle.users -= 1;
@@ -107,7 +89,7 @@ function middlewareFor(
 
   return [
     { order: ORDER.rateLimitQueue, send: sendThrottled },
-    { order: ORDER.rateLimitCount, send: (plan, next) => next(withCheck(plan, countAsSent)) },
+    { order: ORDER.rateLimitCount, send: (pending, next) => next(withCheck(pending, countAsSent)) },
   ];
 }
 
@@ -121,10 +103,13 @@ export function rateLimit<Request = LimitedRequest>(options?: RateLimitOptions<R
   const configured = configuredLimitOf(settings);
   const clock = new Clock();
   const store = settings.limiter && new Store(settings.limiter, settings.onStoreError);
-  const throttles = new Throttles((key) =>
-    store && configured
-      ? new DistributedThrottle(clock, configured, store, String(key))
-      : new Throttle(clock, configured),
-  );
-  return addOn('rateLimit', (call) => (isExempt(call) ? [] : middlewareFor(call, throttles, settings)));
+  // A key is kept while it limits anything, however many there are.
+  const throttles = new ExpiringMap<unknown, Throttle>(({ isIdle }) => isIdle);
+  const throttleOf: ThrottleOf = (key) =>
+    throttles.use(key, () =>
+      store && configured
+        ? new DistributedThrottle(clock, configured, store, String(key))
+        : new Throttle(clock, configured),
+    );
+  return addOn('rateLimit', (call) => (isExempt(call) ? [] : middlewareFor(call, throttleOf, settings)));
 }

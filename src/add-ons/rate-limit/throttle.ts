@@ -1,8 +1,10 @@
+import { repeatsAtOnce, stopWith } from '../../core/attempt-result.js';
 import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { SECOND, Timer, type Clock, type Dispose } from '../../core/time.js';
 import { noop } from '../../core/values.js';
-import type { HttpCall, HttpResult } from '../../http/call.js';
+import type { HttpCall } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import { Queue, TIMER_SLACK, waitFor } from '../shared/queue.js';
 import { CoolDown } from './cool-down.js';
 import type { ConfiguredLimit } from './options.js';
@@ -82,8 +84,8 @@ export class Throttle {
     }
     const isProbe = scope === this.probe;
     if (isProbe) this.probe = undefined;
-    // An attempt with a remedy has queued once already, and is meant to need no wait.
-    return this.join(attempt, isProbe || lastResult?.remedy ? 'front' : 'back');
+    // A replay, or a move from another server, has queued once already and is meant to need no wait.
+    return this.join(attempt, isProbe || (lastResult && repeatsAtOnce(lastResult)) ? 'front' : 'back');
   }
 
   /** Learns from a response. After a 429, the result that it returns says to wait for the cool-down, and no longer. */
@@ -95,10 +97,11 @@ export class Throttle {
     if (attempt.isLast) {
       const wouldBeRetried =
         result.kind === 'transient' && (result.isIdempotent === true || result.wasNotApplied);
-      return wouldBeRetried ? { ...result, stopReason: 'retries-exhausted' } : result;
+      return wouldBeRetried ? { ...result, next: stopWith('retries-exhausted') } : result;
     }
-    const wait = this.on429(attempt, result);
-    return wait === undefined ? result : { ...result, delay: wait, coolDown: wait };
+    const delay = this.on429(attempt, result);
+    if (delay === undefined || result.next) return result;
+    return { ...result, next: { action: 'wait', delay, isCoolDown: true } };
   }
 
   protected join(attempt: ThrottledAttempt, place: 'front' | 'back'): Promise<void> | undefined {

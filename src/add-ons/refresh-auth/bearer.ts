@@ -1,11 +1,10 @@
 // Putting a token on an attempt, so that only the allowed origins see it.
 import type { Config } from '../../axios/types.js';
 import { asRecord, getProperty, isFunction } from '../../core/values.js';
-import type { HttpCall, OutgoingRequest, RequestPlan, UserRequest } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, PendingRequest, UserRequest } from '../../http/call.js';
 import { readHeader, writeHeader } from '../../http/headers.js';
-import { LruMap } from '../shared/lru.js';
+import { LruMap } from '../shared/caches.js';
 import { withCheck, withEdit } from '../shared/middleware.js';
-import { axiosInstanceOf, fetchInitOf } from '../shared/transport.js';
 import { urlsOf, type Origins } from './origins.js';
 
 /** Whether a request to this URL, with this `Authorization` header, would give a token away. */
@@ -17,11 +16,16 @@ export class Bearer {
   private readonly recentTokens = new LruMap<string, true>();
 
   /** Without a token, a request to an allowed origin goes with no `Authorization` header. */
-  addTo(plan: RequestPlan, token: string | undefined, origins: Origins, call: HttpCall): RequestPlan {
+  addTo(
+    pending: PendingRequest,
+    token: string | undefined,
+    origins: Origins,
+    call: HttpCall,
+  ): PendingRequest {
     if (token) this.recentTokens.use(token, () => true);
 
     function setHeader(request: UserRequest): void {
-      if (!urlsOf(call, plan.target, request).every(origins.mayInclude)) return;
+      if (!urlsOf(call, pending.target, request).every(origins.mayInclude)) return;
       writeHeader(request.headers, 'Authorization', token && `Bearer ${token}`);
       // axios would turn this into an `Authorization` header of its own.
       Reflect.deleteProperty(request, 'auth');
@@ -37,14 +41,15 @@ export class Bearer {
       for (const url of urlsOf(call, target, request)) removeIfLeaked(request.headers, url, leaks);
       // fetch drops `Authorization` on a redirect to another origin. axios's http adapter and node-fetch keep it, if that
       // is a subdomain. The request of an axios call is its config.
-      if (axiosInstanceOf(call)) overrides.beforeRedirect = beforeRedirectFor(request as Config, leaks);
+      const { entryPoint } = call;
+      if (entryPoint.name === 'axios') overrides.beforeRedirect = beforeRedirectFor(request as Config, leaks);
       else if ('process' in globalThis) {
         const isSafe = (url: string) => !token || origins.includes(url);
-        overrides.agent = agentFor(asRecord<'agent'>(fetchInitOf(call)).agent, isSafe, leaks);
+        overrides.agent = agentFor(asRecord<'agent'>(entryPoint.init).agent, isSafe, leaks);
       }
     }
 
-    return withCheck(withEdit(plan, setHeader), guard);
+    return withCheck(withEdit(pending, setHeader), guard);
   }
 }
 

@@ -3,10 +3,9 @@ import { addCause } from '../../core/errors.js';
 import { SECOND } from '../../core/time.js';
 import type { HttpCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
-import { hasPerCallInterceptors } from '../shared/transport.js';
 import {
   accountsDiffer,
-  isNameless,
+  isAnonymous,
   type Credentials,
   type CredentialsReader,
   type User,
@@ -30,9 +29,9 @@ export class CallSession {
   ownRefresh: Refresh | undefined;
   private readonly reader: CredentialsReader;
   private firstRead: Promise<[account: string | undefined, credentials: Credentials]> | undefined;
-  private hasBorrowedToken = false;
+  private hasTokenOfOtherCopy = false;
   /** Set if the call was sent with no token and no account. Its retries go without them too, until one gets a 401. */
-  private namelessCredentials: Credentials | undefined;
+  private anonymousCredentials: Credentials | undefined;
 
   constructor(readonly refreshes: Refreshes) {
     this.reader = refreshes.reader;
@@ -46,16 +45,17 @@ export class CallSession {
 
   /** The credentials for an attempt. It throws if the call can't have its own. */
   async forAttempt(call: HttpCall, isFirst: boolean): Promise<Credentials> {
-    if (this.namelessCredentials) return { ...this.namelessCredentials, readAt: this.reader.now() };
+    if (this.anonymousCredentials) return { ...this.anonymousCredentials, readAt: this.reader.now() };
     // The call belongs to whoever was signed in when it was made.
     const [account, first] = await this.readFirst(call.scope);
-    if (isNameless(this.user)) this.user = { account, token: undefined };
+    if (isAnonymous(this.user)) this.user = { account, token: undefined };
     if (this.user.token === undefined) this.updateUser(first);
 
     const isUnqueuedFirstAttempt = isFirst && !call.hasQueued;
-    const canReuseFirstRead = isUnqueuedFirstAttempt && !hasPerCallInterceptors(call);
+    const canReuseFirstRead =
+      isUnqueuedFirstAttempt && !(call.entryPoint.name === 'axios' && call.entryPoint.hasPerCallInterceptors);
     const current = this.resolveCredentials(canReuseFirstRead ? first : await this.reader.read(call.scope));
-    if (this.refreshes.settings.token && isNameless(this.user)) this.namelessCredentials = current;
+    if (this.refreshes.settings.token && isAnonymous(this.user)) this.anonymousCredentials = current;
     if (this.maySend(current)) return current;
 
     // The user has signed out since. But this may be the request to sign out, so it goes with the credentials that it had.
@@ -69,7 +69,7 @@ export class CallSession {
 
   /** An attempt may wait again after `forAttempt`, and a cookie is picked up only when the request leaves. */
   async checkAccount(call: HttpCall, isFirst: boolean): Promise<void> {
-    if (this.namelessCredentials) return;
+    if (this.anonymousCredentials) return;
     const account = await this.reader.readAccount(call.scope);
     this.updateUser({ account, token: undefined });
     if (account === this.user.account) return;
@@ -82,7 +82,7 @@ export class CallSession {
   /** Looks for credentials to replace `sent`. The call takes the first step that applies, and starts again after a wait. */
   async renew(call: HttpCall, sent: Credentials, response: unknown): Promise<Renewal> {
     const { refreshes, reader } = this;
-    this.namelessCredentials = undefined;
+    this.anonymousCredentials = undefined;
     this.ownRefresh = undefined;
     for (let hasWaited = false; ; hasWaited = true) {
       const current = this.resolveCredentials(await reader.read(call.scope));
@@ -114,7 +114,7 @@ export class CallSession {
       if (refresh && sharesFailure(refresh, sent)) return stop(this.causeFrom(refresh));
 
       // 6. A refresh would be useless, or would spend a refresh token twice.
-      const mayRefresh = !this.ownRefresh && !reader.hasSignedOut(user, current) && !this.hasBorrowedToken;
+      const mayRefresh = !this.ownRefresh && !reader.hasSignedOut(user, current) && !this.hasTokenOfOtherCopy;
       if (!mayRefresh || refreshes.isCoolingDown(user)) return stop();
 
       // 7. Start the refresh that other calls will share.
@@ -132,19 +132,19 @@ export class CallSession {
 
   /** A refresh's error can hold its user's secrets, such as the refresh token. On a server it must not reach another user. */
   private causeFrom(refresh: Refresh): unknown {
-    const mayBeAnotherUser = isNameless(this.user) || this.user.account !== refresh.user.account;
+    const mayBeAnotherUser = isAnonymous(this.user) || this.user.account !== refresh.user.account;
     if (refresh === this.ownRefresh || !mayBeAnotherUser || isPage()) return refresh.error;
     return new Error("Another call's refresh failed. To tell users apart, refreshAuth needs account");
   }
 
-  /** What the call would send: the token that was read, or one that it borrows. If `token()` failed, it reports that and throws. */
+  /** What the call would send: the token that was read, or a newer one from another copy of its session. If `token()` failed, it reports that and throws. */
   private resolveCredentials(read: Credentials): Credentials {
     if (read.failure) {
       this.refreshes.reportTokenFailure(this.user, read.failure.error, read.readAt);
       throw read.failure.error;
     }
     const credentials = { ...read, token: this.refreshes.newestTokenFor(read) };
-    this.hasBorrowedToken = credentials.token !== read.token;
+    this.hasTokenOfOtherCopy = credentials.token !== read.token;
     this.updateUser(credentials);
     return credentials;
   }

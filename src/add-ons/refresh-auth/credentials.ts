@@ -28,7 +28,9 @@ export interface Credentials extends User {
   readonly failure: Outcome | undefined;
 }
 
-export const isNameless = ({ token, account }: User): boolean => token === undefined && account === undefined;
+/** Whether a user has no token and no account. */
+export const isAnonymous = ({ token, account }: User): boolean =>
+  token === undefined && account === undefined;
 
 /** Whether two users are known to have different accounts. */
 export const accountsDiffer = (one: User, other: User): boolean =>

@@ -1,9 +1,8 @@
 import { isAbsoluteUrl } from '../../axios/config.js';
-import type { Target } from '../../core/attempt-result.js';
 import { setUpError, type Rule } from '../../core/options.js';
-import type { CallStart, HttpCall, UserRequest } from '../../http/call.js';
+import type { HttpCall, UserRequest } from '../../http/call.js';
+import type { Target } from '../../http/result.js';
 import { addOnsOf } from '../shared/middleware.js';
-import { axiosInstanceOf } from '../shared/transport.js';
 import { absoluteOriginOf, pageOrigin, splitUrl } from '../shared/url-keys.js';
 import type { Settings } from './options.js';
 
@@ -23,12 +22,16 @@ export interface Origins {
 }
 
 /** What the allowed origins of a call depend on. */
-type OriginSources = Pick<CallStart, 'policy' | 'baseUrl'>;
+type OriginSources = Pick<HttpCall, 'policy' | 'entryPoint'>;
 
 /** The allowed origins on one call; `undefined` for any, where there is no token to protect and nothing to go by. */
-function listOrigins({ origins, token }: Settings, { policy, baseUrl }: OriginSources): string[] | undefined {
+function listOrigins(
+  { origins, token }: Settings,
+  { policy, entryPoint }: OriginSources,
+): string[] | undefined {
   const listed = origins?.map((url) => splitUrl(String(url).trim()).origin);
 
+  const baseUrl = entryPoint.name === 'axios' && entryPoint.baseUrl;
   const own = baseUrl ? absoluteOriginOf(baseUrl) : pageOrigin();
   if (!listed && !own) {
     if (!token) return undefined;
@@ -54,5 +57,5 @@ export function originsFor(settings: Settings, sources: OriginSources): Origins 
 /** Where a request may go. axios before 1.8.2 ignores `allowAbsoluteUrls`, and sends it to an absolute `url` regardless. */
 export function urlsOf(call: HttpCall, target: Target, request: UserRequest): string[] {
   const url = String(request.url);
-  return axiosInstanceOf(call) && isAbsoluteUrl(url) ? [target.url, url] : [target.url];
+  return call.entryPoint.name === 'axios' && isAbsoluteUrl(url) ? [target.url, url] : [target.url];
 }

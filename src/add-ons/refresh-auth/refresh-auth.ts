@@ -1,22 +1,23 @@
 import type { AxiosResponse } from 'axios';
-import { baseUrlOf } from '../../axios/config.js';
 import { watchFetch } from '../../axios/fetch-adapter.js';
 import type { Config } from '../../axios/types.js';
+import { stopWith } from '../../core/attempt-result.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { getProperty, noop, tryOrUndefined } from '../../core/values.js';
-import type { CallStart, HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
+import type { HttpCall, NewCall, OutgoingRequest, PendingRequest, Send } from '../../http/call.js';
 import { UNAUTHORIZED } from '../../http/idempotency.js';
+import { redirectedUrlOf } from '../../http/redirects.js';
+import type { HttpResult } from '../../http/result.js';
 import type { RetryRecord } from '../../http/retry-record.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, markExempt, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
 import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';
-import { axiosInstanceOf, redirectOf } from '../shared/transport.js';
 import { Bearer } from './bearer.js';
 import { CallSession } from './call-session.js';
-import { isNameless, type Credentials } from './credentials.js';
+import { isAnonymous, type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
 import { originsFor, originsRule, urlsOf, type Origins } from './origins.js';
 import { Refreshes } from './refreshes.js';
@@ -50,7 +51,7 @@ function readEarly(session: CallSession, origins: Origins, url: string, scope: C
 function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Middleware[] {
   const { refreshes } = session;
   const { settings, reader } = refreshes;
-  const origins = originsFor(settings, { policy: call.policy, baseUrl: baseUrlOf(axiosInstanceOf(call)) });
+  const origins = originsFor(settings, call);
   let isNextReplay = false;
   /** Where the last attempt went, after the per-attempt interceptors. */
   let sentTo: string[] = [];
@@ -63,25 +64,25 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
   function watch({ target, request, overrides }: OutgoingRequest): undefined {
     sentTo = urlsOf(call, target, request);
     // axios's fetch adapter shows where a 401 came from only through a fetch of ours. An axios call's request is its config.
-    if (axiosInstanceOf(call)) Object.assign(overrides, watchFetch(request as Config));
+    if (call.entryPoint.name === 'axios') Object.assign(overrides, watchFetch(request as Config));
   }
 
-  function checkAccount(plan: RequestPlan, next: Send): Promise<HttpResult> {
-    if (!settings.account || !origins.mayInclude(plan.target.url)) return next(plan);
+  function checkAccount(pending: PendingRequest, next: Send): Promise<HttpResult> {
+    if (!settings.account || !origins.mayInclude(pending.target.url)) return next(pending);
     const isFirst = isFirstAttempt();
-    return next(withCheck(plan, () => session.checkAccount(call, isFirst)));
+    return next(withCheck(pending, () => session.checkAccount(call, isFirst)));
   }
 
-  async function authorize(plan: RequestPlan, next: Send): Promise<HttpResult> {
+  async function authorize(pending: PendingRequest, next: Send): Promise<HttpResult> {
     const isReplay = isNextReplay;
     isNextReplay = false;
-    const isOurs = origins.mayInclude(plan.target.url);
+    const isOurs = origins.mayInclude(pending.target.url);
     const sent = isOurs ? await session.forAttempt(call, isFirstAttempt()) : undefined;
-    const watched = withCheck(plan, watch);
+    const watched = withCheck(pending, watch);
     let result = await next(settings.token ? bearer.addTo(watched, sent?.token, origins, call) : watched);
     if (result.status === undefined || result.wasRecovered) return result;
 
-    if (!sent || ![...sentTo, redirectOf(result) ?? result.target.url].every(origins.includes)) {
+    if (!sent || ![...sentTo, redirectedUrlOf(result.lastHop) ?? result.target.url].every(origins.includes)) {
       if (settings.token && result.status === UNAUTHORIZED) {
         explain(result, new Error("No token was sent, since this server isn't among refreshAuth's origins"));
       }
@@ -118,19 +119,19 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
     // An answer that `expired` accepts is like a 401: the write wasn't applied, unless it was redirected first.
     const wasNotApplied = result.wasNotApplied === true || result.wasNotRedirected?.();
     // The classification is final, so that `shouldRetry` isn't asked about it.
-    return { ...result, kind: 'transient', isFinal: true, remedy: 'new-credentials', wasNotApplied };
+    return { ...result, kind: 'transient', isFinal: true, next: { action: 'replay' }, wasNotApplied };
   }
 
   /** A replay that is refused too is final. */
   async function endReplay(sent: Credentials, result: HttpResult): Promise<HttpResult> {
     refreshes.startCoolDown(sent);
-    // A nameless call may have waited for the refresh of another user, which says nothing of its own session.
-    const isOwnSession = !isNameless(sent) || session.ownRefresh !== undefined;
+    // A call with no token and no account may have waited for the refresh of another user, which says nothing of its own session.
+    const isOwnSession = !isAnonymous(sent) || session.ownRefresh !== undefined;
     if (settings.onRefused && isOwnSession && !(await reader.isAnotherSignedIn(session.user, call.scope))) {
       call.scope.throwIfCancelled();
       notify(settings.onRefused, { response: result.rawResponse ?? result.response });
     }
-    return { ...result, stopReason: 'not-retryable' };
+    return { ...result, next: stopWith('not-retryable') };
   }
 
   return [
@@ -155,7 +156,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   /** By the call's record, which the calls that resume a download share. `null` marks the refresh's own request. */
   const sessions = new WeakMap<RetryRecord, CallSession | null>();
 
-  function sessionOf({ record, signal }: Pick<CallStart, 'record' | 'signal'>): CallSession | undefined {
+  function sessionOf({ record, signal }: Pick<NewCall, 'record' | 'signal'>): CallSession | undefined {
     // An interceptor may replace the refresh's signal, or set it. So the request is recognised both before and after the interceptors.
     if (signal && refreshes.signals.has(signal)) {
       markExempt(record);
@@ -165,7 +166,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
     return sessions.get(record) ?? undefined;
   }
 
-  function onCallMade(start: CallStart): void {
+  function onCallMade(start: NewCall): void {
     const session = sessionOf(start);
     // `token()` or `account()` may be making this very call. Asking them again would never end.
     if (session && !refreshes.reader.isAsking)

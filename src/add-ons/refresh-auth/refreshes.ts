@@ -3,7 +3,7 @@ import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
-import { ExpiringMap } from '../shared/lru.js';
+import { ExpiringMap } from '../shared/caches.js';
 import { markExempt, notify } from '../shared/middleware.js';
 import { accountsDiffer, CredentialsReader, type Timestamp, type User } from './credentials.js';
 import { refreshUnderLock } from './lock.js';
@@ -41,15 +41,20 @@ export class Refreshes {
   readonly signals = new WeakSet();
   readonly reader: CredentialsReader;
   private readonly clock = new Clock();
-  private readonly running: ExpiringMap<Refresh>;
-  private readonly ended = new ExpiringMap<Refresh>(this.clock, MEMORY);
-  private readonly coolDowns = new ExpiringMap<true>(this.clock, COOL_DOWN);
+  /** A refresh whose timer is lost never ends, so it is forgotten in time all the same. */
+  private readonly running = new ExpiringMap<string, Refresh>(({ timesOutAt }) =>
+    this.isPast(timesOutAt + MEMORY),
+  );
+  private readonly ended = new ExpiringMap<string, Refresh>(({ endedAt }) =>
+    this.isPast((endedAt?.time ?? 0) + MEMORY),
+  );
+  /** When each cool-down began. */
+  private readonly coolDowns = new ExpiringMap<string, number>((time) => this.isPast(time + COOL_DOWN));
   /** The time of the last report to `onFailure`, by account. */
-  private readonly reports = new ExpiringMap<number>(this.clock, MEMORY);
+  private readonly reports = new ExpiringMap<string, number>((time) => this.isPast(time + MEMORY));
 
   constructor(readonly settings: Settings) {
     this.reader = new CredentialsReader(settings, this.clock);
-    this.running = new ExpiringMap(this.clock, settings.timeout + MEMORY);
   }
 
   /** The last refresh of these credentials. */
@@ -64,7 +69,7 @@ export class Refreshes {
 
   /**
    * On a server each request may have its own copy of a session, and a refresh updates only one of them. If the others
-   * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they borrow the new
+   * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they use the new
    * token. Visitors may share a guest token, so that takes an account which is known to be the refresh's own.
    */
   newestTokenFor(user: User, afterSequence = 0): string | undefined {
@@ -78,11 +83,11 @@ export class Refreshes {
   }
 
   startCoolDown(user: User): void {
-    this.coolDowns.set(keyOf(user), true);
+    this.coolDowns.set(keyOf(user), this.clock.now());
   }
 
   isCoolingDown(user: User): boolean {
-    return this.coolDowns.get(keyOf(user)) === true;
+    return this.coolDowns.get(keyOf(user)) !== undefined;
   }
 
   /** It runs in the async context of the call that starts it. That call's abort doesn't end it for the others. */
@@ -152,6 +157,10 @@ export class Refreshes {
       await scope.race(settings.refresh({ signal, response }));
       return true;
     });
+  }
+
+  private isPast(time: number): boolean {
+    return time <= this.clock.now();
   }
 
   private get(key: string): Refresh | undefined {

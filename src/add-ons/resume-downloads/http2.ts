@@ -1,6 +1,6 @@
 // Over HTTP/2, axios leaves no trace of `Content-Encoding`, and a truncated body ends like any other.
 import { asRecord, isFunction } from '../../core/values.js';
-import type { HttpResult } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import { readHeader } from '../../http/headers.js';
 import { nodeRequestOf } from '../../node/request.js';
 

@@ -1,24 +1,30 @@
-import { hasFailed } from '../../core/attempt-result.js';
-import { restartCount } from '../../core/call.js';
+import { hasFailed, stopWith } from '../../core/attempt-result.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { codeOf } from '../../core/errors.js';
 import { asRecord, isFunction } from '../../core/values.js';
 import type {
   HttpCall,
   HttpPolicy,
-  HttpResult,
   OutgoingRequest,
-  RequestPlan,
+  PendingRequest,
   Send,
   UserRequest,
 } from '../../http/call.js';
 import { writeHeader } from '../../http/headers.js';
 import { isAxiosCancel, isTooLarge } from '../../http/network-errors.js';
+import type { HttpResult } from '../../http/result.js';
 import type { Chunk } from '../../http/streams.js';
 import { addOn, ORDER, withCheck, withEdit, type Middleware } from '../shared/middleware.js';
 import { originOf } from '../shared/url-keys.js';
 import type { ProgressListener } from './download-events.js';
-import { CHANGED, downloadIn, endedEarly, hasChanged, Part, type Download } from './part.js';
+import {
+  CHANGED,
+  downloadIn,
+  endedEarly,
+  hasChanged,
+  DownloadResponse,
+  type Download,
+} from './download-response.js';
 import { readResponseInfo } from './response-info.js';
 import type { Overlap } from './resume-state.js';
 
@@ -26,7 +32,7 @@ const RANGE_NOT_SATISFIABLE = 416;
 
 /** Where a download goes on: a response, and the first bytes of it that are new. Without those, it is complete. */
 export interface Continuation {
-  readonly part: Part;
+  readonly response: DownloadResponse;
   readonly chunk: Chunk | undefined;
 }
 
@@ -44,24 +50,22 @@ export class Reconnection {
 
   constructor(private readonly download: Download) {}
 
-  /** `interrupted` is the part that failed, and `error` what it failed with. */
-  async run(interrupted: Part, error: unknown, scope: CancelScope): Promise<Continuation> {
+  /** `interrupted` is the response that failed, and `error` what it failed with. */
+  async run(interrupted: DownloadResponse, error: unknown, scope: CancelScope): Promise<Continuation> {
     const middlewareFor = (call: HttpCall): Middleware[] => [
       {
         order: ORDER.download,
         // The interruption stands for this call's first attempt, so that a backoff and `onRetry` follow it.
-        send: async (plan, next) =>
-          call.lastResult ? next(plan) : { ...this.failureOf(interrupted.result, error), isUnsent: true },
+        send: async (pending, next) =>
+          call.lastResult ? next(pending) : { ...this.failureOf(interrupted.result, error), isUnsent: true },
       },
       {
         order: ORDER.resume,
-        send: async (plan, next) => (this.lastResult = await this.attempt(plan, next, call)),
+        send: async (pending, next) => (this.lastResult = await this.attempt(pending, next, call)),
       },
     ];
     const { call } = this.download;
-    const resuming = call.fork(this.policyWith(middlewareFor), scope);
-    restartCount(resuming);
-    const outcome = await resuming.start().run();
+    const outcome = await call.runAgain(this.policyWith(middlewareFor), scope);
     if (this.continuation) return this.continuation;
 
     this.lastResult?.release?.();
@@ -84,7 +88,7 @@ export class Reconnection {
     };
   }
 
-  private async attempt(plan: RequestPlan, next: Send, call: HttpCall): Promise<HttpResult> {
+  private async attempt(pending: PendingRequest, next: Send, call: HttpCall): Promise<HttpResult> {
     const { download } = this;
     const addHeaders = ({ headers }: UserRequest) => {
       for (const [name, value] of Object.entries(download.resumeState.headers()))
@@ -92,7 +96,7 @@ export class Reconnection {
     };
     const listener = download.events.createListener();
     const result = await next(
-      withCheck(withCheck(withEdit(plan, addHeaders), acceptPartial), listener.check),
+      withCheck(withCheck(withEdit(pending, addHeaders), acceptPartial), listener.check),
     );
     const { status, kind } = result;
 
@@ -115,19 +119,19 @@ export class Reconnection {
     const overlap = body && download.resumeState.join(readResponseInfo(result));
     if (!overlap) return this.failureOf(result, hasChanged(download));
 
-    const part = new Part(
+    const response = new DownloadResponse(
       download,
       result,
       body,
       (overlap.end ?? download.resumeState.length ?? Infinity) - overlap.start,
     );
-    const stopListening = scope.onCancel(({ error }) => part.close(error));
+    const stopListening = scope.onCancel(({ error }) => response.close(error));
     try {
-      this.continuation = { part, chunk: await this.skipOverlap(part, overlap) };
+      this.continuation = { response, chunk: await this.skipOverlap(response, overlap) };
       listener.open(overlap.start);
-      return { ...result, kind: 'success', stopReason: undefined };
+      return { ...result, kind: 'success', next: undefined };
     } catch (error) {
-      part.close();
+      response.close();
       scope.throwIfCancelled();
       return this.failureOf(result, error);
     } finally {
@@ -136,20 +140,20 @@ export class Reconnection {
   }
 
   /** Reads past what has been delivered, checks that it is the same, and returns the first new bytes. */
-  private async skipOverlap(part: Part, overlap: Overlap): Promise<Chunk | undefined> {
+  private async skipOverlap(response: DownloadResponse, overlap: Overlap): Promise<Chunk | undefined> {
     const { download } = this;
     const { resumeState } = download;
     let rest: Chunk | undefined;
     for (let left = resumeState.delivered - overlap.start; left > 0;) {
-      const chunk = await part.read();
+      const chunk = await response.read();
       if (!chunk) throw hasChanged(download);
       overlap.add(chunk.subarray(0, left));
       if (chunk.length > left) rest = chunk.subarray(left);
       left -= chunk.length;
     }
     if (!overlap.matches()) throw hasChanged(download);
-    const chunk = rest ?? (await part.read());
-    if (!chunk && !resumeState.mayEndAfter(part.result.status)) throw endedEarly(download);
+    const chunk = rest ?? (await response.read());
+    if (!chunk && !resumeState.mayEndAfter(response.result.status)) throw endedEarly(download);
     return chunk;
   }
 
@@ -159,7 +163,7 @@ export class Reconnection {
     // A mirror may have another copy of the file, while the first server still has ours.
     const isFromMirror = failure.code === CHANGED && originOf(target) !== this.download.origin;
     if (isInterruption(error) || isFromMirror) return { ...failure, kind: 'transient' };
-    return { ...failure, kind: 'permanent', stopReason: 'not-retryable' };
+    return { ...failure, kind: 'permanent', next: stopWith('not-retryable') };
   }
 }
 

@@ -1,7 +1,9 @@
 // What a response's status and headers say about its body.
-import type { HttpResult } from '../../http/call.js';
-import type { HeaderReader } from '../../http/headers.js';
-import { rawHeaderOf, redirectOf } from '../shared/transport.js';
+import { asRecord, asString } from '../../core/values.js';
+import { readHeader, type HeaderReader } from '../../http/headers.js';
+import { redirectedUrlOf } from '../../http/redirects.js';
+import type { HttpResult } from '../../http/result.js';
+import { nodeRequestOf } from '../../node/request.js';
 import { decoderOverHttp2 } from './http2.js';
 
 /** The positions in the file of a body's first and last bytes, and the file's length. */
@@ -36,6 +38,14 @@ function rangeOf(
   return length === undefined || length === last - first + 1 ? { first, last, total } : undefined;
 }
 
+/** A header as the server sent it. axios deletes `Content-Encoding` once it has set up the decoding. */
+function rawHeaderOf({ response }: HttpResult, name: string): string {
+  const { request, headers } = asRecord<'request' | 'headers'>(response);
+  const raw = nodeRequestOf(request)?.res?.rawHeaders ?? [];
+  const place = raw.findIndex((text, index) => index % 2 === 0 && text.toLowerCase() === name);
+  return place < 0 ? readHeader(headers, name) : asString(raw[place + 1]).trim();
+}
+
 export function readResponseInfo(result: HttpResult): ResponseInfo {
   const { status } = result;
   const header = (name: string) => rawHeaderOf(result, name);
@@ -45,7 +55,7 @@ export function readResponseInfo(result: HttpResult): ResponseInfo {
   return {
     status,
     header,
-    redirectedTo: redirectOf(result),
+    redirectedTo: redirectedUrlOf(result.lastHop),
     isEncoded,
     length,
     range: rangeOf(status, header, length),

@@ -1,7 +1,8 @@
 import { readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { asRecord } from '../../core/values.js';
-import type { HttpCall, HttpResult, OutgoingRequest, RequestPlan, Send } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, PendingRequest, Send } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import { muteErrors } from '../../http/streams.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, ORDER, withCheck } from '../shared/middleware.js';
@@ -9,7 +10,7 @@ import { withStream } from '../shared/response-body.js';
 import { createStreamLike } from '../shared/streams.js';
 import { absoluteOriginOf, originOf, pageOrigin } from '../shared/url-keys.js';
 import { DownloadEvents } from './download-events.js';
-import { downloadIn, Part } from './part.js';
+import { downloadIn, DownloadResponse } from './download-response.js';
 import { readResponseInfo } from './response-info.js';
 import { resumeStateOf } from './resume-state.js';
 import { Transfer } from './transfer.js';
@@ -33,7 +34,7 @@ export interface ResumeDownloadsOptions {
 export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
   const { stallTimeout } = readOptions({ stallTimeout: 30 * SECOND }, options, { stallTimeout: timeLimit });
 
-  async function send(call: HttpCall, plan: RequestPlan, next: Send): Promise<HttpResult> {
+  async function send(call: HttpCall, pending: PendingRequest, next: Send): Promise<HttpResult> {
     const events = new DownloadEvents();
     const listener = events.createListener();
     // The events of a body that axios reads by itself come before we see the response.
@@ -41,7 +42,7 @@ export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
       asRecord<'responseType'>(outgoing.request).responseType === 'stream'
         ? listener.check(outgoing)
         : undefined;
-    const result = await next(withCheck(plan, listenIfStream));
+    const result = await next(withCheck(pending, listenIfStream));
     const { status, target, kind } = result;
     if (kind !== 'transient') listener.open(0);
     const isDownload =
@@ -57,11 +58,14 @@ export function resumeDownloads(options?: ResumeDownloadsOptions): AddOn {
     // If the body fails before it is first read, that read finds out.
     muteErrors(body);
     const download = { call, origin: originOf(target), resumeState, events, stallTimeout };
-    const transfer = new Transfer(download, new Part(download, result, body, resumeState.length ?? Infinity));
+    const transfer = new Transfer(
+      download,
+      new DownloadResponse(download, result, body, resumeState.length ?? Infinity),
+    );
     return withStream(result, call, createStreamLike(body, transfer));
   }
 
   return addOn('resumeDownloads', (call) => [
-    { order: ORDER.download, send: (plan, next) => send(call, plan, next) },
+    { order: ORDER.download, send: (pending, next) => send(call, pending, next) },
   ]);
 }

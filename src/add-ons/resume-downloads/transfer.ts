@@ -3,7 +3,7 @@ import { Clock } from '../../core/time.js';
 import { getProperty } from '../../core/values.js';
 import type { Chunk } from '../../http/streams.js';
 import type { Source } from '../shared/streams.js';
-import { endedEarly, type Download, type Part } from './part.js';
+import { endedEarly, type Download, type DownloadResponse } from './download-response.js';
 import { isInterruption, Reconnection } from './reconnection.js';
 
 /** The bytes of one download, from as many responses as it takes. It does nothing until it is read. */
@@ -20,7 +20,7 @@ export class Transfer implements Source {
 
   constructor(
     private readonly download: Download,
-    private part: Part,
+    private response: DownloadResponse,
   ) {}
 
   async read(): Promise<Chunk | undefined> {
@@ -28,8 +28,8 @@ export class Transfer implements Source {
     if (this.isComplete) return undefined;
     let chunk: Chunk | undefined;
     try {
-      chunk = await this.part.read();
-      if (!chunk && !this.download.resumeState.mayEndAfter(this.part.result.status))
+      chunk = await this.response.read();
+      if (!chunk && !this.download.resumeState.mayEndAfter(this.response.result.status))
         throw endedEarly(this.download);
     } catch (error) {
       chunk = await this.inContextOfCall(() => this.resume(error));
@@ -43,7 +43,7 @@ export class Transfer implements Source {
   close(): void {
     this.onFailure = undefined;
     this.scope.abort();
-    this.part.close();
+    this.response.close();
   }
 
   private start(): void {
@@ -53,7 +53,7 @@ export class Transfer implements Source {
     this.scope.onCancel((cancellation) => {
       void Promise.resolve(this.download.call.cancelError(cancellation)).then((error) => {
         this.onFailure?.(error);
-        this.part.close(error);
+        this.response.close(error);
         this.scope.close();
       });
     });
@@ -65,7 +65,7 @@ export class Transfer implements Source {
     this.download.resumeState.add(chunk);
     if (this.download.resumeState.delivered <= maxBytes) return;
     this.finish();
-    this.part.close();
+    this.response.close();
     throw this.download.call.createError('ERR_BAD_RESPONSE', `maxContentLength size of ${maxBytes} exceeded`);
   }
 
@@ -78,7 +78,7 @@ export class Transfer implements Source {
   private async resume(error: unknown): Promise<Chunk | undefined> {
     const { download, scope } = this;
     const { resumeState } = download;
-    this.part.close();
+    this.response.close();
     if (scope.cancellation) throw error;
     if (resumeState.delivered === resumeState.length && isInterruption(error)) return undefined;
     resumeState.noteInterruption?.();
@@ -86,10 +86,10 @@ export class Transfer implements Source {
     // It has a clock of its own, since a call's deadline and `elapsed` count from when its clock was made.
     const reconnecting = scope.child(Infinity, new Clock());
     try {
-      const { part, chunk } = await new Reconnection(download).run(this.part, error, reconnecting);
-      this.part = part;
+      const { response, chunk } = await new Reconnection(download).run(this.response, error, reconnecting);
+      this.response = response;
       // The stream may have been closed just as the new response came.
-      if (reconnecting.cancellation) part.close();
+      if (reconnecting.cancellation) response.close();
       return chunk;
     } catch (failure) {
       this.finish();

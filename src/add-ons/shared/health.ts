@@ -1,5 +1,5 @@
-import type { AttemptResult } from '../../core/attempt-result.js';
 import type { HttpCall } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import { ORDER, withCheck, type Middleware } from './middleware.js';
 
 /** What an attempt shows about its server. A bad certificate, or an error in the application, shows nothing. */
@@ -7,12 +7,12 @@ export type Health = 'up' | 'failing' | 'unknown';
 
 /** A 429 comes from a server that is up. A 503 is a failure even if `validateStatus` accepts it. */
 export function healthIn(
-  { isUnsent, isRateLimited, kind, status, remedy }: AttemptResult,
+  { isUnsent, isRateLimited, kind, status, next }: HttpResult,
   call: HttpCall,
 ): Health {
   if (isUnsent) return 'unknown';
   // So does a response which says that the credentials have expired.
-  if (isRateLimited || remedy === 'new-credentials') return 'up';
+  if (isRateLimited || next?.action === 'replay') return 'up';
   const isAcceptedFailure = kind === 'success' && call.policy.statusCodes.includes(status ?? 0);
   if (kind === 'transient' || isAcceptedFailure) return 'failing';
   return status === undefined ? 'unknown' : 'up';
@@ -24,14 +24,14 @@ export function healthIn(
  */
 export const healthMiddleware = (call: HttpCall, record: (health: Health) => void): Middleware => ({
   order: ORDER.health,
-  async send(plan, next) {
+  async send(pending, next) {
     let healthAtDeadline: Health = 'unknown';
     const lastCheck = () => {
       healthAtDeadline = 'failing';
       return undefined;
     };
     try {
-      const result = await next(withCheck(plan, lastCheck));
+      const result = await next(withCheck(pending, lastCheck));
       record(healthIn(result, call));
       return result;
     } catch (error) {

@@ -1,8 +1,9 @@
 // How add-ons combine. Each gives middleware, which wraps the sending of a call's attempts.
-import { isSuccess, settle } from '../../core/attempt-result.js';
+import { isSuccess, settle, stopReasonOf } from '../../core/attempt-result.js';
 import { askHooks } from '../../core/decide.js';
 import { asRecord } from '../../core/values.js';
-import type { HttpCall, HttpPolicy, HttpResult, RequestPlan, Send, SendWrapper } from '../../http/call.js';
+import type { HttpCall, HttpPolicy, PendingRequest, Send, SendWrapper } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import type { AddOn } from '../../http/types.js';
 
 /** The place of each middleware. One with a lower number wraps one with a higher, whatever the order of `use`. */
@@ -20,10 +21,10 @@ export const ORDER = {
   health: 11,
 };
 
-/** It may pass on another plan, and return another result. Only the loop may repeat an attempt that was sent. */
+/** It may pass on another pending, and return another result. Only the loop may repeat an attempt that was sent. */
 export interface Middleware {
   readonly order: number;
-  readonly send: (plan: RequestPlan, next: Send) => Promise<HttpResult>;
+  readonly send: (pending: PendingRequest, next: Send) => Promise<HttpResult>;
 }
 
 export interface MiddlewareAddOn extends SendWrapper {
@@ -39,9 +40,9 @@ export const addOnsOf = (policy: HttpPolicy) => policy.use as readonly Middlewar
 /** A rate limit and a failover act on the server's wait before the loop decides. So `retryAfter` has to be asked earlier. */
 const serverWaitMiddleware = (call: HttpCall): Middleware => ({
   order: ORDER.serverWait,
-  async send(plan, next) {
-    const result = await next(plan);
-    if (result.stopReason ?? (!result.status || isSuccess(result))) return result;
+  async send(pending, next) {
+    const result = await next(pending);
+    if (stopReasonOf(result) ?? (!result.status || isSuccess(result))) return result;
     // If a hook throws, the loop releases this.
     call.lastResult = result;
     const asked = await askHooks(call, result);
@@ -55,7 +56,7 @@ function applyAddOns(send: Send, call: HttpCall): Send {
   const all = addOnsOf(call.policy).flatMap(({ middlewareFor }) => middlewareFor(call));
   if (call.policy.retryAfter) all.push(serverWaitMiddleware(call));
   all.sort((one, other) => one.order - other.order);
-  return all.reduceRight<Send>((next, middleware) => (plan) => middleware.send(plan, next), send);
+  return all.reduceRight<Send>((next, middleware) => (pending) => middleware.send(pending, next), send);
 }
 
 export const addOn = (
@@ -68,20 +69,26 @@ export const addOn = (
   applyAddOns,
 });
 
-/** The same plan, with one more edit after those that it has. */
-export const withEdit = (plan: RequestPlan, edit: NonNullable<RequestPlan['edit']>): RequestPlan => ({
-  ...plan,
+/** The same pending, with one more edit after those that it has. */
+export const withEdit = (
+  pending: PendingRequest,
+  edit: NonNullable<PendingRequest['edit']>,
+): PendingRequest => ({
+  ...pending,
   edit(request) {
-    plan.edit?.(request);
+    pending.edit?.(request);
     edit(request);
   },
 });
 
-/** The same plan, with one more check after those that it has. */
-export const withCheck = (plan: RequestPlan, check: NonNullable<RequestPlan['check']>): RequestPlan => ({
-  ...plan,
+/** The same pending, with one more check after those that it has. */
+export const withCheck = (
+  pending: PendingRequest,
+  check: NonNullable<PendingRequest['check']>,
+): PendingRequest => ({
+  ...pending,
   check(outgoing) {
-    const wait = plan.check?.(outgoing);
+    const wait = pending.check?.(outgoing);
     return wait ? wait.then(() => check(outgoing)) : check(outgoing);
   },
 });

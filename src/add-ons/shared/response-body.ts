@@ -6,8 +6,12 @@ import { hasHooks } from '../../core/policy.js';
 import { SECOND } from '../../core/time.js';
 import { asRecord, isObject } from '../../core/values.js';
 import { isResponse, protectBody, responseFields } from '../../http/response.js';
+import type { HttpFacts } from '../../http/result.js';
 import { isStream, type Chunk, type Stream } from '../../http/streams.js';
 import { createStreamLike, openSource } from './streams.js';
+
+/** The result of any entry point's attempt. Only those of axios and fetch have HTTP's facts. */
+export type AnyResult = AttemptResult & Partial<HttpFacts>;
 
 /** The same response with another body. The constructor alone would lose where it came from. */
 function responseWith(response: Response, body: Stream): Response {
@@ -24,13 +28,13 @@ function responseWith(response: Response, body: Stream): Response {
 }
 
 /** The stream of an attempt's response, unless an interceptor has put something else in its place. */
-export function streamOf({ response, stream }: AttemptResult): Stream | undefined {
+export function streamOf({ response, stream }: AnyResult): Stream | undefined {
   if (isResponse(response)) return isStream(response.body) ? response.body : undefined;
   return isStream(stream) && asRecord<'data'>(response).data === stream ? stream : undefined;
 }
 
 /** The same result, with another stream for the hooks and the caller. */
-export function withStream<Given extends AttemptResult>(result: Given, call: Call, stream: Stream): Given {
+export function withStream<Given extends AnyResult>(result: Given, call: Call, stream: Stream): Given {
   const { response, delivered } = result;
   if (isResponse(response)) {
     return { ...result, ...responseFields(responseWith(response, stream), hasHooks(call.policy)) };
@@ -95,7 +99,7 @@ function truncate(body: unknown): unknown {
 }
 
 /** Frees a response's connection, and gives a result with the start of its body, which needs no releasing. */
-export async function bufferAndClose<Given extends AttemptResult>(
+export async function bufferAndClose<Given extends AnyResult>(
   result: Given,
   call: Call,
   maxBytes = MAX_BUFFERED,
@@ -110,7 +114,7 @@ export async function bufferAndClose<Given extends AttemptResult>(
 }
 
 /** Truncates the body that axios has read into memory for a result. The caller may get this very response. */
-export function truncateBodyInMemory({ response, target }: AttemptResult): void {
+export function truncateBodyInMemory({ response, target }: AnyResult): void {
   const { data } = asRecord<'data'>(response);
   if (target && isObject(response) && !isResponse(response) && !isStream(data)) {
     Reflect.set(response, 'data', truncate(data));

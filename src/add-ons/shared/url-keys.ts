@@ -1,6 +1,6 @@
 // The origin, the path and the route that a request goes to.
 // URLs are read by pattern, because one may be relative or malformed, and React Native's `URL` is incomplete.
-import type { Target } from '../../core/attempt-result.js';
+import type { Target } from '../../http/result.js';
 import { withoutQuery } from '../../http/url.js';
 
 /** A URL in two parts. A relative one has the empty string as its origin. */

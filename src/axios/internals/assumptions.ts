@@ -15,7 +15,7 @@ import axios, { type AxiosInstance } from 'axios';
 import { getProperty, noop, tryOrUndefined } from '../../core/values.js';
 import type { Handler } from '../user-interceptors.js';
 import type { Chain } from './patch.js';
-import { emptyConfig, requestWithChain } from './send.js';
+import { emptyConfig, requestWithChain } from './dispatch.js';
 
 /** Before 1.19, if a transform throws in a synchronous chain, axios rejects without running any response interceptor. */
 export const skipsInterceptorsOnThrow = (): boolean => /^(0|1\.(\d|1[0-8]))\./.test(axios.VERSION);

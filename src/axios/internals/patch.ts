@@ -9,7 +9,7 @@ import type { Handler } from '../user-interceptors.js';
 
 // These are registered, so that the ESM and the CJS build share one patch, and replace each other's attachment.
 const PATCH = Symbol.for('axios-attach-retry.patch');
-/** A request whose `retry` has this marker brings its own chain. */
+/** A request whose `retry` has this marker brings the chain that it is to run. */
 export const CHAIN = Symbol.for('axios-attach-retry.chain');
 
 type Visit = (handler: Handler<never>) => void;
@@ -95,8 +95,8 @@ export function patchOf(instance: AxiosInstance): Patch {
     const config = configOf(visit);
     const isReversed = config !== undefined && usesReverseOrder(config, visit);
     // Only `requestWithChain` sets the marker.
-    const ownChain = asRecord<typeof CHAIN>(config?.retry)[CHAIN] as Chain | undefined;
-    chain = ownChain ?? (config && patch.attachment?.chainFor(config, isReversed));
+    const givenChain = asRecord<typeof CHAIN>(config?.retry)[CHAIN] as Chain | undefined;
+    chain = givenChain ?? (config && patch.attachment?.chainFor(config, isReversed));
     if (chain) (isReversed ? [...chain.request].reverse() : chain.request).forEach(visit);
     else visitAll();
   });

@@ -1,4 +1,4 @@
-import { hasFailed, settle, type AttemptResult, type Outcome } from '../../core/attempt-result.js';
+import { hasFailed, settle, stopWith, type AttemptResult, type Outcome } from '../../core/attempt-result.js';
 import type { Call } from '../../core/call.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
 import { addCause, codeOf } from '../../core/errors.js';
@@ -58,7 +58,7 @@ async function attempt<Client extends PostgresClient>(
     outcome,
     kind: cancellation || transaction.isTransient(outcome.error) ? 'transient' : 'permanent',
     ...safety,
-    stopReason: transaction.misuse && 'not-retryable',
+    next: transaction.misuse && stopWith('not-retryable'),
     code: codeOf(outcome.error),
   };
 }

@@ -1,7 +1,8 @@
 import { timeoutError } from '../../core/errors.js';
 import { after } from '../../core/time.js';
 import { asRecord } from '../../core/values.js';
-import type { HttpCall, HttpResult } from '../../http/call.js';
+import type { HttpCall } from '../../http/call.js';
+import type { HttpResult } from '../../http/result.js';
 import type { Chunk, Stream } from '../../http/streams.js';
 import { streamOf } from '../shared/response-body.js';
 import { isUnread, openSource, type Source } from '../shared/streams.js';
@@ -10,7 +11,7 @@ import { watchForTruncation } from './http2.js';
 import type { ResumeState } from './resume-state.js';
 
 /** One response's share of a download. It is opened when it is first read. */
-export class Part {
+export class DownloadResponse {
   private source: Source | undefined;
   /** Why it was closed from outside. A read that was pending then would otherwise look like the end. */
   private failure: { readonly error: unknown } | undefined;

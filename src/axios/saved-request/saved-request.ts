@@ -7,8 +7,8 @@ import { isStream } from '../../http/streams.js';
 import { isNodeForm } from '../../node/index.js';
 import { copyConfig, hasDefaultTransform, REQUEST_PARTS } from '../config.js';
 import type { Config } from '../types.js';
-import { toJson } from './instances.js';
-import { HookParts, isStillLazy, LAZY, LazyParts, PARTS, type Part, type Snapshots } from './lazy-parts.js';
+import { toJson } from './fingerprint.js';
+import { HookParts, isStillLazy, LAZY, LazyParts, PARTS, type Part, type Snapshots } from './copy-on-read.js';
 import { Snapshot } from './snapshot.js';
 
 /** Whether axios will make JSON of a body, or pass it on as it is, and won't edit it or use it up on the way. */

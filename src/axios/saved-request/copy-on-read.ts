@@ -1,7 +1,7 @@
 // A config's `data` and `params`, as properties that are copied only when they are first read.
 import { setHidden } from '../../core/values.js';
 import type { Config } from '../types.js';
-import { fingerprintOf } from './instances.js';
+import { fingerprintOf } from './fingerprint.js';
 import { plainCopy, type Copy, type Snapshot } from './snapshot.js';
 
 export const PARTS = ['data', 'params'] as const;

@@ -1,4 +1,4 @@
-// Sending an attempt through the instance, outside the call's own chain.
+// Making axios dispatch a config of ours, with none of the application's interceptors around it.
 import axios, { type AxiosInstance } from 'axios';
 import { settle, unwrap, type Outcome } from '../../core/attempt-result.js';
 import { asRecord, isFunction } from '../../core/values.js';
@@ -15,9 +15,16 @@ export const emptyConfig = (): Config =>
  * the call already and may be waiting for it to end. Before axios 1.6.4 there is no way round a wrapper on `Axios.prototype`,
  * which gets a placeholder with this `target`.
  */
-export function requestWithChain(instance: AxiosInstance, chain: Chain, target?: object): Promise<unknown> {
+export function requestWithChain(
+  instance: AxiosInstance,
+  chain: Chain,
+  target?: Pick<Config, 'method' | 'url'>,
+): Promise<unknown> {
   const placeholder = {
-    ...target,
+    method: target?.method,
+    url: target?.url,
+    // This saves axios the work of merging in the default headers.
+    headers: null,
     // A function, because axios copies any plain object that it merges.
     retry: Object.assign(() => undefined, { [CHAIN]: chain }),
     // If the marker is ever missed, the placeholder must not reach a server.
@@ -39,7 +46,7 @@ export function requestWithChain(instance: AxiosInstance, chain: Chain, target?:
 let placeholderCount = 0;
 
 /** Has the instance send a config just as it is: with no interceptors, and without its defaults merged in again. */
-export function send(instance: AxiosInstance, config: Config): Promise<Outcome> {
+export function dispatch(instance: AxiosInstance, config: Config): Promise<Outcome> {
   // A wrapper may change the result, or make the request twice. So we give the config once, and take its outcome from
   // inside the chain.
   let isSent = false;
@@ -52,7 +59,9 @@ export function send(instance: AxiosInstance, config: Config): Promise<Outcome> 
   const target = { method: config.method, url: `${config.url ?? ''}#${placeholderCount}` };
 
   return new Promise((resolve) => {
+    let hasOutcome = false;
     function pass(outcome: Outcome): unknown {
+      hasOutcome = true;
       resolve(outcome);
       return unwrap(outcome);
     }
@@ -61,8 +70,8 @@ export function send(instance: AxiosInstance, config: Config): Promise<Outcome> 
       response: [{ fulfilled: (value) => pass({ value }), rejected: (error) => pass({ error }) }],
     };
     // If the chain never got to `pass`, the attempt fails. A response that a wrapper has made up is not this request's.
-    void settle(() => requestWithChain(instance, chain, target)).then(({ error }) =>
-      resolve({ error: error ?? unsupportedAxios() }),
-    );
+    void settle(() => requestWithChain(instance, chain, target)).then(({ error }) => {
+      if (!hasOutcome) resolve({ error: error ?? unsupportedAxios() });
+    });
   });
 }

@@ -1,6 +1,6 @@
 import { isObject } from '../../core/values.js';
 import { cloneBuiltIn, clonerOf, isPlainData, type Cloner } from '../../http/clone.js';
-import { fingerprintOf, instanceClonerOf, isInstance, toJson } from './instances.js';
+import { fingerprintOf, instanceClonerOf, isInstance, toJson } from './fingerprint.js';
 
 /** A copy of a snapshot, for one attempt or for the hooks. */
 export interface Copy {

@@ -1,0 +1,163 @@
+// The last step of an attempt: whether its failure is transient, and whether the server can have applied it.
+// `plugin.ts` classifies an error status itself, and comes here for the rest.
+import { errorOrValue, stopWith } from '../../core/attempt-result.js';
+import { codeOf, readError } from '../../core/errors.js';
+import { getProperty } from '../../core/values.js';
+import type { HttpPolicy } from '../../http/call.js';
+import { readKey, UNAUTHORIZED, withIdempotency } from '../../http/idempotency.js';
+import {
+  hasPermanentCause,
+  isAxiosCancel,
+  isNetworkFailure,
+  isProgrammingError,
+} from '../../http/network-errors.js';
+import { lastHopOf, type LastHop } from '../../http/redirects.js';
+import { unsentResult, type HttpResult } from '../../http/result.js';
+import { classifyStatus, type Classification } from '../../http/status.js';
+import { isBeingRead, isStream, release } from '../../http/streams.js';
+import { isSameUrl } from '../../http/url.js';
+import {
+  closeConnection,
+  dropStaleConnections,
+  endUnfinishedUpload,
+  lastHopOnNode,
+  nodeShowsNoRedirect,
+  wasNotAppliedOnNode,
+  type Exchange,
+} from '../../node/index.js';
+import type { AxiosCall } from '../call.js';
+import { timeoutOf } from '../cancellation.js';
+import { fullUrlOf, targetOf } from '../config.js';
+import { watchedOf } from '../fetch-adapter.js';
+import type { Config } from '../types.js';
+import { afterInterceptors, intercept } from './intercept.js';
+import type { Unsent } from './prepare.js';
+import type { Received } from './receive.js';
+
+const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
+
+/** A signal that an interceptor set has ended the attempt for taking too long. axios calls that a cancel. */
+const hasInterceptorTimedOut = ({ prepared }: Received) =>
+  timeoutOf(prepared.attemptScope)?.setBy === 'interceptor';
+
+/** Classifies a success, or a failure that has no error status. */
+export function classifyOtherwise(
+  received: Received,
+  { statusCodes, shouldRetryResult }: HttpPolicy,
+): Classification {
+  const { error, head, outcome } = received;
+  if (error && hasInterceptorTimedOut(received)) return { kind: 'transient', code: 'TimeoutError' };
+  if (!head?.status) return error ? classifyError(outcome.error, undefined) : { kind: 'success' };
+  // Reading the headers takes time, and a plain success has no use for them.
+  if (!error && head.status < 400 && !shouldRetryResult) return { kind: 'success', status: head.status };
+
+  const byStatus = classifyStatus(head.status, head.headers, statusCodes);
+  return error ? classifyError(outcome.error, byStatus) : { ...byStatus, kind: 'success' };
+}
+
+function classifyError(error: unknown, byStatus: Classification | undefined): Classification {
+  const isTransient = byStatus?.kind === 'transient' || isTransientError(error, byStatus !== undefined);
+  return { ...byStatus, kind: isTransient ? 'transient' : 'permanent', code: codeOf(error) };
+}
+
+function isTransientError(error: unknown, hasStatus: boolean): boolean {
+  if (hasPermanentCause(error)) return false;
+  // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
+  if (!getProperty(error, 'isAxiosError') || !getProperty(error, 'config')) return isNetworkFailure(error);
+  // A good status with an error: either the body was truncated, or it was whole and not accepted.
+  if (hasStatus) return isNetworkFailure(error) || BODY_TRUNCATED.test(readError(error).message);
+  // Once there is a request, a `TypeError` is how fetch reports a failure, in whatever words.
+  return Boolean(getProperty(error, 'request')) || !isProgrammingError(error);
+}
+
+/** Adds whether a request is safe to repeat, whatever became of it. */
+function withSafety(
+  call: AxiosCall,
+  config: Config,
+  declaredIdempotent: boolean | undefined,
+  classification: Classification,
+) {
+  // A browser strips the header from a `no-cors` request.
+  const hasKey = readKey(config.headers) !== '' && config.fetchOptions?.mode !== 'no-cors';
+  const sent = { method: config.method ?? 'get', hasKey, isRepeat: call.attempts > 1, declaredIdempotent };
+  return withIdempotency(call.policy, sent, classification);
+}
+
+/** The result that the loop decides on, before the per-attempt response interceptors have had their say. */
+export function resultOf(call: AxiosCall, received: Received, classification: Classification): HttpResult {
+  const { prepared, outcome, response, head, rawResponse } = received;
+  const { config, madeBody } = prepared.draft;
+  const { status, kind } = classification;
+  const stream = isStream(head?.data) ? head.data : undefined;
+  const request = getProperty(errorOrValue(outcome), 'request') ?? head?.request;
+  const watched = watchedOf(request);
+  const webHop = lastHopOf(watched?.response ?? request);
+
+  function isOwnUrl(url: unknown): boolean {
+    const ownUrl = fullUrlOf(call.context.instance, config);
+    return ownUrl !== undefined && isSameUrl(url, ownUrl);
+  }
+  const { adapter, declaredIdempotent } = prepared;
+  const { error } = outcome;
+  const exchange: Exchange = {
+    config,
+    adapter,
+    request,
+    fetched: watched?.response,
+    status,
+    error,
+    isOwnUrl,
+  };
+  // axios-mock-adapter gives the URL just as it was asked for.
+  const isFromOwnUrl = ({ url, isRedirect }: LastHop) =>
+    !isRedirect && url !== '' && (url === config.url || isOwnUrl(url));
+  const wasNotRedirected = () => nodeShowsNoRedirect(exchange) || isFromOwnUrl(webHop);
+
+  function endUpload(): void {
+    if (status) endUnfinishedUpload(request);
+    release(madeBody);
+  }
+  if (received.error && !stream) endUpload();
+
+  return {
+    // `shouldRetryResult` is promised the response from before the interceptors.
+    outcome:
+      rawResponse && call.policy.shouldRetryResult && !received.error ? { value: rawResponse } : outcome,
+    response,
+    rawResponse,
+    stream,
+    target: targetOf(config),
+    // `body()` makes another.
+    canResendBody: call.policy.body ? undefined : received.canResendBody,
+    // Only what the transport positively shows counts. A failure after a redirect proves nothing about the request before it.
+    wasNotApplied: status === UNAUTHORIZED ? wasNotRedirected() : wasNotAppliedOnNode(exchange),
+    lastHop: lastHopOnNode(request) ?? webHop,
+    wasNotRedirected,
+    next: isAxiosCancel(error) && !hasInterceptorTimedOut(received) ? stopWith('aborted') : undefined,
+    release(options) {
+      if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) {
+        release(stream);
+        closeConnection(request);
+        watched?.close();
+      }
+      if (!status && kind === 'transient' && !call.scope.cancellation) dropStaleConnections(request);
+      endUpload();
+    },
+    ...withSafety(call, config, declaredIdempotent, classification),
+  };
+}
+
+/** The result of an attempt that was never sent. The response interceptors see its error, as they would without us. */
+export async function classifyUnsent(call: AxiosCall, { draft, error }: Unsent): Promise<HttpResult> {
+  release(draft.madeBody);
+  const unsent = unsentResult(targetOf(draft.config), error);
+  const result = {
+    // `shouldRetry` can ask for a retry of it.
+    canResendBody: call.policy.body ? undefined : () => call.hasReplayableBody(),
+    next: isAxiosCancel(error) ? stopWith('aborted') : undefined,
+    ...withSafety(call, draft.config, undefined, unsent),
+    ...unsent,
+  };
+  const intercepting = intercept(call, result.outcome);
+  return intercepting ? afterInterceptors(result, draft.state, result.outcome, await intercepting) : result;
+}

@@ -1,0 +1,83 @@
+// The third step of an attempt: from what axios gave to what the interceptors and the caller should see.
+import { hasFailed, type Outcome } from '../../core/attempt-result.js';
+import { asRecord, getProperty, isObject } from '../../core/values.js';
+import { keepAbortLinked } from '../../http/abort.js';
+import { isStream } from '../../http/streams.js';
+import type { AxiosCall } from '../call.js';
+import { timeoutOf } from '../cancellation.js';
+import { configHoldersOf, responseOf } from '../config.js';
+import type { Prepared } from './prepare.js';
+
+/** What we read from a response. It is read at once, since a response interceptor may edit the response in place. */
+export interface ResponseHead {
+  readonly status: number;
+  readonly headers: unknown;
+  readonly data: unknown;
+  readonly request: unknown;
+}
+
+export interface Received {
+  readonly prepared: Prepared;
+  readonly outcome: Outcome;
+  /** Set if the attempt failed. Its `response` is there even if axios lost it, as it does when a transform throws. */
+  readonly error: { readonly response: ResponseHead | undefined } | undefined;
+  /** The server's response, whether the attempt failed or not, and what we have read from it. */
+  readonly response: unknown;
+  readonly head: ResponseHead | undefined;
+  /** A copy of the response, if there are per-attempt interceptors that may edit it. */
+  readonly rawResponse: object | undefined;
+  readonly canResendBody: () => boolean;
+}
+
+export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome): Received {
+  const { context } = call;
+  const { attemptScope, transforms } = prepared;
+  const { config, state } = prepared.draft;
+  attemptScope?.stopTimeout();
+  // It is kept only if the call was cancelled, so that the caller gets axios's own cancel error.
+  context.inFlight = call.scope.cancellation && Promise.resolve(dispatched);
+  const outcome = correctOutcome(prepared, dispatched);
+
+  // The response and the error get the config that the interceptors know, with the body and headers as they were sent.
+  const sent = configHoldersOf(dispatched, state)[0]?.config;
+  const sentBody: unknown = sent ? sent.data : (transforms?.seen.body ?? prepared.outgoing.data);
+  Reflect.set(config, 'data', sentBody);
+  Reflect.set(config, 'headers', (sent ?? prepared.outgoing).headers);
+  for (const holder of configHoldersOf(outcome, state)) Reflect.set(holder, 'config', config);
+
+  const response = responseOf(outcome) ?? transforms?.seen.response;
+  const head = headOf(response);
+  if (attemptScope && isStream(head?.data)) {
+    for (const signal of [call.signal, config.signal]) keepAbortLinked(head.data, attemptScope.scope, signal);
+  }
+  return {
+    prepared,
+    outcome,
+    error: hasFailed(outcome) ? { response: head } : undefined,
+    response,
+    head,
+    rawResponse: context.interceptors.response.length > 0 && isObject(response) ? { ...response } : undefined,
+    canResendBody: context.saved.noteSent(prepared.body, sentBody),
+  };
+}
+
+/** axios takes the signal that we abort at our timeout for a cancel, and a truncated HTTP/2 body for a success. */
+function correctOutcome({ draft, attemptScope, http2, transforms }: Prepared, dispatched: Outcome): Outcome {
+  const truncationError = http2?.errorFor(dispatched.value ?? transforms?.seen.response);
+  if (truncationError) return { error: truncationError };
+  const timeout = timeoutOf(attemptScope);
+  if (timeout?.setBy !== 'us' || !hasFailed(dispatched) || responseOf(dispatched)) return dispatched;
+  return {
+    error: Object.assign(timeout.error, {
+      config: draft.config,
+      request: getProperty(dispatched.error, 'request'),
+    }),
+  };
+}
+
+/** A custom adapter or an `XMLHttpRequest` may give no real status. It is then 0. */
+function headOf(response: unknown): ResponseHead | undefined {
+  if (!isObject(response)) return undefined;
+  const { status, headers, data, request } = asRecord<keyof ResponseHead>(response);
+  return { status: typeof status === 'number' && status > 0 ? status : 0, headers, data, request };
+}
