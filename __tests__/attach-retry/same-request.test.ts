@@ -6,8 +6,8 @@ import axios from 'axios';
 import NodeForm from 'form-data';
 import { attachRetry } from '../../src';
 import { stubGlobal } from '../support/cleanup';
-import { rejection, until } from '../support/clock';
-import { scripted, stopReason } from '../support/scripted';
+import { fail, finish, rejection, until, useFakeClock } from '../support/clock';
+import { errorWith, never, scripted, stopReason } from '../support/scripted';
 import { listen, startServer } from '../support/server';
 
 class Cart {
@@ -462,4 +462,81 @@ test.each([
   response.data.destroy?.();
   await until(() => Object.keys(httpAgent.sockets).length === 0);
   expect(response.status).toBe(503);
+});
+
+describe('an attempt that ends without showing us its config', () => {
+  const reset = () => Promise.reject(errorWith({ code: 'ECONNRESET' }));
+
+  test.each([
+    ['our timeout, which its adapter ignores', never],
+    ["a custom adapter's own error", reset],
+  ])('is retried with the body as it was sent, after %s', async (_, step) => {
+    useFakeClock();
+    const row = { price: 1 };
+    const failures = [];
+    const editLater = () => {
+      row.price += 1;
+      return step();
+    };
+    const onRetry = ({ error }) => failures.push(error);
+    const { api, sent } = scripted([editLater, editLater, 200], { timeout: 100, onRetry });
+    await finish(api.put('/', [row]));
+    expect(sent.map(({ data }) => data)).toEqual(Array(3).fill('[{"price":1}]'));
+    expect(failures).toHaveLength(2);
+  });
+
+  test("gives the timeout's error the serialised body, as axios does", async () => {
+    useFakeClock();
+    const { api } = scripted([never], { timeout: 100, retries: 1 });
+    const { config } = await fail(api.put('/', { price: 1 }));
+    expect(config.data).toBe('{"price":1}');
+    expect(config.transformRequest).toEqual(axios.defaults.transformRequest);
+  });
+});
+
+describe.each(['data', 'params'])('an interceptor that replaces %s with values from an instance', (part) => {
+  class Hidden {
+    #cents = 1;
+    raise() {
+      this.#cents += 1;
+    }
+    read() {
+      return this.#cents;
+    }
+  }
+  class Printed extends Hidden {
+    toString() {
+      return String(this.read());
+    }
+  }
+  const inPlace = (config) => void (config[part] = { cents: config[part].price.read() });
+  const onCopy = (config) => ({ ...config, [part]: { cents: config[part].price.read() } });
+
+  describe.each([
+    ['in place', inPlace],
+    ['on a copy', onCopy],
+  ])('%s', (_, replace) => {
+    test.each([Hidden, Printed])('never sends what a %p became during the wait', async (Class) => {
+      useFakeClock();
+      const price = new Class();
+      const onRetry = () => void setTimeout(() => price.raise());
+      const { api, sent } = scripted([503, 200], { onRetry }, onRequest(replace));
+      const error = await fail(api.request({ method: 'put', [part]: { price } }));
+      expect(error.code).toBe('ERR_REQUEST_CHANGED');
+      expect(sent).toHaveLength(1);
+    });
+
+    test('is retried if the instance stays as it was', async () => {
+      const { api, sent } = scripted([503, 200], { delay: 0 }, onRequest(replace));
+      await api.request({ method: 'put', [part]: { price: new Hidden() } });
+      expect(sent[1][part]).toEqual(sent[0][part]);
+    });
+  });
+
+  test('may add a new value on each attempt, if the instance has no private fields', async () => {
+    const stamp = (config) => void (config[part] = { ...config[part], nonce: config.retryState.attempts });
+    const { api, sent } = scripted([503, 200], { delay: 0 }, onRequest(stamp));
+    await api.request({ method: 'put', [part]: new Cart() });
+    expect(JSON.stringify(sent[1][part])).toMatch(/nonce.*:2/);
+  });
 });

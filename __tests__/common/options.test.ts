@@ -3,13 +3,14 @@ import {
   attachRetry,
   circuitBreaker,
   createBudget,
+  rateLimit,
   reconnectWebSocket,
   retry,
   retryMongo,
   retryPostgres,
   wrapFetch,
 } from '../../src';
-import { fail, finish, rejection, useFakeClock } from '../support/clock';
+import { fail, finish, flush, rejection, useFakeClock } from '../support/clock';
 import { scripted } from '../support/scripted';
 
 beforeEach(useFakeClock);
@@ -270,4 +271,20 @@ test.each([NaN, new Date(), '5'])('a deadline of %p is an error on a request too
   await expect(scripted([200]).api.get('/', { retry: { deadline } })).rejects.toThrow(
     'deadline must be milliseconds',
   );
+});
+
+// An unhandled rejection fails the test by itself.
+describe('a function that must answer at once, and is async and rejects,', () => {
+  const rejects = () => Promise.reject(new Error('too late'));
+
+  test.each([
+    ['delay', { delay: rejects }],
+    ['idempotent', { idempotent: rejects }],
+    ['idempotencyKey', { idempotencyKey: rejects, methods: [] }],
+    ['key', { use: [rateLimit({ key: rejects })] }],
+  ])("gives only the call's own error: %s", async (name, options) => {
+    const { message } = await fail(scripted([503], options).api.put('/'));
+    expect(message).toMatch(new RegExp(`${name}\\(\\) must be .*; got promise`));
+    await flush();
+  });
 });

@@ -1,5 +1,5 @@
 // How options are checked. Each entry point and add-on lists its own as rules.
-import { copyFields, hasOwn, isFunction, isObject } from './values.js';
+import { copyFields, hasOwn, isFunction, isObject, isPromiseLike, noop } from './values.js';
 
 export interface Rule {
   readonly accepts: (value: unknown) => boolean;
@@ -39,9 +39,17 @@ export const timeLimit: Rule = {
 export const setUpError = (message: string): TypeError => new TypeError(`axios-attach-retry: ${message}`);
 
 /** Shows a value only if it is a number, since anything else may be a secret. */
+function describe(value: unknown): string {
+  if (typeof value === 'number' || value === null) return String(value);
+  if (Array.isArray(value)) return 'array';
+  return isPromiseLike(value) ? 'promise' : typeof value;
+}
+
+/** The error for a bad option, or for a bad answer from one of the user's functions. */
 export function badValue(name: string, expected: string, value: unknown, advice?: string): TypeError {
-  const got = typeof value === 'number' || value === null ? value : typeof value;
-  return setUpError(`${name} must be ${expected}; got ${got}${advice ? `. ${advice}` : ''}`);
+  // The value is dropped. If it is the promise of an async function, its rejection must not count as unhandled.
+  Promise.resolve(value).catch(noop);
+  return setUpError(`${name} must be ${expected}; got ${describe(value)}${advice ? `. ${advice}` : ''}`);
 }
 
 export function assertFunction(name: string, value: unknown): void {

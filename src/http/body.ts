@@ -17,10 +17,10 @@ export function membersOf(value: object): unknown[] {
   if (ArrayBuffer.isView(value)) return [];
   if (isStream(value)) return streamsInNodeForm(value);
   const { forEach } = asRecord<'forEach'>(value);
-  // React Native's FormData can't be walked, but has its parts as a field.
-  if (!isFunction(forEach)) return Object.entries(value).flat();
   const members: unknown[] = [];
-  forEach.call(value, (member: unknown, key: unknown) => members.push(key, member));
+  // React Native's FormData can't be walked, but has its parts as a field.
+  if (isFunction(forEach)) forEach.call(value, (member: unknown, key: unknown) => members.push(key, member));
+  else for (const key of Object.keys(value)) members.push(key, Reflect.get(value, key));
   return members;
 }
 

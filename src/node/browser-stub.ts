@@ -25,5 +25,16 @@ export {
   nothing as watchHttp2,
 };
 
-// A function whose callers need a value has a stub of its own.
-export const streamsInNodeForm: typeof node.streamsInNodeForm = () => [];
+/** The functions of `index.ts` that never answer `undefined` or `false`, so that `nothing` can't stand in for them. */
+type NeedingOwnStub = {
+  [
+    Name in keyof typeof node as false extends ReturnType<(typeof node)[Name]>
+      ? never
+      : undefined extends ReturnType<(typeof node)[Name]>
+        ? never
+        : Name
+  ]: (typeof node)[Name];
+};
+
+// If `index.ts` gains such a function, this doesn't compile until it has a stub.
+export const { streamsInNodeForm }: NeedingOwnStub = { streamsInNodeForm: () => [] };

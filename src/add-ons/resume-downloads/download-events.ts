@@ -7,7 +7,7 @@ type Listener = (event: AxiosProgressEvent) => unknown;
 
 /** Listens to the progress events of one attempt. They are held back until we know that its response is part of the download. */
 export interface ProgressListener {
-  /** A check for the attempt's pending. */
+  /** A check for the attempt's pending request. */
   readonly check: (outgoing: OutgoingRequest) => undefined;
   /** `start` is the place in the download of the response's first byte. */
   readonly open: (start: number) => void;

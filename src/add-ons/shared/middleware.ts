@@ -21,7 +21,7 @@ export const ORDER = {
   health: 11,
 };
 
-/** It may pass on another pending, and return another result. Only the loop may repeat an attempt that was sent. */
+/** It may pass on another pending request, and return another result. Only the loop may repeat an attempt that was sent. */
 export interface Middleware {
   readonly order: number;
   readonly send: (pending: PendingRequest, next: Send) => Promise<HttpResult>;
@@ -69,7 +69,7 @@ export const addOn = (
   applyAddOns,
 });
 
-/** The same pending, with one more edit after those that it has. */
+/** The same pending request, with one more edit after those that it has. */
 export const withEdit = (
   pending: PendingRequest,
   edit: NonNullable<PendingRequest['edit']>,
@@ -81,7 +81,7 @@ export const withEdit = (
   },
 });
 
-/** The same pending, with one more check after those that it has. */
+/** The same pending request, with one more check after those that it has. */
 export const withCheck = (
   pending: PendingRequest,
   check: NonNullable<PendingRequest['check']>,

@@ -39,10 +39,10 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
   const outcome = correctOutcome(prepared, dispatched);
 
   // The response and the error get the config that the interceptors know, with the body and headers as they were sent.
-  const sent = configHoldersOf(dispatched, state)[0]?.config;
-  const sentBody: unknown = sent ? sent.data : (transforms?.seen.body ?? prepared.outgoing.data);
+  const sent = configHoldersOf(dispatched, state)[0]?.config ?? prepared.outgoing;
+  const sentBody: unknown = transforms?.seen.body ?? sent.data;
   Reflect.set(config, 'data', sentBody);
-  Reflect.set(config, 'headers', (sent ?? prepared.outgoing).headers);
+  Reflect.set(config, 'headers', sent.headers);
   for (const holder of configHoldersOf(outcome, state)) Reflect.set(holder, 'config', config);
 
   const response = responseOf(outcome) ?? transforms?.seen.response;

@@ -1,7 +1,7 @@
 // A config's `data` and `params`, as properties that are copied only when they are first read.
 import { setHidden } from '../../core/values.js';
 import type { Config } from '../types.js';
-import { fingerprintOf } from './fingerprint.js';
+import { fingerprintOf, isSameFingerprint, type Fingerprint } from './fingerprint.js';
 import { plainCopy, type Copy, type Snapshot } from './snapshot.js';
 
 export const PARTS = ['data', 'params'] as const;
@@ -36,6 +36,8 @@ const ACCESSORS = { data: accessorFor('data'), params: accessorFor('params') };
 export class LazyParts {
   /** What has been read from them, or assigned to them. */
   readonly copies = new Map<Part, Copy>();
+  /** What has been read from them, even if something else has been assigned since. */
+  readonly reads = new Map<Part, Copy>();
 
   constructor(
     protected readonly config: Config,
@@ -46,8 +48,11 @@ export class LazyParts {
   }
 
   read(part: Part): unknown {
-    const copy = this.copies.get(part) ?? this.snapshots[part].copy();
+    const known = this.copies.get(part);
+    if (known) return known.value;
+    const copy = this.snapshots[part].copy();
     this.copies.set(part, copy);
+    this.reads.set(part, copy);
     return copy.value;
   }
 }
@@ -63,16 +68,16 @@ export const isStillLazy = (config: Config, part: Part): boolean =>
  * an instance counts as the hook's only if it is made in a tick in which the hook reads the property.
  */
 export class HookParts extends LazyParts {
-  private readonly fingerprints = new Map<Part, string>();
+  private readonly fingerprints = new Map<Part, Fingerprint>();
   private readonly editedOnRead = new Set<Part>();
 
   override read(part: Part): unknown {
     const value = super.read(part);
     if (this.copies.get(part)?.instances.length) {
-      const fingerprint = fingerprintOf([[value]]);
+      const fingerprint = fingerprintOf([value]);
       if (!this.fingerprints.has(part)) this.fingerprints.set(part, fingerprint);
       void Promise.resolve().then(
-        () => fingerprintOf([[value]]) !== fingerprint && this.editedOnRead.add(part),
+        () => !isSameFingerprint(fingerprintOf([value]), fingerprint) && this.editedOnRead.add(part),
       );
     }
     return value;
@@ -86,6 +91,6 @@ export class HookParts extends LazyParts {
     if (!copy?.isExact) return false;
     if (copy.instances.length === 0 || this.editedOnRead.has(part)) return true;
     const mayBeCallers = copy.instances === snapshot.instances && !snapshot.isUnchanged(copy.instances);
-    return !mayBeCallers && fingerprintOf([[copy.value]]) !== this.fingerprints.get(part);
+    return !mayBeCallers && !isSameFingerprint(fingerprintOf([copy.value]), this.fingerprints.get(part));
   }
 }

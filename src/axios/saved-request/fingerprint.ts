@@ -1,4 +1,5 @@
-// Instances of the application's classes. Their private state can be neither read nor copied.
+// How we tell that an instance of one of the application's classes has changed, and what we send in its place. Its private
+// state can be neither read nor copied.
 import { isObject, tryOrUndefined } from '../../core/values.js';
 import { membersOf, objectsIn } from '../../http/body.js';
 import { cloneBuiltIn, cloneData, clonerOf, hasToJson, isPlainData } from '../../http/clone.js';
@@ -14,19 +15,53 @@ export const isInstance = (value: object): boolean =>
   !ArrayBuffer.isView(value) &&
   (hasToJson(value) || /Object]|Error]/.test(Object.prototype.toString.call(value)));
 
-/** All that can be seen of some instances from outside: their fields, and what their `toJSON` or `toString` says. */
-export function fingerprintOf(instances: readonly object[]): string {
-  const objects = objectsIn(instances, true);
-  const indexes = new Map(objects.map((object, index) => [object, index]));
-  const show = (member: unknown) => (isObject(member) ? indexes.get(member) : typeof member + String(member));
-  const fingerprints = objects.map((object) => {
-    if (!isInstance(object)) return membersOf(object).map(show);
-    if (hasToJson(object)) return toJson(object);
+/** All that can be seen of a value from outside, as a flat list that has no object in it. */
+export type Fingerprint = readonly unknown[];
+
+/** Marks the start of an object's members, or a reference to an object, which the object's number follows. */
+const OBJECT = Symbol();
+
+/** The fields of every object in a value, and what the `toJSON` or the `toString` of each instance says. */
+export function fingerprintOf(value: object): Fingerprint {
+  const fingerprint: unknown[] = [];
+  const numbers = new Map([[value, 0]]);
+  function add(member: unknown): void {
+    if (!isObject(member)) {
+      fingerprint.push(member);
+      return;
+    }
+    if (!numbers.has(member)) numbers.set(member, numbers.size);
+    fingerprint.push(OBJECT, numbers.get(member));
+  }
+  // A map's loop also visits what is added during it.
+  for (const object of numbers.keys()) {
+    fingerprint.push(OBJECT);
+    if (hasToJson(object)) {
+      fingerprint.push(toJson(object));
+      continue;
+    }
     // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it may have a `toString` of its own
-    return [tryOrUndefined(() => String(object)), membersOf(object).map(show)];
-  });
-  return JSON.stringify(fingerprints);
+    if (isInstance(object)) fingerprint.push(tryOrUndefined(() => String(object)));
+    membersOf(object).forEach(add);
+  }
+  return fingerprint;
 }
+
+export const isSameFingerprint = (one: Fingerprint, other: Fingerprint | undefined): boolean =>
+  one.length === other?.length && one.every((item, index) => Object.is(item, other[index]));
+
+/** Whether the source of an object's class shows `#private` fields, as they are written or as a compiler leaves them. */
+function hasPrivateFields(object: object): boolean {
+  const prototype = Reflect.getPrototypeOf(object);
+  return (
+    prototype !== null &&
+    (/\.#|PrivateField/.test(String(prototype.constructor)) || hasPrivateFields(prototype))
+  );
+}
+
+/** Whether some instances may have changed in a way that their fingerprint doesn't show. */
+export const mayChangeUnseen = (instances: readonly object[]): boolean =>
+  objectsIn(instances, true).some((object) => !hasToJson(object) && hasPrivateFields(object));
 
 /**
  * An object with a `toJSON` is cloned only if that works. The instances in its fields are shared, since they

@@ -100,10 +100,10 @@ export class SavedRequest {
     const overrides = this.chooseBody(config, attemptParts);
     for (const part of PARTS) {
       const value: unknown = config[part];
-      const copy = attemptParts.copies.get(part);
+      const copy = attemptParts.reads.get(part);
       Reflect.deleteProperty(config, part);
       setIfDefined(config, part, value);
-      if (copy && !snapshots[part].acceptForSending(copy)) {
+      if (copy && !snapshots[part].acceptForSending(copy, value)) {
         const message = "The request can't be retried, because an instance of a class in it has changed";
         throw new axios.AxiosError(message, 'ERR_REQUEST_CHANGED', config);
       }

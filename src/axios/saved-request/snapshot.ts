@@ -1,6 +1,14 @@
 import { isObject } from '../../core/values.js';
 import { cloneBuiltIn, clonerOf, isPlainData, type Cloner } from '../../http/clone.js';
-import { fingerprintOf, instanceClonerOf, isInstance, toJson } from './fingerprint.js';
+import {
+  fingerprintOf,
+  instanceClonerOf,
+  isInstance,
+  isSameFingerprint,
+  mayChangeUnseen,
+  toJson,
+  type Fingerprint,
+} from './fingerprint.js';
 
 /** A copy of a snapshot, for one attempt or for the hooks. */
 export interface Copy {
@@ -33,7 +41,9 @@ export class Snapshot {
   /** Whether interceptors edited the instances on their way to the first attempt; `undefined` before that attempt. */
   wasFirstEdited: boolean | undefined;
   instances: object[] = [];
-  private fingerprint = '';
+  private fingerprint: Fingerprint | undefined;
+  /** The fingerprint of what the first attempt's interceptors put in the value's place, if they did. */
+  private firstReplacement: Fingerprint | undefined;
   private cloneInstances: (() => object[]) | undefined;
 
   constructor(value: unknown) {
@@ -58,12 +68,16 @@ export class Snapshot {
   }
 
   copy(): Copy {
+    // A fingerprint takes time, and nothing can have changed if it is taken only now.
+    const hasChanged = this.isKept && !this.isUnchanged(this.instances);
     this.keep();
     const { json, instances: own } = this;
-    const candidates = this.isUnchanged(own) ? own : (this.cloneInstances?.() ?? own);
-    const isExact = this.isUnchanged(candidates);
-    const instances = isExact ? candidates : own;
-    const inPlaceOf = new Map(own.map((instance, index) => [instance, instances[index]]));
+    const clones = hasChanged ? this.cloneInstances?.() : undefined;
+    const isExact = !clones || this.isUnchanged(clones);
+    const instances = clones && isExact ? clones : own;
+    const inPlaceOf = new Map(
+      instances === own ? [] : own.map((instance, index) => [instance, instances[index]]),
+    );
     const value = this.read((leaf) => inPlaceOf.get(leaf) ?? cloneBuiltIn(leaf) ?? leaf);
     // The caller may have edited its value after it was sent and before it was kept.
     const differsFromSent = json !== undefined && this.wasFirstEdited !== undefined && toJson(value) !== json;
@@ -79,16 +93,24 @@ export class Snapshot {
    * Whether an attempt may send its copy, now that the interceptors have finished. While they had it, the caller
    * could reach its instances too, and we can't tell whose an edit is. Interceptors do the same on every attempt, so a
    * retry may go only if it was edited like the first attempt, or left alone like it.
+   *
+   * `sent` is what they left in the config. If that is a new value, they may have made it from private fields, which
+   * no fingerprint shows. Then a retry may go only if they have made the same value again.
    */
-  acceptForSending({ instances, isExact }: Copy): boolean {
+  acceptForSending({ value, instances, isExact }: Copy, sent: unknown): boolean {
     if (instances.length === 0) return true;
     const wasEdited = !this.isUnchanged(instances);
-    if (this.wasFirstEdited !== undefined) return isExact && wasEdited === this.wasFirstEdited;
-    this.wasFirstEdited = wasEdited;
-    return true;
+    const replacement = sent === value ? undefined : fingerprintOf([sent]);
+    if (this.wasFirstEdited === undefined) {
+      this.wasFirstEdited = wasEdited;
+      this.firstReplacement = replacement;
+      return true;
+    }
+    const isReplacedAlike = !replacement || isSameFingerprint(replacement, this.firstReplacement);
+    return isExact && wasEdited === this.wasFirstEdited && (isReplacedAlike || !mayChangeUnseen(instances));
   }
 
   isUnchanged(instances: readonly object[]): boolean {
-    return instances.length === 0 || fingerprintOf(instances) === this.fingerprint;
+    return instances.length === 0 || isSameFingerprint(fingerprintOf(instances), this.fingerprint);
   }
 }
