@@ -5,6 +5,9 @@ export default {
   testMatch: ['**/__tests__/*.test.ts', '**/__tests__/!(integration|traffic)/*.test.ts'],
   // By default jest leaves one core free, which on two cores means a single worker.
   maxWorkers: '100%',
+  // A worker has a heap of about 600 MB by its end. On a busy machine, freeing that can take longer than jest's default of
+  // 500 ms, and jest would then report a leak.
+  workerGracefulExitTimeout: 5000,
   roots: ['<rootDir>/src', '<rootDir>/__tests__'],
   testTimeout: 30_000,
   setupFilesAfterEnv: ['<rootDir>/__tests__/support/setup.ts'],

@@ -79,7 +79,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     expect(sent).toEqual([]);
   });
 
-  test('a call that was sent nameless is retried so until a 401, and then takes the first account and no other', async () => {
+  test('a call that was sent with no token and no account is retried so until a 401, and then takes the first account and no other', async () => {
     let user;
     const steps = [
       { signsIn: 'ada', status: 503 },

@@ -218,7 +218,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       return { refresh, sent, request };
     }
 
-    test('share one refresh, and borrow its token for 60 s', async () => {
+    test('share one refresh, and use its token for 60 s', async () => {
       const { refresh, sent, request } = setUp();
       expect(statuses(await finish(many(3, () => request())))).toEqual([200, 200, 200]);
       await advance(59_999);
@@ -241,7 +241,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(refresh).toHaveBeenCalledTimes(1);
     });
 
-    test('borrow the newest token after two refreshes', async () => {
+    test('use the newest token after two refreshes', async () => {
       let valid = 'new-1';
       const { sent, request } = setUp({ answer: (request) => (bearerOf(request) === valid ? 200 : 401) });
       await finish(request());
@@ -251,7 +251,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(sent.slice(4).map(bearerOf)).toEqual(['new-2']);
     });
 
-    test('start no refresh if the borrowed token is refused, since their refresh token is spent', async () => {
+    test('start no refresh if that token is refused, since their refresh token is spent', async () => {
       const { refresh, request } = setUp({ answer: (_, number) => (number === 2 ? 200 : 401) });
       await finish(request());
       expect((await finish(request())).status).toBe(401);
@@ -263,14 +263,14 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       { name: 'a visitor and a user', first: 'ada', second: undefined },
       { name: 'a user and a visitor', first: undefined, second: 'ada' },
       { name: 'two accounts', first: 'ada', second: 'bob' },
-    ])('nothing is borrowed between $name', async ({ first, second }) => {
+    ])('no token is shared between $name', async ({ first, second }) => {
       const { sent, request } = setUp();
       await finish(request({ user: first }));
       await finish(request({ user: second }));
       expect(sent.map(bearerOf)).toEqual(['old', 'new-1', 'old', 'new-2']);
     });
 
-    test('nothing is borrowed if another account signed in to the session during its refresh', async () => {
+    test('no token is shared if another account signed in to the session during its refresh', async () => {
       const issue = (count) => {
         if (count === 1) stored().user = 'bob';
         return `new-${count}`;
@@ -281,7 +281,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(sent.map(bearerOf)).toEqual(['old', 'old', 'new-2']);
     });
 
-    test('nothing is borrowed in a page', async () => {
+    test('no token is shared in a page', async () => {
       fakePage();
       const { sent, request } = setUp();
       await finish(request());
@@ -307,7 +307,7 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect((await finish(send(API))).status).toBe(401);
     });
 
-    test("does not hear of a nameless call that waited for another's refresh", async () => {
+    test("does not hear of a call with no token and no account that waited for another's refresh", async () => {
       const heard = [];
       const onRefused = () => heard.push(stored());
       const { send } = connect(() => 401, { use: [auth({ refresh: () => sleep(100), onRefused })] });

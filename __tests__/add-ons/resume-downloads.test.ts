@@ -479,7 +479,8 @@ describe.each([
       response.writeHead(200, STRONG).write(chunk, write);
     };
     const { body } = await open([flood]);
-    await body[Symbol.asyncIterator]().next();
+    const chunks = body[Symbol.asyncIterator]();
+    await chunks.next();
     await until(async () => {
       const before = written;
       await sleep(100);
@@ -487,6 +488,7 @@ describe.each([
       return written === before;
     }, 'the server to be held back');
     expect(written).toBeLessThan(50 * 2 ** 20);
+    await chunks.return();
   });
 });
 

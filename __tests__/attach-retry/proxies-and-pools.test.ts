@@ -125,7 +125,10 @@ describe.each([
         .pipe(upstream.on('error', () => {}))
         .pipe(socket);
     };
-    expect(await outcomeOf(viaProxy(await proxy(tunnel)), url, POST)).toBe('not-idempotent');
+    // A proxy agent gives the host as the TLS server name, and Node warns if that is an address. Only the proxy connects.
+    expect(await outcomeOf(viaProxy(await proxy(tunnel)), url.replace('127.0.0.1', 'shop.test'), POST)).toBe(
+      'not-idempotent',
+    );
   });
 });
 

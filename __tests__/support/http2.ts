@@ -1,5 +1,6 @@
 import http2 from 'node:http2';
 import net from 'node:net';
+import { afterTest } from './cleanup';
 import { letClientRead } from './clock';
 import { listen } from './server';
 
@@ -22,6 +23,7 @@ export async function startHttp2Server(steps) {
   const { port } = await listen(server);
   const relay = net.createServer((client) => {
     const upstream = net.connect(port, '127.0.0.1').on('error', () => {});
+    afterTest(() => upstream.destroy());
     client
       .on('error', () => {})
       .pipe(upstream)
