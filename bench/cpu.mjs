@@ -2,7 +2,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import axios from 'axios';
-import { retry } from 'axios-attach-retry';
+import { circuitBreaker, retry } from 'axios-attach-retry';
 import pRetry from 'p-retry';
 import { importTool } from '../tools/index.mjs';
 import { addToken, createClient, makeRows, plugins } from './clients.mjs';
@@ -42,9 +42,18 @@ await compare('A GET with a token interceptor, over a socket', callsOn(defaults,
   // Calls are slow here, so the compiler needs more rounds to finish.
   warmUp: 40,
 });
+await compare(
+  'The same with an add-on',
+  callsOn({ bare: {}, ours: { use: [circuitBreaker()] } }, overSocket, get),
+  { count: 300, together: 10, warmUp: 40 },
+);
 server.disconnect();
 
-await compare('The same with no I/O', callsOn(defaults, answering(ok, addToken), get), { count: 2000 });
+await compare(
+  'A GET with a token interceptor, with no I/O',
+  callsOn(defaults, answering(ok, addToken), get),
+  { count: 2000 },
+);
 await compare('The same with no interceptor', callsOn(defaults, answering(ok), get), { count: 2000 });
 
 const addBoth = (api) => {
@@ -64,6 +73,27 @@ await compare(
   callsOn(defaults, answering(ok, addToken), put),
   { count: 30 },
 );
+
+class Row {
+  constructor(id) {
+    Object.assign(this, { id, name: `row ${id}`, tags: ['a', 'b'] });
+  }
+  label() {
+    return this.name;
+  }
+}
+const instances = Array.from({ length: 20_000 }, (_, id) => new Row(id));
+const signBody = (api) =>
+  api.interceptors.request.use((config) => {
+    config.headers.set('x-length', JSON.stringify(config.data).length);
+    return config;
+  });
+await compare(
+  'A PUT of 20,000 class instances, with an interceptor that reads the body',
+  callsOn({ bare: {}, ours: {} }, answering(ok, signBody), (api) => api.put('/items', instances)),
+  { count: 1, rounds: 21 },
+);
+instances.length = 0;
 
 const manyRows = makeRows(1_000_000);
 await compare(

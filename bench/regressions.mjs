@@ -31,6 +31,7 @@ const { signal } = new AbortController();
 // axios adds a listener for each request that is under way.
 setMaxListeners(0, signal);
 const cases = [
+  { name: 'A success' },
   { name: 'A signal', call: (api) => api.get('/', { signal }) },
   { name: 'A deadline', options: () => ({ deadline: 60_000 }) },
   { name: 'An add-on', options: (library) => ({ use: [library.circuitBreaker()] }) },
