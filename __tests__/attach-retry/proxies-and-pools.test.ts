@@ -88,6 +88,25 @@ test.each([
   expect(await outcomeOf(viaHttp({ lookup }), 'http://shop.test', POST)).toBe('retries-exhausted');
 });
 
+test.each(['read', 'write'])(
+  'a POST that was delivered is not repeated after "%s ECONNREFUSED"',
+  async (syscall) => {
+    const httpAgent = new http.Agent();
+    const error = Object.assign(new Error(`${syscall} ECONNREFUSED`), { code: 'ECONNREFUSED', syscall });
+    const { url, requests } = await startServer([
+      () => Object.values(httpAgent.sockets).flat()[0].destroy(error),
+      200,
+    ]);
+    expect(await outcomeOf(viaHttp({ httpAgent }), url, POST)).toBe('not-idempotent');
+    expect(requests).toHaveLength(1);
+
+    const failingFetch = () => Promise.reject(new TypeError('fetch failed', { cause: error }));
+    expect(await outcomeOf((options) => fetchClient(options, failingFetch), url, POST)).toBe(
+      'not-idempotent',
+    );
+  },
+);
+
 describe.each([
   ['axios', (port) => viaHttp({ proxy: { protocol: 'http', host: '127.0.0.1', port }, ...trusting() })],
   [

@@ -103,15 +103,16 @@ describe('in a minified bundle, where functions and classes have lost their name
     });
   });
 
-  test.each(['directConnection=false', 'directConnection=true', 'replicaSet=test'])(
-    'Mongoose retries connect() with %s',
-    async (query) => {
-      const mongoose = new bundled.Mongoose();
-      const url = await urlWithNoServer(query);
-      const ending = await endingOf(() => mongoose.connect(url), RETRY_ONCE, bundled.retryMongo);
-      expect(ending).toBe('retries-exhausted');
-    },
-  );
+  test.each([
+    ['directConnection=false', 'retries-exhausted'],
+    ['replicaSet=test', 'retries-exhausted'],
+    ['directConnection=true', 'not-idempotent'],
+  ])("Mongoose's connect() with %s ends as %s", async (query, expected) => {
+    const mongoose = new bundled.Mongoose();
+    const url = await urlWithNoServer(query);
+    const ending = await endingOf(() => mongoose.connect(url), RETRY_ONCE, bundled.retryMongo);
+    expect(ending).toBe(expected);
+  });
 
   test('Mongoose retries "buffering timed out"', async () => {
     const mongoose = new bundled.Mongoose({ autoCreate: false, autoIndex: false });

@@ -1,6 +1,5 @@
 // Each row and example of docs/mongo.md, on a real server.
 import os from 'node:os';
-import { Mongoose } from 'mongoose';
 import { retryMongo } from '../../src';
 import { afterTest } from '../support/cleanup';
 import { rejection } from '../support/clock';
@@ -64,7 +63,8 @@ function createClient(library, { port = proxy.port, bufferTimeoutMS, ...override
     minHeartbeatFrequencyMS: 20,
     ...overrides,
   };
-  if (library === 'mongoose') {
+  if (library.startsWith('mongoose')) {
+    const { Mongoose } = jest.requireActual(library);
     const mongoose = new Mongoose({ autoCreate: false, autoIndex: false });
     afterTest(() => mongoose.disconnect());
     const schema = new mongoose.Schema({ item: String, sold: Number }, { bufferTimeoutMS });
@@ -247,13 +247,10 @@ describe.each(LIBRARIES)('through %s', (library) => {
   describe('no server', () => {
     const TOPOLOGIES = [{}, { replicaSet: REPLICA_SET }, { directConnection: true }];
 
-    // Only Mongoose's error shows that a direct client was still connecting.
-    const directEnding = library === 'mongoose' ? 'succeeded' : 'not-idempotent';
-
     test.each([
       { topology: {}, idempotent: false, ending: 'succeeded' },
       { topology: { replicaSet: REPLICA_SET }, idempotent: false, ending: 'succeeded' },
-      { topology: { directConnection: true }, idempotent: false, ending: directEnding },
+      { topology: { directConnection: true }, idempotent: false, ending: 'not-idempotent' },
       { topology: { directConnection: true }, idempotent: true, ending: 'succeeded' },
     ])('at start-up, with $topology and idempotent: $idempotent: $ending', async (row) => {
       const { connect } = createClient(library, { ...SHORT_SELECTION, ...row.topology });
@@ -371,6 +368,35 @@ describe.each(LIBRARIES)('through %s', (library) => {
     expect(call).toMatchObject({ ending: 'not-retryable', attempts: 1, error: { code: 11000 } });
     expect(await count({})).toBe(1);
   });
+});
+
+describe('Mongoose 6, which gives an operation the error that later versions keep for connect(),', () => {
+  test.each([{}, { replicaSet: REPLICA_SET }, { directConnection: true }])(
+    'applies an $inc once if the primary dies after it, with %j',
+    async (topology) => {
+      const { orders } = await connectClient('mongoose-6', {
+        ...SHORT_SELECTION,
+        ...topology,
+        retryWrites: true,
+      });
+      proxy.loseReplyTo('update', () => proxy.limitNewConnections(0));
+      const onRetry = () => proxy.limitNewConnections(Infinity);
+      const call = await run(() => sellBook(orders), { onRetry });
+      expect(call.error?.name).toBe('MongooseServerSelectionError');
+      expect(call).toMatchObject({ ending: 'not-idempotent', attempts: 1 });
+      expect(await booksSold()).toBe(1);
+    },
+  );
+
+  test.each([{}, { replicaSet: REPLICA_SET }])(
+    'has connect() retried at start-up, with %j',
+    async (topology) => {
+      const { connect } = createClient('mongoose-6', { ...SHORT_SELECTION, ...topology });
+      await proxy.close();
+      const onRetry = ({ attempt }) => attempt === 1 && proxy.open();
+      expect((await run(connect, { retries: 20, onRetry })).ending).toBe('succeeded');
+    },
+  );
 });
 
 describe('Mongoose documents and buffering', () => {

@@ -102,12 +102,10 @@ function isEmptyBulkResult(result: unknown): boolean {
 function wasNotApplied(error: MongoError): boolean {
   const { name, code, labels } = error;
   if (isBufferTimeout(error)) return true;
-  // Mongoose uses this name only when it fails to connect. Its operations throw the driver's error.
-  if (name === 'MongooseServerSelectionError') return true;
 
   // The driver retries by itself and throws its last error. So "no server" can hide a first try that was applied,
-  // unless there has never been a server to send it to.
-  if (name === 'MongoServerSelectionError') return hasNeverFoundPrimary(error.topology);
+  // unless there has never been a server to send it to. Mongoose 6 gives its own name to that error, for any operation.
+  if (/^Mongo(ose)?ServerSelectionError$/.test(name)) return hasNeverFoundPrimary(error.topology);
 
   // The driver tries a commit twice, and throws the second error whatever became of the first try. It labels most
   // such errors as an unknown result, but not that of an overloaded server.

@@ -111,6 +111,11 @@ const NEVER_CONNECTED_PHRASES = [
   'illegal response body from proxy',
 ];
 
+/** A socket that has connected, and has delivered its request, can still fail to read or write with `ECONNREFUSED`. */
+const hasRefusedTransfer = ({ code, message, source }: ErrorInfo): boolean =>
+  NEVER_CONNECTED_CODES.includes(code) &&
+  /^(read|write)\b/.test(asString(getProperty(source, 'syscall')) || message);
+
 function failedToConnect({ code, message, source }: ErrorInfo): boolean {
   const errors = getProperty(source, 'errors');
   // Node tries each address of a host, and reports all the failures together.
@@ -136,10 +141,12 @@ export function isNode(): boolean {
 }
 
 /** Whether the last hop never reached a server. It says nothing of the hops before a redirect. */
-export const neverConnected = (error: unknown): boolean =>
-  isNode() &&
+export function neverConnected(error: unknown): boolean {
+  const causes = readCauses(error);
+  if (!isNode() || causes.some(hasRefusedTransfer)) return false;
   // A wrapper copies the code of the first address alone, so a list of failures outranks it.
-  readCauses(error).some(
+  return causes.some(
     (cause) =>
       !Array.isArray(getProperty(getProperty(cause.source, 'cause'), 'errors')) && failedToConnect(cause),
   );
+}
