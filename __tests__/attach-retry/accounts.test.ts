@@ -1,7 +1,8 @@
 // A write is never sent again as another user.
 import { refreshAuth } from '../../src';
 import { fakePage } from '../support/browser';
-import { finish, useFakeClock } from '../support/clock';
+import { scriptedClients } from '../support/clients';
+import { fail, finish, sleep, useFakeClock } from '../support/clock';
 import { scripted } from '../support/scripted';
 import { jwt } from '../support/tokens';
 
@@ -45,6 +46,27 @@ describe.each([
   );
 
   test.each([
+    ['userId', (n) => ({ userId: n })],
+    ['id', (n) => ({ id: n })],
+    ['oid', (n) => ({ oid: n })],
+    ['email', (n) => ({ email: `${n}@shop.test` })],
+    ['a nested user', (n) => ({ data: { user: { id: n } } })],
+    ["Hasura's claim", (n) => ({ 'https://hasura.io/jwt/claims': { 'x-hasura-user-id': n } })],
+    [
+      "ASP.NET's long claim",
+      (n) => ({ 'http://schemas.xmlsoap.org/ws/2005/05/identity/claims/nameidentifier': n }),
+    ],
+    ["Cognito's name", (n) => ({ 'cognito:username': n })],
+    ['org_id', (n) => ({ org_id: n })],
+    ['tid', (n) => ({ tid: n })],
+    ['a custom tenant', (n) => ({ 'custom:tenantId': n })],
+    ['a tenant that has gone', (n) => (n === 1 ? { org_id: 1 } : {})],
+    ['a user who has come', (n) => (n === 2 ? { userId: 2 } : {})],
+  ])('%s tells two tokens apart, though their sub is the same', async (_, claims) => {
+    expect((await sendWith([bearer('api', claims(1)), bearer('api', claims(2))])).code).toBe(CHANGED);
+  });
+
+  test.each([
     { name: 'another issuer', next: bearer('ada', { iss: 'other' }), options: {} },
     { name: 'another user after a 401', next: bearer('bob'), options: { status: 401 } },
     { name: "another user's POST", next: bearer('bob'), options: { method: 'post', idempotencyKey: true } },
@@ -66,7 +88,22 @@ describe.each([
 
   test.each([
     { name: "the same user's new token", headers: [bearer('ada', { iat: 1 }), bearer('ada', { iat: 2 })] },
-    { name: 'a token id beside the same sub', headers: [bearer('ada', { id: 1 }), bearer('ada', { id: 2 })] },
+    {
+      name: 'a token with fewer claims for its user',
+      headers: [bearer('ada', { email: 'a@shop.test' }), bearer('ada')],
+    },
+    {
+      name: 'a token whose other claims are all new',
+      headers: [1, 2].map((n) =>
+        bearer('ada', { jti: n, sid: n, uti: n, at_hash: n, session: { id: n }, roles: [{ id: n }] }),
+      ),
+    },
+    { name: "ASP.NET's renewal", headers: [1, 2].map((iat) => bearer(undefined, { nameid: '7', iat })) },
+    { name: 'an id that turns from a number into text', headers: [bearer(7), bearer('7')] },
+    {
+      name: 'a signature in a parameter',
+      headers: [1, 2].map((n) => `OAuth oauth_token="t", oauth_signature="${n}"`),
+    },
     { name: 'the first token that comes', headers: [undefined, 'Bearer opaque'] },
     { name: 'a new signature', headers: ['AWS4-HMAC-SHA256 one', 'AWS4-HMAC-SHA256 two'] },
     { name: "another user's read", headers: [bearer('ada'), bearer('bob')], options: { method: 'get' } },
@@ -83,7 +120,7 @@ describe.each([
     expect(sent[2].headers.authorization).toBe(bearer('bob'));
   });
 
-  test('a token that refreshAuth sets is sent, though its id is new', async () => {
+  test("a token that refreshAuth sets is sent if its account is the same, though the token's id is new", async () => {
     let id = 0;
     const token = () => jwt(undefined, { id: (id += 1) });
     const { api, sent } = scripted([503, 200], {
@@ -92,11 +129,29 @@ describe.each([
     await finish(api.put('/'));
     expect(sent[1].headers.authorization).not.toBe(sent[0].headers.authorization);
   });
+
+  test("but not if the token is for another of that account's tenants", async () => {
+    const token = () => jwt('ada', { org_id: sent.length });
+    const { api, sent } = scripted([503, 200], {
+      use: [refreshAuth({ token, account: () => 'ada', refresh() {} })],
+    });
+    expect((await fail(api.put('/'))).code).toBe(CHANGED);
+  });
+
+  test('a token that its refresh left is sent, though it has a new id beside the same sub', async () => {
+    let token = jwt('ada', { id: 1 });
+    const refresh = () => (token = jwt('ada', { id: 2 }));
+    const { api } = scripted([401, 200], { use: [refreshAuth({ token: () => token, refresh })] });
+    expect((await finish(api.put('/'))).status).toBe(200);
+  });
 });
 
 describe.each([
   { name: 'another Bearer token', headers: ['Bearer one', 'Bearer two'] },
   { name: 'another Token', headers: ['token one', 'token two'] },
+  { name: 'another DPoP token', headers: ['DPoP one', 'DPoP two'] },
+  { name: 'another token with no scheme', headers: ['one', 'two'] },
+  { name: 'another password', headers: ['Basic YTpi', 'Basic Yzpk'] },
   { name: 'a token that has gone', headers: [bearer('ada'), undefined] },
   { name: 'a JWT that names nobody', headers: [bearer('ada'), bearer(undefined)] },
 ])('$name', ({ headers }) => {
@@ -105,12 +160,46 @@ describe.each([
     expect((await sendWith(headers)).code).toBe(CHANGED);
   });
 
-  test('is sent from a page that uses refreshAuth, which has its own check', async () => {
+  test.each([
+    { account: () => 'ada', code: 'sent' },
+    { account: undefined, code: CHANGED },
+  ])('ends as $code in a page whose refreshAuth has the account $account', async ({ account, code }) => {
     fakePage();
-    expect((await sendWith(headers, { use: [refreshAuth({ refresh() {} })] })).code).toBe('sent');
+    expect((await sendWith(headers, { use: [refreshAuth({ account, refresh() {} })] })).code).toBe(code);
   });
 
   test('is sent from a server', async () => {
     expect((await sendWith(headers)).code).toBe('sent');
+  });
+});
+
+describe.each(scriptedClients)('through %s in a page, with an opaque token and no account,', (_, connect) => {
+  const API = 'https://api.test';
+
+  /** A PUT gets a 503, and `meanwhile` runs during its wait. */
+  async function putWhile(meanwhile) {
+    fakePage();
+    const session = { token: 'ada-1', count: 1 };
+    const refresh = () => (session.token = `ada-${(session.count += 1)}`);
+    const answer = ({ url, headers }, number) =>
+      number === 1 ? 503 : url.endsWith(headers.authorization.slice(-5)) ? 401 : 200;
+    const use = [refreshAuth({ token: () => session.token, refresh, origins: [API] })];
+    const { send } = connect(answer, { use, delay: 1000 });
+    const [{ status, error }] = await finish(
+      Promise.all([send(API, { method: 'PUT' }), sleep(10).then(() => meanwhile(session, send))]),
+    );
+    return status ?? error.code;
+  }
+
+  test('a write is not retried with a token from elsewhere', async () => {
+    expect(await putWhile((session) => (session.token = 'bob-1'))).toBe(CHANGED);
+  });
+
+  test("it is retried with the token that other calls' refreshes have left", async () => {
+    async function expireTwice(_, send) {
+      await send(`${API}/refuses/ada-1`);
+      await send(`${API}/refuses/ada-2`);
+    }
+    expect(await putWhile(expireTwice)).toBe(200);
   });
 });

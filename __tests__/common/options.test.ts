@@ -82,7 +82,7 @@ test.each([3, null, [], 'fast'])('options of %j are rejected', (options) => {
 test.each(['retrys', 'constructor'])('the unknown option %s is rejected with the known ones', (name) => {
   expect(() => attachRetry(axios.create(), { [name]: 1 })).toThrow(
     new RegExp(
-      `^axios-attach-retry: Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, timeout, use$`,
+      `^axios-attach-retry: Unknown option "${name}"; use one of retries, delay, .*, idempotencyKey, ordered, timeout, use$`,
     ),
   );
 });

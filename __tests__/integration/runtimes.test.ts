@@ -17,6 +17,7 @@ jest.setTimeout(180_000);
 const FOLDER = `${__dirname}/runtimes`;
 const TOOLS = resolve(__dirname, '../../tools/node_modules');
 const tool = (name) => `${TOOLS}/.bin/${name}`;
+const DENO_PERMISSIONS = ['--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys'];
 const env = {
   ...process.env,
   DENO_NO_UPDATE_CHECK: '1',
@@ -58,8 +59,32 @@ test.each([
 });
 
 describe.each([
+  ['Chromium', openInChromium],
+  ['Firefox', openInFirefox],
+  ['WebKit', openInWebKit],
+])('in %s', (_, open) => {
+  test.each([
+    ['a dedicated worker', "new Worker('/page.js')"],
+    ['a shared worker', "self.worker = new SharedWorker('/page.js')"],
+    ['a service worker', "navigator.serviceWorker.register('/page.js')"],
+  ])("a page's scenarios hold in %s", async (_, start) => {
+    const { url, results } = await startScenarioServer({
+      '/': reply(200, { 'content-type': 'text/html' }, `<script>${start}</script>`),
+      '/page.js': reply(
+        200,
+        { 'content-type': 'text/javascript' },
+        bundle(readFileSync(`${FOLDER}/page.mjs`)),
+      ),
+    });
+    await open(url);
+    expectAllHold(await results);
+  });
+});
+
+describe.each([
   ['Node', process.execPath, []],
-  ['Deno', tool('deno'), ['run', '--allow-net=127.0.0.1', '--allow-read', '--allow-env', '--allow-sys']],
+  ['Deno', tool('deno'), ['run', ...DENO_PERMISSIONS]],
+  ['Deno with a location', tool('deno'), ['run', '--location=http://127.0.0.1/', ...DENO_PERMISSIONS]],
   ['Bun', tool('bun'), []],
 ])('on %s', (_, program, flags) => {
   test('the scenarios hold', async () => {

@@ -19,4 +19,7 @@ export function fakeBrowser(onLine) {
 }
 
 /** Makes this process count as a page, at this address. */
-export const fakePage = (href = 'https://app.test/') => stubGlobal('location', new URL(href));
+export function fakePage(href = 'https://app.test/') {
+  stubGlobal(Symbol.toStringTag, 'Window');
+  stubGlobal('location', Object.defineProperty(new URL(href), Symbol.toStringTag, { value: 'Location' }));
+}

@@ -49,6 +49,7 @@ export async function startScenarioServer(pages = {}) {
         requests: requests.length,
         created: requests.filter((_, index) => stepAt(index) === '201').length,
         lastBody: requests.at(-1)?.body.slice(0, 10),
+        bodies: requests.map(({ body }) => body.slice(0, 10)).join(),
         wholeBodies: requests.filter(isWhole).length,
         keys: new Set(requests.map(({ headers }) => headers['idempotency-key'])).size,
       }),

@@ -1,6 +1,6 @@
 import type { AxiosInstance } from 'axios';
 import { readClientOptions } from '../http/options.js';
-import { WriteLog } from '../http/superseded.js';
+import { WriteLog } from '../http/write-order.js';
 import { install } from './internals/install.js';
 import { RetryInterceptors } from './plugin.js';
 import { beginCall } from './start.js';

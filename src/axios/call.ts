@@ -6,7 +6,6 @@ import { errorWithinTick } from '../http/abort.js';
 import { HttpCall, type CallStart, type HttpPolicy } from '../http/call.js';
 import { isAxiosCancel } from '../http/network-errors.js';
 import type { Target } from '../http/result.js';
-import type { AccountGuard } from './account-guard.js';
 import { followToken } from './cancellation.js';
 import { configHoldersOf, targetOf } from './config.js';
 import type { SavedRequest } from './saved-request/saved-request.js';
@@ -25,8 +24,6 @@ interface RequestContext {
   readonly firstUrl: string;
   /** The config that the per-call interceptors know, if there are any. */
   readonly perCallConfig: Config | undefined;
-  /** Set for a write. */
-  readonly accountGuard: AccountGuard | undefined;
   /** The first idempotency key that was sent, or the empty string. */
   key: string;
   /** The outcome of the attempt that the adapter has. After an abort, it has axios's own error. */

@@ -66,7 +66,7 @@ function willAxiosReportBack(call: AxiosCall, { outgoing, mayIgnoreSignal }: Pre
   if (mayIgnoreSignal) return false;
   // In older axios, a transform that throws in a synchronous chain skips our response interceptor. Nothing would then
   // remove the call's timers, its listeners or its entry in the write log.
-  const needsCleanUp = Boolean(outgoing.signal ?? outgoing.cancelToken ?? call.pageWrite);
+  const needsCleanUp = Boolean(outgoing.signal ?? outgoing.cancelToken ?? call.write);
   if (!needsCleanUp || !call.context.interceptors.isSynchronous || !skipsInterceptorsOnThrow()) return true;
   return outgoing.data === undefined && hasDefaultTransform(outgoing, 'transformRequest');
 }

@@ -6,12 +6,10 @@ import { assertBounded } from '../core/policy.js';
 import { copyFields, getProperty, tryOrUndefined } from '../core/values.js';
 import { tellAddOns, type CallStart, type HttpPolicy } from '../http/call.js';
 import { newKey } from '../http/idempotency.js';
-import { isRead } from '../http/methods.js';
 import { RetryRecord } from '../http/retry-record.js';
-import type { PageWrite, WriteLog } from '../http/superseded.js';
-import { AccountGuard } from './account-guard.js';
+import type { Write, WriteLog } from '../http/write-order.js';
 import { AxiosCall } from './call.js';
-import { asFlat, targetOf } from './config.js';
+import { asFlat, fullUrlOf, targetOf } from './config.js';
 import { SavedRequest } from './saved-request/saved-request.js';
 import type { Config } from './types.js';
 import { editable, withKey, type UserInterceptors } from './user-interceptors.js';
@@ -29,7 +27,7 @@ export interface AxiosCallStart extends CallStart {
   readonly interceptors: UserInterceptors;
   /** The options as the caller gave them; `undefined` if they are bad. */
   readonly policy: HttpPolicy | undefined;
-  readonly pageWrite: PageWrite | undefined;
+  readonly write: Write | undefined;
 }
 
 /** The first step, in the tick in which the call is made. The call's clock starts now. */
@@ -42,13 +40,23 @@ export function beginCall(client: Client, interceptors: UserInterceptors, config
     baseUrl: client.instance.defaults.baseURL?.toString(),
     hasPerCallInterceptors: interceptors.hasPerCall,
   } as const;
-  const pageWrite = client.writeLog.begin(config.method ?? 'get', scope, config.retryState !== undefined);
   // The second step reports bad options, unless an interceptor has put them right by then.
   const policy = tryOrUndefined(() => policyOf(client, config));
   if (policy?.use.length) {
     tellAddOns({ entryPoint, record, scope, policy, signal: config.signal, url: targetOf(config).url });
   }
-  return { entryPoint, record, scope, client, interceptors, policy, pageWrite };
+  const write = beginWrite(client, config, policy, scope);
+  return { entryPoint, record, scope, client, interceptors, policy, write };
+}
+
+function beginWrite(
+  { instance, writeLog }: Client,
+  config: Config,
+  policy: HttpPolicy | undefined,
+  scope: CancelScope,
+) {
+  const url = () => fullUrlOf(instance, config) ?? '';
+  return writeLog.begin(config.method ?? 'get', policy?.ordered, scope, url, config.retryState !== undefined);
 }
 
 /** The second step saves the request, and starts the deadline. It throws if the options are bad. */
@@ -71,12 +79,13 @@ export function createCall(start: AxiosCallStart, given: Config): AxiosCall {
     cancelToken: config.cancelToken,
     firstUrl: url,
     perCallConfig: hasPerCall ? given : undefined,
-    accountGuard: isRead(method) ? undefined : new AccountGuard(),
     key: '',
     inFlight: undefined,
     attemptScope: undefined,
   });
-  call.pageWrite = start.pageWrite;
+  // A per-call interceptor may have set `ordered` too.
+  if (policy.ordered === false) start.write?.end();
+  else call.write = start.write ?? (hasPerCall ? beginWrite(client, config, policy, start.scope) : undefined);
   return call.start();
 }
 

@@ -1,6 +1,7 @@
 import type { AttemptResult, Outcome } from './attempt-result.js';
 import type { Cancellation, CancelScope } from './cancel-scope.js';
 import type { Policy } from './policy.js';
+import { pauseWhileOffline } from './sleep.js';
 import type { StopReason } from './types.js';
 
 /** One call: its options, its cancel scope, and what it has done so far. An entry point may add to it. */
@@ -13,7 +14,7 @@ export class Call<CallPolicy extends Policy = Policy> {
   timeOffline = 0;
   /** The result of the latest attempt that ended. Once it is retried, only a summary is kept. */
   lastResult: AttemptResult | undefined;
-  /** An attempt has had to wait before it was sent: for a rate limit, or for the browser to be online. */
+  /** Set by `noteQueued`. */
   hasQueued = false;
   hasGivenUp = false;
 
@@ -29,7 +30,7 @@ export class Call<CallPolicy extends Policy = Policy> {
   eventFields?(result: AttemptResult): object;
 
   /** The loop has decided to retry. An entry point that objects cancels the scope. */
-  beforeRetry?(): void;
+  beforeRetry?(result: AttemptResult): void;
 
   /** `onRetry` has returned, and the wait before the retry is about to start. */
   noteRetry?(result: AttemptResult, delay: number): void;
@@ -39,6 +40,21 @@ export class Call<CallPolicy extends Policy = Policy> {
 
   /** The error, or a promise of it, that this entry point gives for a cancelled call in place of the scope's own. */
   cancelError?(cancellation: Cancellation): unknown;
+
+  /** The wait just before an attempt, if there is one. It returns nothing if there isn't. */
+  beforeAttempt(): Promise<void> | undefined {
+    return pauseWhileOffline(this);
+  }
+
+  /** An attempt has to wait before it is sent: for a rate limit, or for the browser to be online. */
+  noteQueued(): void {
+    this.hasQueued = true;
+  }
+
+  /** Whether the call can be cancelled with an error that has its last failure as its cause. */
+  mayNeedCause(): boolean {
+    return this.policy.deadline < Infinity;
+  }
 
   /** Whether the `retryAfter` option is to be asked about a transient attempt. */
   mayHaveServerWait?(result: AttemptResult): boolean;

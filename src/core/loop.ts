@@ -13,7 +13,7 @@ import { decide, stopAt, type Decision } from './decide.js';
 import { addCause, codeOf } from './errors.js';
 import { callOnRetry, giveUp } from './hooks.js';
 import { retryLine, writeLog } from './log.js';
-import { pauseWhileOffline, sleep } from './sleep.js';
+import { sleep } from './sleep.js';
 import type { Budget, StopReason } from './types.js';
 import { tryOrUndefined } from './values.js';
 
@@ -53,7 +53,7 @@ export async function runCall(call: Call, attempt: Attempt): Promise<Outcome> {
 
 async function attemptAndDecide(call: Call, attempt: Attempt): Promise<Decision> {
   // Every `await` takes a tick, and without us the request would leave in this one. So we await only a real pause.
-  const pause = pauseWhileOffline(call);
+  const pause = call.beforeAttempt();
   if (pause) await pause;
   // A field that a result lacks must not be found on a polluted `Object.prototype`.
   call.lastResult = Object.setPrototypeOf(await attempt(), null) as AttemptResult;
@@ -75,7 +75,7 @@ async function applyDecision(call: Call, { result, delay, stopReason }: Decision
     return { outcome: result.delivered ?? result.outcome, wait: undefined };
   }
 
-  call.beforeRetry?.();
+  call.beforeRetry?.(result);
   call.scope.throwIfCancelled();
   await callOnRetry(call, result, delay);
   if (delay >= call.scope.remaining) return applyDecision(call, stopAt(result, 'deadline'));
@@ -85,8 +85,7 @@ async function applyDecision(call: Call, { result, delay, stopReason }: Decision
   if (!repeatsAtOnce(result)) call.retriesUsed += 1;
   call.noteRetry?.(result, delay);
   result.release?.();
-  // Only the deadline's error has a use for the outcome.
-  call.lastResult = call.summaryOf(result, call.policy.deadline < Infinity ? outcome : {});
+  call.lastResult = call.summaryOf(result, call.mayNeedCause() ? outcome : {});
   return { outcome: undefined, wait: sleep(call.scope, delay, !status && hasFailed(outcome)) };
 }
 
@@ -100,10 +99,13 @@ async function endAfterThrow(call: Call, thrown: unknown): Promise<Outcome> {
   const error = cancellation ? ((await call.cancelError?.(cancellation)) ?? cancellation.error) : thrown;
   // The cast rules out `timeout`, for which only the scope of an attempt is cancelled.
   const reason = (cancellation?.reason ?? 'not-retryable') as StopReason;
-  if (reason === 'deadline' && lastResult && !isSuccess(lastResult)) {
-    addCause(error, errorOrValue(lastResult.outcome));
-  }
-  const result: AttemptResult = { outcome: { error }, kind: 'permanent', code: codeOf(error) };
+  const failure = lastResult && !isSuccess(lastResult) ? lastResult : undefined;
+  if (failure && (reason === 'deadline' || reason === 'superseded'))
+    addCause(error, errorOrValue(failure.outcome));
+  // The log line of a superseded write says why it was waiting.
+  const { status, code } =
+    failure && reason === 'superseded' ? failure : { status: undefined, code: codeOf(error) };
+  const result: AttemptResult = { outcome: { error }, kind: 'permanent', status, code };
   const { hasGivenUp } = call;
   const hook = await settle(() => giveUp(call, result, reason));
   // `onGiveUp` is called only the first time, so this can't go round for ever.

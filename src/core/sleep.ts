@@ -1,5 +1,4 @@
 // The waits of a call. Outside a browser there is no `online` event, and they are plain timers.
-import type { Call } from './call.js';
 import type { CancelScope } from './cancel-scope.js';
 import { onOnline } from './listen.js';
 import { noop } from './values.js';
@@ -21,14 +20,22 @@ export async function sleep(scope: CancelScope, time: number, endsWhenOnline = f
 }
 
 /** Node 20 has no `navigator`, whatever the DOM's typings say. */
-const isOffline = () => (globalThis as Partial<typeof globalThis>).navigator?.onLine === false;
+export const isOffline = () => (globalThis as Partial<typeof globalThis>).navigator?.onLine === false;
+
+/** What a pause needs of its call. */
+interface PausingCall {
+  readonly scope: CancelScope;
+  readonly policy: { readonly waitForOnline: number };
+  timeOffline: number;
+  noteQueued(): void;
+}
 
 /** Pauses until the browser is online, or the call has used up its `waitForOnline`. It returns nothing if it needn't. */
-export function pauseWhileOffline(call: Call): Promise<void> | undefined {
+export function pauseWhileOffline(call: PausingCall): Promise<void> | undefined {
   const { scope, policy } = call;
   const allowance = policy.waitForOnline - call.timeOffline;
   if (allowance <= 0 || !isOffline()) return undefined;
-  call.hasQueued = true;
+  call.noteQueued();
   const pausedAt = scope.clock.now();
   return sleep(scope, allowance, true).then(() => {
     call.timeOffline += scope.clock.now() - pausedAt;

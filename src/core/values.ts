@@ -32,8 +32,10 @@ export const isPromiseLike = (value: unknown): value is PromiseLike<unknown> =>
 /** Calls `next` with a value once that is there. Unlike `await`, it takes no tick if the value isn't a promise. */
 export const andThen = <Value, Result>(
   value: Value | PromiseLike<Value>,
-  next: (value: Value) => Result | Promise<Result>,
-): Result | Promise<Result> => (isPromiseLike(value) ? Promise.resolve(value).then(next) : next(value));
+  next: (value: Value) => Result,
+): Result | Promise<Awaited<Result>> =>
+  // A promise of a promise is a promise of its value, which the typings of `then` don't know.
+  isPromiseLike(value) ? (Promise.resolve(value).then(next) as Promise<Awaited<Result>>) : next(value);
 
 /** What a function returns, or `undefined` if it throws. */
 export function tryOrUndefined<Value>(run: () => Value): Value | undefined {

@@ -20,11 +20,11 @@ export async function sendAttempt(call: FetchCall, pending: PendingRequest): Pro
   // It may take a while, so it comes before the add-ons' last checks.
   const madeBody = policy.body && (await call.makeBody());
   let request: FetchRequestInfo | undefined;
-  if (edit ?? check) {
+  if (edit ?? check ?? call.write) {
     request = call.request();
     edit?.(request);
     try {
-      const checking = check?.({ target, request, overrides: changes });
+      const checking = call.checkOutgoing({ target, request, overrides: changes }, '', pending);
       if (checking) await checking;
     } catch (error) {
       release(madeBody);
@@ -40,9 +40,8 @@ export async function sendAttempt(call: FetchCall, pending: PendingRequest): Pro
     saved.bufferedBody && (isRepeat || hasMoved) ? await saved.bufferedBody.forAttempt(hasMoved) : undefined;
   Object.assign(changes, resend?.init);
 
-  const { url, method, headers, hasKey, followsRedirects } = saved;
+  const { method, hasKey, followsRedirects } = saved;
   call.scope.throwIfCancelled();
-  call.pageWrite?.noteSent({ url, method, headers, declaredIdempotent });
   const outcome = await send(call, target.url, changes, resend?.request);
   const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
   return {

@@ -7,7 +7,7 @@ import { isFunction } from '../core/values.js';
 import { tellAddOns, type CallStart } from '../http/call.js';
 import { readClientOptions } from '../http/options.js';
 import { RetryRecord } from '../http/retry-record.js';
-import { WriteLog } from '../http/superseded.js';
+import { WriteLog } from '../http/write-order.js';
 import { sendAttempt } from './attempt.js';
 import { FetchCall } from './call.js';
 import { readInit, SavedFetch } from './saved-request.js';
@@ -62,7 +62,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const call = new FetchCall(policy, start, given ?? callGlobalFetch, saved);
     try {
       assertBounded(policy, saved.signal);
-      call.pageWrite = writeLog.begin(saved.method, call.scope);
+      call.write = writeLog.begin(saved.method, policy.ordered, call.scope, () => saved.url);
       tellAddOns({ policy, signal: saved.signal, url: saved.url, ...start });
       const outcome = await call.start().run(sendAttempt);
       addCallerStack(outcome.error);

@@ -5,13 +5,19 @@ import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js'
 import { readError } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
 import type { Policy } from '../core/policy.js';
+import { pauseWhileOffline } from '../core/sleep.js';
 import type { RetryErrorCode, StopReason } from '../core/types.js';
+import { andThen } from '../core/values.js';
+import { AccountGuard, refusesCredentials, type IsSameUser } from './account-guard.js';
 import { assertUnsent } from './body.js';
+import { readHeader } from './headers.js';
+import { isRead } from './methods.js';
+import { isPage } from './page.js';
 import type { HttpResult, Target } from './result.js';
 import type { RetryRecord } from './retry-record.js';
-import type { PageWrite } from './superseded.js';
 import type { AddOn } from './types.js';
 import { publicUrlOf } from './url.js';
+import type { Write } from './write-order.js';
 
 /** A request as the user's own functions know it: an axios config, or the `FetchRequestInfo` of `wrapFetch`. */
 export interface UserRequest {
@@ -34,6 +40,10 @@ export interface PendingRequest {
   readonly edit: ((request: UserRequest) => void) | undefined;
   /** Runs just before sending. It may delay the attempt by returning a promise, or stop it by throwing. */
   readonly check: ((outgoing: OutgoingRequest) => Promise<void> | undefined) | undefined;
+  /** Says that a change of the `Authorization` header is no change of user. */
+  readonly isSameUser: IsSameUser | undefined;
+  /** If several servers have the same data, it gives one URL for all the copies of a resource. */
+  readonly canonicalUrl: ((url: string) => string) | undefined;
 }
 
 export type Send = (pending: PendingRequest) => Promise<HttpResult>;
@@ -75,8 +85,6 @@ export interface SendWrapper extends AddOn {
   applyAddOns(send: Send, call: HttpCall): Send;
   /** Hears of each call in the tick in which it is made. It must not throw. */
   readonly onCallMade?: (call: NewCall) => void;
-  /** It stops a call whose user has changed, so a token that differs from the last attempt's is no sign of that. */
-  readonly checksAccount?: boolean;
 }
 
 /** The options of an HTTP call, checked and with the defaults filled in. */
@@ -85,6 +93,7 @@ export interface HttpPolicy extends Policy {
   readonly methods: readonly string[];
   readonly idempotent?: boolean | ((request: unknown) => unknown);
   readonly idempotencyKey?: boolean | (() => string);
+  readonly ordered?: boolean;
   readonly use: readonly SendWrapper[];
   readonly body?: () => unknown;
   /** The time allowed for each attempt. */
@@ -97,8 +106,9 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   readonly record: RetryRecord;
   /** The caller's own signal. */
   abstract readonly signal: Signal | undefined;
-  /** Set for a write in a page, which a newer one can supersede. */
-  pageWrite: PageWrite | undefined;
+  /** Set for an ordered write, which a newer one can supersede. */
+  write: Write | undefined;
+  private accountGuard: AccountGuard | undefined;
   /** The streams that `body()` has made. */
   private sentStreams: WeakSet<object> | undefined;
   /** Set once the call is running. */
@@ -127,8 +137,61 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     if (this.signal) scope.follow(this.signal);
   }
 
-  override beforeRetry(): void {
-    this.pageWrite?.noteWaiting();
+  /**
+   * Whether the next attempt must get its token before any queue holds it. A write's first attempt must, or it could
+   * go as whoever signs in meanwhile. A retry needn't, since the account guard compares it with the attempt before.
+   */
+  getsTokenBeforeQueueing(): boolean {
+    return (
+      this.record.attempts === 0 && !isRead(this.target().method) && (this.write !== undefined || isPage())
+    );
+  }
+
+  /** A retry waits for its turn here, before the interceptors, so that it holds no slot of a limiter meanwhile. */
+  override beforeAttempt(): Promise<void> | undefined {
+    if (this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing()) return undefined;
+    return andThen(super.beforeAttempt(), () => this.write?.waitForTurn());
+  }
+
+  /**
+   * The last step before an attempt is sent, which may delay it or throw. `authorization` is that header as it was before
+   * the add-ons and the per-attempt interceptors.
+   */
+  checkOutgoing(
+    outgoing: OutgoingRequest,
+    authorization: string,
+    pending?: PendingRequest,
+  ): Promise<void> | undefined {
+    const { write } = this;
+    const { method, url } = outgoing.target;
+    const { headers } = outgoing.request;
+    write?.setUrl(pending?.canonicalUrl?.(url) ?? url, method, headers);
+    const waiting = andThen(pending?.check?.(outgoing), () => write?.waitForTurn());
+    return andThen(waiting, (): undefined => {
+      this.scope.throwIfCancelled();
+      if (isRead(method)) return undefined;
+      const next = { given: authorization, sent: readHeader(headers, 'authorization') };
+      if (!(this.accountGuard ??= new AccountGuard()).allows(next, this.lastResult, pending?.isSameUser)) {
+        const message =
+          'The request was not retried, because its Authorization header may now be that of another user';
+        throw this.createError('ERR_ACCOUNT_CHANGED', message);
+      }
+      write?.noteSent();
+      return undefined;
+    });
+  }
+
+  override beforeRetry(result: HttpResult): void {
+    this.write?.hold(refusesCredentials(result) || result.isRateLimited === true || result.wasNotApplied);
+  }
+
+  override noteQueued(): void {
+    super.noteQueued();
+    this.write?.hold();
+  }
+
+  override mayNeedCause(): boolean {
+    return super.mayNeedCause() || this.write !== undefined;
   }
 
   override startAttempt(): void {
@@ -186,7 +249,20 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
       return await this.scope.race(attempt, releaseResult);
     };
     const send = this.policy.use[0]?.applyAddOns(sendNow, this) ?? sendNow;
-    return runCall(this, () => send({ target: this.target(), edit: undefined, check: undefined }));
+    return runCall(this, () => {
+      // If `beforeAttempt` has left out the pause for a browser that is offline, it comes after the interceptors.
+      const check =
+        this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing()
+          ? () => pauseWhileOffline(this)
+          : undefined;
+      return send({
+        target: this.target(),
+        edit: undefined,
+        check,
+        isSameUser: undefined,
+        canonicalUrl: undefined,
+      });
+    });
   }
 
   /** Runs a new call for the same request. It goes on with this one's record, and counts one attempt as made. */

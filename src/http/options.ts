@@ -1,4 +1,4 @@
-import { badValue, callback, readOptions, timeLimit, type Rule, type Rules } from '../core/options.js';
+import { badValue, callback, flag, readOptions, timeLimit, type Rule, type Rules } from '../core/options.js';
 import { commonRules, defaults, IDEMPOTENT_ADVICE } from '../core/policy.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
 import type { HttpPolicy, SendWrapper } from './call.js';
@@ -21,6 +21,7 @@ const httpDefaults: HttpPolicy = {
     ...defaults.advice,
     'not-idempotent': IDEMPOTENT_ADVICE,
     'body-not-replayable': ' (give retry.body, to make a new body for each attempt)',
+    superseded: ' (if both writes are needed, set ordered: false)',
   },
 };
 
@@ -30,6 +31,7 @@ const httpRules: Rules = {
   methods: methodsRule,
   idempotent: flagOrCallback,
   idempotencyKey: { ...flagOrCallback, advice: 'To send a key of your own, set the Idempotency-Key header' },
+  ordered: flag,
   timeout: timeLimit,
   use: {
     accepts: (value) => Array.isArray(value) && value.every(isAddOn),

@@ -1,9 +1,14 @@
 import { getProperty } from '../core/values.js';
 
-/** Whether this is a page, which has one user: a browser, one of its workers, or React Native. Anything else is a server. */
+const classOf = (value: unknown) => Object.prototype.toString.call(value);
+
+/**
+ * Whether this is a page, which has one user: a browser, one of its workers, or React Native. Anything else is a server.
+ * Shims for server-side rendering put a `window` and a `location` on Node's global object, but leave its class as it is.
+ */
 export function isPage(): boolean {
-  // Deno is a server that can be given a `location`.
-  if ('Deno' in globalThis) return false;
   const { location, navigator } = globalThis as Partial<typeof globalThis>;
-  return Boolean(location?.href) || getProperty(navigator, 'product') === 'ReactNative';
+  const isBrowser = /Window|Worker/.test(classOf(globalThis)) && classOf(location).includes('Location');
+  // Deno's global object is a window, and can be given a real `location`.
+  return (isBrowser && !('Deno' in globalThis)) || getProperty(navigator, 'product') === 'ReactNative';
 }

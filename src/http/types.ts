@@ -29,6 +29,12 @@ export interface HttpOptions<Request, Event> extends NetworkOptions<Event> {
    */
   idempotencyKey?: boolean | (() => string) | undefined;
   /**
+   * Keeps the writes to one URL in their order. One that is waiting to be retried then fails with `ERR_SUPERSEDED` if a
+   * newer one may have been applied. Set it to `false` for writes that don't replace each other, such as bulk edits.
+   * @default true in a browser or React Native, and false on a server
+   */
+  ordered?: boolean | undefined;
+  /**
    * Add-ons, in any order. A request's list replaces its client's.
    * @default []
    * @example use: [refreshAuth({ token, refresh }), circuitBreaker()]

@@ -78,6 +78,44 @@ const autosaveClients = {
   }),
 };
 
+/** Makes two PATCHes that both get a 401, and then lets the refresh end. `connect` makes a client with these options. */
+const editTwice = (connect) => async (url) => {
+  let token = 'old';
+  let second;
+  let noteRefusal;
+  const secondWasRefused = new Promise((resolve) => (noteRefusal = resolve));
+  async function refresh() {
+    // A request that is made before any `await` would be the refresh's own.
+    await Promise.resolve();
+    second = patch(url, 'due');
+    await secondWasRefused;
+    token = 'new';
+  }
+  function expired({ status }) {
+    if (second) noteRefusal();
+    return status === 401;
+  }
+  const patch = connect({
+    retries: 0,
+    use: [refreshAuth({ token: () => token, refresh, expired, origins: [url] })],
+  });
+  await patch(url, 'title');
+  await second;
+  return {};
+};
+
+const editTwiceClients = {
+  axios: editTwice((options) => {
+    const api = axios.create({ proxy: false });
+    attachRetry(api, options);
+    return api.patch;
+  }),
+  wrapFetch: editTwice((options) => {
+    const send = wrapFetch(options);
+    return (url, body) => send(url, { method: 'PATCH', body });
+  }),
+};
+
 /** Makes a keyed POST, whose interceptor has the next token by the time of its retry. */
 const switchingTokens = (tokens) => ({
   async axios(url) {
@@ -95,7 +133,7 @@ const jwt = (claims) => `e30.${btoa(JSON.stringify(claims)).replace(/=/g, '')}.c
 
 /**
  * `wanted` names some of: the call's `status`, `length` and error `code`, and the server's `requests`, `created`,
- * `wholeBodies`, `keys` and `lastBody`. `wantedInPage` takes its place in a browser.
+ * `wholeBodies`, `keys`, `bodies` and `lastBody`. `wantedInPage` takes its place in a browser.
  */
 const scenarios = [
   { name: 'a GET recovers from two 503s', steps: '503,503,200', wanted: { status: 200, requests: 3 } },
@@ -187,6 +225,19 @@ const scenarios = [
     wanted: { code: 'ERR_ACCOUNT_CHANGED', requests: 1 },
   },
   {
+    name: 'nor with one that has the same sub beside another userId',
+    clients: switchingTokens([1, 2].map((userId) => jwt({ sub: 'api', userId }))),
+    steps: '429,201',
+    wanted: { code: 'ERR_ACCOUNT_CHANGED', requests: 1 },
+  },
+  {
+    name: 'two PATCHes that meet an expired token are both replayed, and in a page oldest first',
+    clients: editTwiceClients,
+    steps: '401,401,200',
+    wanted: { requests: 4 },
+    wantedInPage: { bodies: 'title,due,title,due' },
+  },
+  {
     name: "a POST is resent with the same user's new JWT",
     clients: switchingTokens([jwt({ sub: 'ada', iat: 1 }), jwt({ sub: 'ada', iat: 2 })]),
     steps: '429,201',
@@ -201,7 +252,7 @@ const scenarios = [
   },
 ];
 
-async function play(origin, { steps, request, options, wanted }, send) {
+async function play(origin, { steps, request, options }, send, wanted) {
   const path = `${Math.random().toString(36).slice(2)}/${steps}`;
   const url = `${origin}/play/${path}`;
   const { status, text, code, error } = await send(url, request?.() ?? {}, options?.(url)).catch((error) => ({
@@ -219,8 +270,8 @@ export async function playAll(origin, { hasStreams = true, isPage = false } = {}
   for (const scenario of scenarios.filter(({ needsStreams }) => hasStreams || !needsStreams)) {
     for (const [client, send] of Object.entries(scenario.clients ?? allClients)) {
       const name = `${scenario.name}, through ${client}`;
-      got[name] = await play(origin, scenario, send);
       wanted[name] = (isPage && scenario.wantedInPage) || scenario.wanted;
+      got[name] = await play(origin, scenario, send, wanted[name]);
     }
   }
   return { got, wanted };

@@ -71,6 +71,12 @@ function locate(
   return matches.sort((one, other) => one.rest.length - other.rest.length)[0];
 }
 
+/** The URL that a resource has on the first endpoint. Writes to it have one order, whichever endpoints they go to. */
+function underFirstEndpoint(endpoints: readonly Endpoint[], url: string): string {
+  const match = locate(endpoints, url);
+  return match ? `${endpoints[0]?.url}${match.rest}` : url;
+}
+
 /** Whether an attempt says nothing against its endpoint: it is a poll, an expired token, or an error of the application's. */
 function staysOnEndpoint(result: HttpResult): boolean {
   const { kind, status = 0, next, isUnsent } = result;
@@ -97,6 +103,7 @@ class FailoverState {
     const match = locate(endpoints, pending.target.url);
     this.isListed = match !== undefined;
     if (!match) return next(pending);
+    const listed = { ...pending, canonicalUrl: (url: string) => underFirstEndpoint(endpoints, url) };
 
     if (this.round !== call.retriesUsed) selector.beginRound();
     this.round = call.retriesUsed;
@@ -109,7 +116,7 @@ class FailoverState {
     for (;;) {
       const endpoint = selector.peek() ?? selector.current ?? match.endpoint;
       selector.moveTo(endpoint);
-      const result = await next(movedRequest(pending, call, endpoint.url, match.rest));
+      const result = await next(movedRequest(listed, call, endpoint.url, match.rest));
       if (stopReasonOf(result) === 'circuit-open') endpoint.markCircuitOpen();
       selector.isPinned ||= mayHaveWritten(result);
       selector.staysForNextAttempt = staysOnEndpoint(result);

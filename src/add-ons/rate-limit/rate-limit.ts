@@ -25,7 +25,7 @@ const uncounted = new WeakMap<OutgoingRequest, Throttle[]>();
 function countWhenAllAllow(throttles: readonly Throttle[], call: HttpCall): Promise<void> | undefined {
   const wait = Math.max(...throttles.map(({ sentLog, clock }) => (sentLog?.nextStartAt ?? 0) - clock.now()));
   if (wait > 0) {
-    call.hasQueued = true;
+    call.noteQueued();
     return sleep(call.scope, wait).then(() => countWhenAllAllow(throttles, call));
   }
   for (const { sentLog, clock } of throttles) sentLog?.add(clock.now());
@@ -56,7 +56,7 @@ function middlewareFor(
       throttle.users += 1;
       current = { throttle, attempt: throttle.createAttempt(call) };
       const queueing = throttle.enter(current.attempt);
-      if (queueing) call.hasQueued = true;
+      if (queueing) call.noteQueued();
       return queueing;
     }
 
@@ -68,8 +68,10 @@ function middlewareFor(
     }
 
     try {
-      // An attempt queues before it is given its token and its signature, so that those are fresh.
-      const firstKey = keyFor(pending.target, () => call.request());
+      // An attempt queues before it is given its token and its signature, if it may, so that those are fresh.
+      const firstKey = call.getsTokenBeforeQueueing()
+        ? undefined
+        : keyFor(pending.target, () => call.request());
       const queueing = firstKey === undefined ? undefined : enter(throttleOf(firstKey));
       if (queueing) await queueing;
       const result = await next(withCheck(pending, enterForFinalKey));

@@ -4,6 +4,7 @@ import type { CancelScope } from '../../core/cancel-scope.js';
 import { SECOND, Timer, type Clock, type Dispose } from '../../core/time.js';
 import { noop } from '../../core/values.js';
 import type { HttpCall } from '../../http/call.js';
+import { isRead } from '../../http/methods.js';
 import type { HttpResult } from '../../http/result.js';
 import { Queue, TIMER_SLACK, waitFor } from '../shared/queue.js';
 import { CoolDown } from './cool-down.js';
@@ -30,6 +31,12 @@ interface Waiter {
   readonly attempt: ThrottledAttempt;
   readonly wake: () => void;
   leaveQueue: Dispose;
+}
+
+/** Whether later calls may go before this one. That could reverse two writes to one URL, unless they are unordered POSTs. */
+function mayBeReordered(call: HttpCall): boolean {
+  const { method } = call.target();
+  return isRead(method) || (/^post$/i.test(method) && !call.write);
 }
 
 /** Decides when each attempt of one key may start. It has one timer, and never scans its queues. */
@@ -127,7 +134,8 @@ export class Throttle {
     const now = this.clock.now();
     for (let next = this.first; next && now >= this.startTimeOf(next.attempt); next = this.first) {
       // A configured limit has only so many starts, and one is wasted on a call that may not live to see its response.
-      if (this.configured && next === this.queue.first && now >= this.lateAt(next.attempt)) {
+      const isLate = this.configured && next === this.queue.first && now >= this.lateAt(next.attempt);
+      if (isLate && mayBeReordered(next.attempt.call)) {
         next.leaveQueue();
         next.leaveQueue = this.lateQueue.join(next, 'front');
       } else {

@@ -10,6 +10,9 @@ import { urlsOf, type Origins } from './origins.js';
 /** Whether a request to this URL, with this `Authorization` header, would give a token away. */
 type Leaks = (url: string, header: string) => boolean;
 
+/** An `Authorization` header without its scheme. */
+export const tokenIn = (header: string): string => header.replace(/^\S+ +/, '');
+
 /** The tokens that one add-on sends. */
 export class Bearer {
   /** The config of an earlier call may be sent again, somewhere else, with the token that it had then. */
@@ -33,7 +36,7 @@ export class Bearer {
 
     /** Any other credential stays, since the application may have set it for that very server. */
     const leaks: Leaks = (url, header) => {
-      const sent = header.replace(/^\S+ +/, '');
+      const sent = tokenIn(header);
       return (sent === token || this.recentTokens.get(sent) === true) && !origins.includes(url);
     };
 

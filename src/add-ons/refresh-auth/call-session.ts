@@ -3,14 +3,9 @@ import { addCause } from '../../core/errors.js';
 import { SECOND } from '../../core/time.js';
 import type { HttpCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
-import {
-  accountsDiffer,
-  isAnonymous,
-  type Credentials,
-  type CredentialsReader,
-  type User,
-} from './credentials.js';
+import type { Credentials, CredentialsReader } from './credentials.js';
 import type { Refresh, Refreshes } from './refreshes.js';
+import { accountsDiffer, isAnonymous, NOBODY, type User } from './user.js';
 
 /** A call replays with `credentials`. Without them it stops, and `cause` may say why. */
 interface Renewal {
@@ -24,11 +19,11 @@ const stop = (cause?: unknown): Renewal => ({ credentials: undefined, cause });
 /** The credentials of one call. It belongs to the account that made it, and is never sent with those of another. */
 export class CallSession {
   /** Whose call this is. The account never changes once it is known, and the token is the latest that was seen. */
-  user: User = { token: undefined, account: undefined };
+  user = NOBODY;
   /** The refresh that the call has started since its last 401. */
   ownRefresh: Refresh | undefined;
   private readonly reader: CredentialsReader;
-  private firstRead: Promise<[account: string | undefined, credentials: Credentials]> | undefined;
+  private firstRead: Promise<[account: User, credentials: Credentials]> | undefined;
   private hasTokenOfOtherCopy = false;
   /** Set if the call was sent with no token and no account. Its retries go without them too, until one gets a 401. */
   private anonymousCredentials: Credentials | undefined;
@@ -38,7 +33,7 @@ export class CallSession {
   }
 
   /** Reads whose call it is, once. That should happen before an interceptor or a queue gives another user time to sign in. */
-  readFirst(scope: CancelScope): Promise<[account: string | undefined, credentials: Credentials]> {
+  readFirst(scope: CancelScope): Promise<[account: User, credentials: Credentials]> {
     // `read` asks for the account only after the token, which may be slow. So it is asked for at once as well.
     return (this.firstRead ??= Promise.all([this.reader.readAccount(scope), this.reader.read(scope)]));
   }
@@ -48,7 +43,7 @@ export class CallSession {
     if (this.anonymousCredentials) return { ...this.anonymousCredentials, readAt: this.reader.now() };
     // The call belongs to whoever was signed in when it was made.
     const [account, first] = await this.readFirst(call.scope);
-    if (isAnonymous(this.user)) this.user = { account, token: undefined };
+    if (isAnonymous(this.user)) this.user = account;
     if (this.user.token === undefined) this.updateUser(first);
 
     const isUnqueuedFirstAttempt = isFirst && !call.hasQueued;
@@ -70,8 +65,9 @@ export class CallSession {
   /** An attempt may wait again after `forAttempt`, and a cookie is picked up only when the request leaves. */
   async checkAccount(call: HttpCall, isFirst: boolean): Promise<void> {
     if (this.anonymousCredentials) return;
-    const account = await this.reader.readAccount(call.scope);
-    this.updateUser({ account, token: undefined });
+    const current = await this.reader.readAccount(call.scope);
+    const { account } = current;
+    this.updateUser(current);
     if (account === this.user.account) return;
     // A refresh may clear the account for a moment.
     const latest = this.refreshes.findLatest(this.user);
@@ -152,7 +148,8 @@ export class CallSession {
   private updateUser(seen: User): void {
     const { user } = this;
     if (accountsDiffer(user, seen)) return;
-    this.user = { account: user.account ?? seen.account, token: seen.token ?? user.token };
+    const { account, identity } = user.account === undefined ? seen : user;
+    this.user = { account, identity, token: seen.token ?? user.token };
   }
 }
 

@@ -5,15 +5,9 @@ import { namedError } from '../../core/errors.js';
 import { badValue } from '../../core/options.js';
 import type { Clock } from '../../core/time.js';
 import { isPromiseLike } from '../../core/values.js';
-import { accountInJwt } from '../../http/account.js';
 import { isHeaderText } from '../../http/headers.js';
 import type { Settings } from './options.js';
-
-export interface User {
-  readonly token: string | undefined;
-  /** `undefined` if nobody is signed in, or if we can't tell who is. */
-  readonly account: string | undefined;
-}
+import { accountsDiffer, NOBODY, userInJwt, type User } from './user.js';
 
 /** Two events can have the same time, so the sequence number says which came first. */
 export interface Timestamp {
@@ -27,14 +21,6 @@ export interface Credentials extends User {
   /** Set if `token()` failed. */
   readonly failure: Outcome | undefined;
 }
-
-/** Whether a user has no token and no account. */
-export const isAnonymous = ({ token, account }: User): boolean =>
-  token === undefined && account === undefined;
-
-/** Whether two users are known to have different accounts. */
-export const accountsDiffer = (one: User, other: User): boolean =>
-  one.account !== undefined && other.account !== undefined && one.account !== other.account;
 
 export class CredentialsReader {
   /** `token()` or `account()` is on the stack. An async one counts only until its first `await`. */
@@ -57,13 +43,15 @@ export class CredentialsReader {
     let failure: Outcome | undefined;
     const token = await this.readToken(scope).catch((error: unknown) => void (failure = { error }));
     scope.throwIfCancelled();
-    const account = this.settings.account ? await this.readAccount(scope) : accountInJwt(token);
-    return { token, account, readAt, failure };
+    const user = this.settings.account ? { ...(await this.readAccount(scope)), token } : userInJwt(token);
+    return { ...user, readAt, failure };
   }
 
-  async readAccount(scope: CancelScope): Promise<string | undefined> {
+  /** The user according to `account()` alone, with no token. */
+  async readAccount(scope: CancelScope): Promise<User> {
     const account = (await this.ask('account', scope)) ?? '';
-    if (typeof account === 'string' || typeof account === 'number') return String(account) || undefined;
+    if (typeof account === 'string' || typeof account === 'number')
+      return { ...NOBODY, account: String(account) || undefined };
     throw badValue('account()', 'a string, a number or undefined', account);
   }
 
@@ -73,12 +61,10 @@ export class CredentialsReader {
   }
 
   /** A hook may sign the user out, so it must not hear of someone who has left. That includes a visitor who has signed in. */
-  async isAnotherSignedIn({ account }: User, scope: CancelScope): Promise<boolean> {
-    const reading = this.settings.account
-      ? this.readAccount(scope)
-      : this.readToken(scope).then(accountInJwt);
-    const current = await reading.catch(() => undefined);
-    return current !== undefined && current !== account;
+  async isAnotherSignedIn(user: User, scope: CancelScope): Promise<boolean> {
+    const reading = this.settings.account ? this.readAccount(scope) : this.readToken(scope).then(userInJwt);
+    const current = await reading.catch(() => NOBODY);
+    return current.account !== undefined && (user.account === undefined || accountsDiffer(user, current));
   }
 
   private async readToken(scope: CancelScope): Promise<string | undefined> {

@@ -7,6 +7,7 @@ import { addCause } from '../../core/errors.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { getProperty, noop, tryOrUndefined } from '../../core/values.js';
+import type { IsSameUser } from '../../http/account-guard.js';
 import type { HttpCall, NewCall, OutgoingRequest, PendingRequest, Send } from '../../http/call.js';
 import { UNAUTHORIZED } from '../../http/idempotency.js';
 import { redirectedUrlOf } from '../../http/redirects.js';
@@ -15,12 +16,13 @@ import type { RetryRecord } from '../../http/retry-record.js';
 import type { AddOn } from '../../http/types.js';
 import { addOn, markExempt, notify, ORDER, withCheck, type Middleware } from '../shared/middleware.js';
 import { bufferAndClose, withProtectedBody } from '../shared/response-body.js';
-import { Bearer } from './bearer.js';
+import { Bearer, tokenIn } from './bearer.js';
 import { CallSession } from './call-session.js';
-import { isAnonymous, type Credentials } from './credentials.js';
+import { type Credentials } from './credentials.js';
 import type { RefreshAuthOptions, Settings } from './options.js';
 import { originsFor, originsRule, urlsOf, type Origins } from './origins.js';
 import { Refreshes } from './refreshes.js';
+import { isAnonymous, tenantsDiffer } from './user.js';
 
 const rules = {
   refresh: callback,
@@ -67,6 +69,10 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
     if (call.entryPoint.name === 'axios') Object.assign(overrides, watchFetch(request as Config));
   }
 
+  /** We check `account` ourselves. Without it, only a token that our own refresh left is known to be the same user's. */
+  const isSameUser: IsSameUser = (last, next) =>
+    settings.account ? !tenantsDiffer(last, next) : refreshes.hasReplaced(tokenIn(last), tokenIn(next));
+
   function checkAccount(pending: PendingRequest, next: Send): Promise<HttpResult> {
     if (!settings.account || !origins.mayInclude(pending.target.url)) return next(pending);
     const isFirst = isFirstAttempt();
@@ -78,7 +84,7 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
     isNextReplay = false;
     const isOurs = origins.mayInclude(pending.target.url);
     const sent = isOurs ? await session.forAttempt(call, isFirstAttempt()) : undefined;
-    const watched = withCheck(pending, watch);
+    const watched = withCheck(sent ? { ...pending, isSameUser } : pending, watch);
     let result = await next(settings.token ? bearer.addTo(watched, sent?.token, origins, call) : watched);
     if (result.status === undefined || result.wasRecovered) return result;
 
@@ -105,6 +111,7 @@ function middlewareFor(call: HttpCall, session: CallSession, bearer: Bearer): Mi
 
   /** Asks the loop for a replay if the credentials can be renewed. Otherwise the 401 stands. */
   async function askForReplay(sent: Credentials, refused: HttpResult): Promise<HttpResult> {
+    call.write?.hold(true);
     // The refresh may need the very socket that this response holds.
     const result = withProtectedBody(await bufferAndClose(refused, call, MAX_BUFFERED));
     const { credentials, cause } = await session.renew(call, sent, result.rawResponse ?? result.response);
@@ -177,5 +184,5 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
     const session = sessionOf(call);
     return session ? middlewareFor(call, session, bearer) : [];
   });
-  return Object.assign(base, { onCallMade, checksAccount: true });
+  return Object.assign(base, { onCallMade });
 }

@@ -5,9 +5,10 @@ import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
 import { ExpiringMap } from '../shared/caches.js';
 import { markExempt, notify } from '../shared/middleware.js';
-import { accountsDiffer, CredentialsReader, type Timestamp, type User } from './credentials.js';
+import { CredentialsReader, type Timestamp } from './credentials.js';
 import { refreshUnderLock } from './lock.js';
 import type { Settings } from './options.js';
+import { accountsDiffer, isSameAccount, NOBODY, type User } from './user.js';
 
 /** How long a refresh is remembered after its end, for late 401s and for copies of its session. */
 const MEMORY = 60 * SECOND;
@@ -28,6 +29,7 @@ export class Refresh {
 
   constructor(
     readonly user: User,
+    readonly startedAt: Timestamp,
     readonly timesOutAt: number,
     /** Where other calls find it. */
     readonly keys: readonly string[],
@@ -72,14 +74,23 @@ export class Refreshes {
    * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they use the new
    * token. Visitors may share a guest token, so that takes an account which is known to be the refresh's own.
    */
-  newestTokenFor(user: User, afterSequence = 0): string | undefined {
-    const { token, account } = user;
-    const refresh = token && account && !isPage() ? this.ended.get(keyOf(user)) : undefined;
-    if (!refresh?.renewed?.token || !refresh.endedAt || refresh.endedAt.sequence <= afterSequence)
-      return token;
-    if (account !== refresh.user.account || account !== refresh.renewed.account) return token;
-    // The new token may have been replaced too. Only a later refresh counts, so a token that comes back makes no cycle.
-    return this.newestTokenFor(refresh.renewed, refresh.endedAt.sequence);
+  newestTokenFor(user: User): string | undefined {
+    let { token } = user;
+    for (const refresh of isPage() ? [] : this.refreshesSince(token)) {
+      if (
+        !refresh.renewed?.token ||
+        !isSameAccount(user, refresh.user) ||
+        !isSameAccount(user, refresh.renewed)
+      )
+        break;
+      token = refresh.renewed.token;
+    }
+    return token;
+  }
+
+  /** Whether our own refreshes have replaced one token with another. One that is running may have stored its token already. */
+  hasReplaced(token: string, newer: string): boolean {
+    return this.refreshesSince(token).some(({ endedAt, renewed }) => !endedAt || renewed?.token === newer);
   }
 
   startCoolDown(user: User): void {
@@ -93,7 +104,7 @@ export class Refreshes {
   /** It runs in the async context of the call that starts it. That call's abort doesn't end it for the others. */
   start(user: User, response: unknown): Refresh {
     const timesOutAt = this.clock.now() + this.settings.timeout;
-    const refresh = new Refresh(user, timesOutAt, [keyOf(user), this.latestKeyOf(user)]);
+    const refresh = new Refresh(user, this.reader.now(), timesOutAt, [keyOf(user), this.latestKeyOf(user)]);
     refresh.failuresInARow = this.find(user)?.failuresInARow ?? 0;
     for (const key of refresh.keys) this.running.set(key, refresh);
     refresh.done = this.run(refresh, response);
@@ -157,6 +168,19 @@ export class Refreshes {
       await scope.race(settings.refresh({ signal, response }));
       return true;
     });
+  }
+
+  /** The last refresh of a token, then that of the token which it left, and so on. */
+  private refreshesSince(first: string | undefined): Refresh[] {
+    const chain: Refresh[] = [];
+    for (let token = first; token;) {
+      const refresh = this.find({ ...NOBODY, token });
+      // Only a later refresh counts, so that a token which comes back makes no cycle.
+      if (!refresh || refresh.startedAt.sequence <= (chain[chain.length - 1]?.startedAt.sequence ?? 0)) break;
+      chain.push(refresh);
+      token = refresh.renewed?.token;
+    }
+    return chain;
   }
 
   private isPast(time: number): boolean {

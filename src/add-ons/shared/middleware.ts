@@ -5,6 +5,7 @@ import { asRecord } from '../../core/values.js';
 import type { HttpCall, HttpPolicy, PendingRequest, Send, SendWrapper } from '../../http/call.js';
 import type { HttpResult } from '../../http/result.js';
 import type { AddOn } from '../../http/types.js';
+import type { Write } from '../../http/write-order.js';
 
 /** The place of each middleware. One with a lower number wraps one with a higher, whatever the order of `use`. */
 export const ORDER = {
@@ -15,10 +16,11 @@ export const ORDER = {
   rateLimitQueue: 5,
   serverWait: 6,
   credentials: 7,
-  rateLimitCount: 8,
-  accountCheck: 9,
-  telemetry: 10,
-  health: 11,
+  writeOrder: 8,
+  rateLimitCount: 9,
+  accountCheck: 10,
+  telemetry: 11,
+  health: 12,
 };
 
 /** It may pass on another pending request, and return another result. Only the loop may repeat an attempt that was sent. */
@@ -52,9 +54,16 @@ const serverWaitMiddleware = (call: HttpCall): Middleware => ({
   },
 });
 
+/** A write that has queued may then have to wait for its turn. That must come before a rate limit counts it as sent. */
+const writeOrderMiddleware = (write: Write): Middleware => ({
+  order: ORDER.writeOrder,
+  send: (pending, next) => next(withCheck(pending, () => write.waitForTurn())),
+});
+
 function applyAddOns(send: Send, call: HttpCall): Send {
   const all = addOnsOf(call.policy).flatMap(({ middlewareFor }) => middlewareFor(call));
   if (call.policy.retryAfter) all.push(serverWaitMiddleware(call));
+  if (call.write) all.push(writeOrderMiddleware(call.write));
   all.sort((one, other) => one.order - other.order);
   return all.reduceRight<Send>((next, middleware) => (pending) => middleware.send(pending, next), send);
 }

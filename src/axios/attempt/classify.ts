@@ -130,7 +130,8 @@ export function resultOf(call: AxiosCall, received: Received, classification: Cl
     // `body()` makes another.
     canResendBody: call.policy.body ? undefined : received.canResendBody,
     // Only what the transport positively shows counts. A failure after a redirect proves nothing about the request before it.
-    wasNotApplied: status === UNAUTHORIZED ? wasNotRedirected() : wasNotAppliedOnNode(exchange),
+    wasNotApplied:
+      prepared.hasTimedOut || (status === UNAUTHORIZED ? wasNotRedirected() : wasNotAppliedOnNode(exchange)),
     lastHop: lastHopOnNode(request) ?? webHop,
     wasNotRedirected,
     next: isAxiosCancel(error) && !hasInterceptorTimedOut(received) ? stopWith('aborted') : undefined,

@@ -4,10 +4,11 @@ import { andThen, isObject, isPromiseLike } from '../../core/values.js';
 import type { PendingRequest } from '../../http/call.js';
 import { readHeader } from '../../http/headers.js';
 import { askIdempotent, readKey } from '../../http/idempotency.js';
+import { isRead } from '../../http/methods.js';
 import { cloneNodeForm, watchHttp2, type Http2Watch } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
-import { obeysSignal, openAttemptScope, type AttemptScope } from '../cancellation.js';
-import { asFlat, flatten, fullUrlOf, targetOf } from '../config.js';
+import { obeysSignal, openAttemptScope, timeoutOf, type AttemptScope } from '../cancellation.js';
+import { asFlat, flatten, targetOf } from '../config.js';
 import { fetchAdapterSettings } from '../fetch-adapter.js';
 import type { Config } from '../types.js';
 import { applicable, editable, runRequestInterceptors, withKey } from '../user-interceptors.js';
@@ -21,6 +22,8 @@ interface Draft {
   readonly state: RetryState;
   /** What `body()` made for it, which the caller can't close. */
   readonly madeBody: unknown;
+  /** The `Authorization` header as the caller or `onRetry` set it. */
+  readonly authorization: string;
 }
 
 /** An attempt that is ready to be sent. */
@@ -35,6 +38,8 @@ export interface Prepared {
   readonly body: unknown;
   readonly declaredIdempotent: boolean | undefined;
   readonly attemptScope: AttemptScope | undefined;
+  /** A signal that an interceptor set ran out while the attempt was queueing, so axios won't send it. */
+  readonly hasTimedOut: boolean;
   /** It can be cancelled, and its adapter may go on all the same. */
   readonly mayIgnoreSignal: boolean;
   readonly transforms: TransformWatch | undefined;
@@ -59,12 +64,14 @@ export function prepare(call: AxiosCall, pending?: PendingRequest): Preparing {
   context.attemptScope?.close();
   const config = withKey(context.saved.copyForAttempt(), context.key);
   config.retryState = state;
+  const authorization = isRead(config.method ?? 'get') ? '' : readHeader(config.headers, 'authorization');
   pending?.edit?.(config);
-  if (!policy.body) return runInterceptors(call, { config, state, madeBody: undefined }, pending);
+  if (!policy.body)
+    return runInterceptors(call, { config, state, madeBody: undefined, authorization }, pending);
 
   return call.makeBody().then((madeBody) => {
     config.data = madeBody;
-    return runInterceptors(call, { config, state, madeBody }, pending);
+    return runInterceptors(call, { config, state, madeBody, authorization }, pending);
   });
 }
 
@@ -80,10 +87,9 @@ function orUnsent(draft: Draft, step: () => Preparing): Preparing {
 }
 
 function runInterceptors(call: AxiosCall, draft: Draft, pending: PendingRequest | undefined): Preparing {
-  const { config, state, madeBody } = draft;
-  const { interceptors, firstUrl, key, accountGuard } = call.context;
+  const { config } = draft;
+  const { interceptors, firstUrl, key } = call.context;
   const { request, accepted, hasPerCall, isSynchronous } = interceptors;
-  const authorization = accountGuard ? readHeader(config.headers, 'authorization') : '';
   // Each `runWhen` was asked when the call was made. It is asked again if an add-on has changed the URL, and for a retry.
   // But axios asks before any interceptor has run, so a retry that per-call interceptors have edited keeps the old answer.
   const isRetry = call.record.attempts > 1;
@@ -92,39 +98,23 @@ function runInterceptors(call: AxiosCall, draft: Draft, pending: PendingRequest 
   return orUnsent(draft, () => {
     const handlers = asksAgain ? applicable(request, config) : accepted;
     const running = runRequestInterceptors(handlers, config, { key, mayBeSynchronous: isSynchronous });
-    return andThen(running, (returned) =>
-      runChecks(call, { config: editable(returned), state, madeBody }, pending, authorization),
-    );
+    return andThen(running, (returned) => runChecks(call, { ...draft, config: editable(returned) }, pending));
   });
 }
 
-function runChecks(
-  call: AxiosCall,
-  draft: Draft,
-  pending: PendingRequest | undefined,
-  authorization: string,
-): Preparing {
+function runChecks(call: AxiosCall, draft: Draft, pending: PendingRequest | undefined): Preparing {
   const { config } = draft;
-  const overrides = pending?.check && {};
+  const overrides = {};
   config.retryState = draft.state;
   return orUnsent(draft, () => {
-    const checking = overrides && pending.check({ target: targetOf(config), request: config, overrides });
-    return andThen(checking, () => {
-      call.scope.throwIfCancelled();
-      call.context.accountGuard?.check(call, {
-        beforeInterceptors: authorization,
-        sent: readHeader(config.headers, 'authorization'),
-      });
-      const prepared = finish(call, draft, overrides);
-      if (call.pageWrite) {
-        const { method, url } = targetOf(config);
-        const withQuery = fullUrlOf(call.context.instance, config) ?? url;
-        // An add-on may have moved the attempt to a mirror, where it writes to the same resource.
-        const unmoved = pending ? withQuery.replace(pending.target.url, () => call.target().url) : withQuery;
-        const { declaredIdempotent } = prepared;
-        call.pageWrite.noteSent({ method, url: unmoved, headers: config.headers, declaredIdempotent });
-      }
-      return prepared;
+    const outgoing = { target: targetOf(config), request: config, overrides };
+    const checking = call.checkOutgoing(outgoing, draft.authorization, pending);
+    if (!checking) return finish(call, draft, pending && overrides);
+    // A first attempt that has to wait must not see what the caller does to its objects meanwhile.
+    const restore = call.record.attempts === 1 ? call.context.saved.keepDuringWait(config) : undefined;
+    return checking.then(() => {
+      restore?.();
+      return finish(call, draft, overrides);
     });
   });
 }
@@ -158,6 +148,7 @@ function finish(call: AxiosCall, draft: Draft, addOnSettings: object | undefined
     body: cloneNodeForm(config.data) ?? config.data,
     declaredIdempotent,
     attemptScope,
+    hasTimedOut: timeoutOf(attemptScope) !== undefined,
     mayIgnoreSignal: Boolean(unwatched.signal ?? flat.cancelToken) && !obeysSignal(flat),
     transforms,
     http2,

@@ -52,12 +52,23 @@ export class SavedRequest {
 
   /** Stops depending on the caller's objects, for a call that has to wait before its first attempt. */
   keep(): void {
-    const { data, params } = this.snapshots;
-    const body = data.read();
-    data.keep();
-    params.keep();
-    // An instance such as a MobX store may keep its state where a clone can't reach it. Its JSON is a record all the same.
-    if (data.instances.length > 0 && goesAsJson(body, this.settings)) data.json = toJson(body);
+    for (const part of PARTS) this.keepSnapshot(this.snapshots[part], part);
+  }
+
+  /**
+   * The same, for an attempt that waits after its interceptors have run. What they have read shares its instances with
+   * the caller, so it gets a snapshot too. The result puts that back in the config.
+   */
+  keepDuringWait(config: Config): () => void {
+    this.keep();
+    const shared = PARTS.filter((part) => this.attemptParts?.reads.get(part)?.instances.length);
+    const restorers = shared.map((part) => {
+      const snapshot = new Snapshot(config[part]);
+      this.keepSnapshot(snapshot, part);
+      snapshot.wasFirstEdited = false;
+      return () => (config[part] = snapshot.copy().value);
+    });
+    return () => restorers.forEach((restore) => restore());
   }
 
   /** Takes new snapshots of the body and the query, if the hooks have edited them. */
@@ -122,6 +133,15 @@ export class SavedRequest {
     if (isStream(transformed) && !isNodeForm(transformed)) return () => false;
     if (wasCallersOwn) return () => this.isReplayable();
     return () => !isSingleUse(body, wentAsText) && this.isReplayable(wentAsText);
+  }
+
+  private keepSnapshot(snapshot: Snapshot, part: Part): void {
+    if (snapshot.isKept) return;
+    const value = snapshot.read();
+    snapshot.keep();
+    // An instance such as a MobX store may keep its state where a clone can't reach it. Its JSON is a record all the same.
+    const hasJson = part === 'data' && snapshot.instances.length > 0 && goesAsJson(value, this.settings);
+    if (hasJson) snapshot.json = toJson(value);
   }
 
   /** If nobody has looked at the body, no copy is made: the first attempt sends the caller's own object, and a retry its JSON. */

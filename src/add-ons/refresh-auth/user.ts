@@ -1,0 +1,50 @@
+// Telling users apart: by the application's `account()`, or else by the claims of their JWTs.
+import { identityIn, isSameIdentity, isTenantClaim, isUserClaim, type Identity } from '../../http/jwt.js';
+
+export interface User {
+  readonly token: string | undefined;
+  /** `undefined` if nobody is signed in, or if we can't tell who is. */
+  readonly account: string | undefined;
+  /** The claims that `account` was made from, if it was. */
+  readonly identity: Identity | undefined;
+}
+
+export const NOBODY: User = { token: undefined, account: undefined, identity: undefined };
+
+export function userInJwt(token: string | undefined): User {
+  const identity = identityIn(token);
+  return { token, identity, account: identity && JSON.stringify([...identity].sort()) };
+}
+
+/** Whether a user has no token and no account. */
+export const isAnonymous = ({ token, account }: User): boolean =>
+  token === undefined && account === undefined;
+
+const sharedClaims = (one: Identity, other: Identity) => [...one.keys()].filter((path) => other.has(path));
+
+/** Whether two users are known to be different ones. */
+export function accountsDiffer(one: User, other: User): boolean {
+  if (one.account === undefined || other.account === undefined) return false;
+  if (!one.identity || !other.identity) return one.account !== other.account;
+  const shared = sharedClaims(one.identity, other.identity);
+  // Beside another claim that names the user, `id` is often the token's own. It must not turn every renewal into a sign-out.
+  const withoutId = shared.filter((path) => path !== 'id');
+  const telling = withoutId.some(isUserClaim) ? withoutId : shared;
+  return (
+    telling.every((path) => path === 'iss') ||
+    telling.some((path) => one.identity?.get(path) !== other.identity?.get(path))
+  );
+}
+
+/** Whether a later user is known to be the same as an earlier one. */
+export function isSameAccount(earlier: User, later: User): boolean {
+  if (earlier.identity && later.identity) return isSameIdentity(earlier.identity, later.identity);
+  return earlier.account !== undefined && earlier.account === later.account;
+}
+
+/** Whether two tokens are JWTs for different tenants. An `account()` that gives a user's id doesn't show that. */
+export function tenantsDiffer(token: string, otherToken: string): boolean {
+  const [one, other] = [identityIn(token), identityIn(otherToken)];
+  if (!one || !other) return false;
+  return sharedClaims(one, other).some((path) => isTenantClaim(path) && one.get(path) !== other.get(path));
+}

@@ -1,0 +1,42 @@
+// Telling from a JWT whose it is. It isn't verified, since it only tells our own users' tokens apart.
+//
+// No one claim will do: many applications give everyone the same `sub`, and name the user beside it. Nor can we compare all
+// the claims, since issuers change some with every token. So we pick them by name, at any depth.
+import { isObject, tryOrUndefined } from '../core/values.js';
+
+// These match a claim's path, in lower case and with a dot between its words: `user.id` for `userId`, `user_id` or `user: { id }`.
+const USER_CLAIM =
+  /(^|\.)(sub|[ou]id|upn|login|e?mail(address)?|nameid(entifier)?|unique.name|(user|account|member|customer)\.?(id|uuid|name)?)$|^(?!.*(session|token)).*(^|\.)id$/;
+const TENANT_CLAIM = /(^|\.)(tid|(tenant|org|organi[sz]ation|workspace|company|team)\.?(id|code|slug)?)$/;
+
+/** The claims of a token that name its issuer, its tenant or its user, by their paths. */
+export type Identity = ReadonlyMap<string, string>;
+
+export const isTenantClaim = (path: string): boolean => TENANT_CLAIM.test(path);
+export const isUserClaim = (path: string): boolean => USER_CLAIM.test(path) && !isTenantClaim(path);
+
+/** The identity in a token or an `Authorization` header; `undefined` unless that is a JWT which names a user or a tenant. */
+export function identityIn(token = ''): Identity | undefined {
+  const identity = new Map<string, string>();
+  function collect(value: unknown, path: string): void {
+    if (isObject(value) && !Array.isArray(value)) {
+      for (const [name, member] of Object.entries(value)) collect(member, path ? `${path}.${name}` : name);
+    } else if (typeof value === 'string' || typeof value === 'number') {
+      const words = path
+        .replace(/([a-z])(?=[A-Z])/g, '$1.')
+        .replace(/[\W_]+/g, '.')
+        .toLowerCase();
+      if (words === 'iss' || isUserClaim(words) || isTenantClaim(words)) identity.set(words, String(value));
+    }
+  }
+  const [, payload] = token.split('.');
+  if (payload)
+    tryOrUndefined(() => collect(JSON.parse(atob(payload.replace(/-/g, '+').replace(/_/g, '/'))), ''));
+  return [...identity.keys()].some((path) => path !== 'iss') ? identity : undefined;
+}
+
+/** Whether a later token says the same as an earlier one. It may name its user by fewer claims, but not its tenant. */
+export const isSameIdentity = (earlier: Identity, later: Identity): boolean =>
+  [...later.keys(), ...[...earlier.keys()].filter(isTenantClaim)].every(
+    (path) => earlier.get(path) === later.get(path),
+  );
