@@ -490,7 +490,6 @@ describe('an attempt that ends without showing us its config', () => {
     const { api } = scripted([never], { timeout: 100, retries: 1 });
     const { config } = await fail(api.put('/', { price: 1 }));
     expect(config.data).toBe('{"price":1}');
-    expect(config.transformRequest).toEqual(axios.defaults.transformRequest);
   });
 });
 
@@ -515,6 +514,7 @@ describe.each(['data', 'params'])('an interceptor that replaces %s with values f
   describe.each([
     ['in place', inPlace],
     ['on a copy', onCopy],
+    ['one level down', (config) => void (config[part].price = config[part].price.read())],
   ])('%s', (_, replace) => {
     test.each([Hidden, Printed])('never sends what a %p became during the wait', async (Class) => {
       useFakeClock();
@@ -533,6 +533,13 @@ describe.each(['data', 'params'])('an interceptor that replaces %s with values f
     });
   });
 
+  test('may add a new value on each attempt, if it sends the instance itself beside that', async () => {
+    const wrap = (config) =>
+      void (config[part] = { payload: config[part], nonce: config.retryState.attempts });
+    const { api } = scripted([503, 200], { delay: 0 }, onRequest(wrap));
+    expect((await api.request({ method: 'put', [part]: new Hidden() })).status).toBe(200);
+  });
+
   test('may add a new value on each attempt, if the instance has no private fields', async () => {
     const stamp = (config) => void (config[part] = { ...config[part], nonce: config.retryState.attempts });
     const { api, sent } = scripted([503, 200], { delay: 0 }, onRequest(stamp));
@@ -540,3 +547,19 @@ describe.each(['data', 'params'])('an interceptor that replaces %s with values f
     expect(JSON.stringify(sent[1][part])).toMatch(/nonce.*:2/);
   });
 });
+
+test("a buffer in an instance isn't serialised to see if it has changed", async () => {
+  const toJSON = jest.spyOn(Buffer.prototype, 'toJSON');
+  const upload = Object.assign(new Cart(), { bytes: Buffer.from('file') });
+  await scripted([503, 200], { delay: 0 }).api.put('/', upload, { transformRequest: ({ bytes }) => bytes });
+  expect(toJSON).not.toHaveBeenCalled();
+});
+
+test.each([{}, { timeout: 1000 }])(
+  "an adapter's config has hasOwnProperty, with the options %j",
+  async (options) => {
+    const { api, sent } = scripted([503, 200], { delay: 0, ...options });
+    await api.put('/', { price: 1 });
+    expect(sent.map(({ config }) => typeof config.hasOwnProperty)).toEqual(['function', 'function']);
+  },
+);

@@ -288,3 +288,9 @@ describe('a function that must answer at once, and is async and rejects,', () =>
     await flush();
   });
 });
+
+test("a query that is passed in place of a function isn't run", async () => {
+  const query = { then: jest.fn() };
+  await expect(retry(query)).rejects.toThrow('fn must be a function');
+  expect(query.then).not.toHaveBeenCalled();
+});

@@ -86,8 +86,8 @@ export function timeoutOf(
   return axios.isAxiosError(error) ? { setBy: 'us', error } : { setBy: 'interceptor' };
 }
 
-/** The error that axios gives for its own `timeout`. */
+/** The error that axios gives for its own `timeout`. `receive` gives it its config and its request. */
 function axiosTimeoutError(config: Config, timeout: number): AxiosError {
   const code = config.transitional?.clarifyTimeoutError ? 'ETIMEDOUT' : 'ECONNABORTED';
-  return new axios.AxiosError(config.timeoutErrorMessage ?? `timeout of ${timeout}ms exceeded`, code, config);
+  return new axios.AxiosError(config.timeoutErrorMessage ?? `timeout of ${timeout}ms exceeded`, code);
 }

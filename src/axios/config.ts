@@ -32,13 +32,19 @@ export const targetOf = (config: Config): Target => ({
   socketPath: config.socketPath ?? undefined,
 });
 
+/** axios's own configs have no prototype either, but do offer this method. */
+function withHasOwnProperty(settings: object): Config & Record<PropertyKey, unknown> {
+  setHidden(settings, 'hasOwnProperty', Reflect.get(Object.prototype, 'hasOwnProperty'));
+  // It is trusted to be a config, as axios trusts it.
+  return settings as Config & Record<PropertyKey, unknown>;
+}
+
 /**
  * A config's settings in an object like axios's own, which inherits nothing and can be edited. An interceptor may
  * return one that is frozen, or that inherits its settings.
  */
 export function flatten(source: object): Config {
-  // It is trusted to be a config, as axios trusts it.
-  const config = copyFields(source) as Config;
+  const config = withHasOwnProperty(copyFields(source));
   for (const key of Object.getOwnPropertySymbols(source)) Reflect.set(config, key, Reflect.get(source, key));
   return config;
 }
@@ -74,10 +80,7 @@ function copySetting(key: string, value: object, sharesOwnObjects: boolean): unk
  * `sharesOwnObjects` leaves the objects under the application's own keys uncopied.
  */
 export function copyConfig(source: Config, sharesOwnObjects: boolean): Config {
-  // It is about to have the settings of one.
-  const config = Object.create(null) as Config & Record<PropertyKey, unknown>;
-  // axios's own configs have no prototype either, but do offer this method.
-  setHidden(config, 'hasOwnProperty', Reflect.get(Object.prototype, 'hasOwnProperty'));
+  const config = withHasOwnProperty(Object.create(null) as object);
   for (const key of Object.keys(source)) {
     if (key === 'data' || key === 'params') continue;
     const value: unknown = Reflect.get(source, key);

@@ -13,8 +13,8 @@ import type { Config } from './types.js';
 
 export type FirstAttempt =
   | { readonly sentBy: 'axios'; readonly call: AxiosCall; readonly prepared: Prepared }
-  /** `result` is how the whole call ends. */
-  | { readonly sentBy: 'loop'; readonly result: Promise<unknown> };
+  /** `finalResult` is what the caller gets, after any retries. */
+  | { readonly sentBy: 'loop'; readonly finalResult: Promise<unknown> };
 
 /** Runs a whole call in the loop, and gives what its caller should get. */
 type RunLoop = (call: AxiosCall, preparing?: Preparing) => Promise<unknown>;
@@ -71,8 +71,8 @@ function willAxiosReportBack(call: AxiosCall, { outgoing, mayIgnoreSignal }: Pre
   return outgoing.data === undefined && hasDefaultTransform(outgoing, 'transformRequest');
 }
 
-function sentByLoop(result: Promise<unknown>): FirstAttempt {
+function sentByLoop(finalResult: Promise<unknown>): FirstAttempt {
   // It may fail before axios's chain has come to our response interceptor, and must not count as an unhandled rejection.
-  result.catch(noop);
-  return { sentBy: 'loop', result };
+  finalResult.catch(noop);
+  return { sentBy: 'loop', finalResult };
 }

@@ -13,8 +13,8 @@ import { andThen } from '../core/values.js';
 import type { PendingRequest } from '../http/call.js';
 import type { HttpResult } from '../http/result.js';
 import { classifyStatus } from '../http/status.js';
-import { classifyOtherwise, classifyUnsent, resultOf } from './attempt/classify.js';
-import { afterInterceptors, intercept } from './attempt/intercept.js';
+import { classifyUnsent, classifyWithoutErrorStatus, hasErrorStatus, resultOf } from './attempt/classify.js';
+import { intercept, withInterceptors } from './attempt/intercept.js';
 import { prepare, type Prepared, type Preparing, type Unsent } from './attempt/prepare.js';
 import { receive, type Received } from './attempt/receive.js';
 import { send } from './attempt/send.js';
@@ -42,7 +42,7 @@ export class RetryInterceptors {
   /** The response-error interceptor. It classifies the failure, and gives the loop the way to send the request again. */
   onError(error: unknown): unknown {
     const first = this.takeFirstAttempt();
-    if (first?.sentBy !== 'axios') return first?.result ?? this.passOn({ error });
+    if (first?.sentBy !== 'axios') return first?.finalResult ?? this.passOn({ error });
     const { call, prepared } = first;
     const received = receive(call, prepared, { error });
     return call.run(sendAttempt, classify(call, received)).then((outcome) => call.deliver(outcome));
@@ -51,14 +51,15 @@ export class RetryInterceptors {
   /** A success enters the loop only if it may yet count as a failure. */
   onResponse(value: unknown): unknown {
     const first = this.takeFirstAttempt();
-    if (first?.sentBy !== 'axios') return first?.result ?? this.passOn({ value });
+    if (first?.sentBy !== 'axios') return first?.finalResult ?? this.passOn({ value });
     const { call, prepared } = first;
     const received = receive(call, prepared, { value });
     const enterLoop = (intercepting?: Promise<Outcome>) =>
       call.run(sendAttempt, classify(call, received, intercepting)).then((outcome) => call.deliver(outcome));
 
     // A truncated HTTP/2 body has become an error by now.
-    if (received.error || call.policy.shouldRetryResult || call.scope.cancellation) return enterLoop();
+    if (hasFailed(received.outcome) || call.policy.shouldRetryResult || call.scope.cancellation)
+      return enterLoop();
     const intercepting = intercept(call, received.outcome, prepared.attemptScope);
     if (!intercepting) return call.deliver(received.outcome);
     return Promise.resolve(call.scope.race(intercepting)).then(
@@ -87,19 +88,14 @@ export class RetryInterceptors {
 }
 
 /** Classifies an attempt, and adds what the per-attempt response interceptors make of it. They may be running already. */
-async function classify(
-  call: AxiosCall,
-  received: Received,
-  intercepting?: Promise<Outcome>,
-): Promise<HttpResult> {
-  const { error, outcome, prepared } = received;
-  const classification =
-    error?.response && error.response.status >= 400
-      ? classifyStatus(error.response.status, error.response.headers, call.policy.statusCodes)
-      : classifyOtherwise(received, call.policy);
+function classify(call: AxiosCall, received: Received, intercepting?: Promise<Outcome>): Promise<HttpResult> {
+  const { outcome, prepared } = received;
+  const { error } = outcome;
+  const classification = hasErrorStatus(error)
+    ? classifyStatus(error.response.status, error.response.headers, call.policy.statusCodes)
+    : classifyWithoutErrorStatus(received, call.policy);
   const result = resultOf(call, received, classification);
-  intercepting ??= intercept(call, outcome, prepared.attemptScope);
-  return intercepting ? afterInterceptors(result, prepared.draft.state, outcome, await intercepting) : result;
+  return withInterceptors(call, result, prepared, outcome, intercepting);
 }
 
 /** Issues the request through the same instance. The loop calls this after each wait. */

@@ -1,5 +1,5 @@
 // How options are checked. Each entry point and add-on lists its own as rules.
-import { copyFields, hasOwn, isFunction, isObject, isPromiseLike, noop } from './values.js';
+import { copyFields, hasOwn, isFunction, isObject, noop, tagOf } from './values.js';
 
 export interface Rule {
   readonly accepts: (value: unknown) => boolean;
@@ -38,17 +38,20 @@ export const timeLimit: Rule = {
 /** An error in how the package is set up. It names the package, since its stack may be minified or lost. */
 export const setUpError = (message: string): TypeError => new TypeError(`axios-attach-retry: ${message}`);
 
+/** A database query may have a `then` too, but calling that would run the query. */
+const isPromise = (value: unknown): value is Promise<unknown> => tagOf(value) === '[object Promise]';
+
 /** Shows a value only if it is a number, since anything else may be a secret. */
 function describe(value: unknown): string {
   if (typeof value === 'number' || value === null) return String(value);
   if (Array.isArray(value)) return 'array';
-  return isPromiseLike(value) ? 'promise' : typeof value;
+  return isPromise(value) ? 'promise' : typeof value;
 }
 
 /** The error for a bad option, or for a bad answer from one of the user's functions. */
 export function badValue(name: string, expected: string, value: unknown, advice?: string): TypeError {
   // The value is dropped. If it is the promise of an async function, its rejection must not count as unhandled.
-  Promise.resolve(value).catch(noop);
+  if (isPromise(value)) value.catch(noop);
   return setUpError(`${name} must be ${expected}; got ${describe(value)}${advice ? `. ${advice}` : ''}`);
 }
 

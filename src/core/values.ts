@@ -19,6 +19,9 @@ export const asRecord = <Name extends PropertyKey>(
   // Any object has such a shape, since each property may be missing and may be anything.
   (isObject(value) || isFunction(value) ? value : {}) as Partial<Record<Name, unknown>>;
 
+/** The name of a value's class, as in `[object Promise]`. Unlike `instanceof`, it works across realms. */
+export const tagOf = (value: unknown): string => Object.prototype.toString.call(value);
+
 /** A string as it is, and anything else as the empty string. */
 export const asString = (value: unknown): string => (typeof value === 'string' ? value : '');
 

@@ -69,7 +69,7 @@ export interface CallStart {
   readonly scope: CancelScope;
 }
 
-/** A call in that tick, as the add-ons hear of it. Per-call interceptors may yet change these three. */
+/** A call in that tick, as the add-ons hear of it. Per-call interceptors may yet change its options, its signal and its URL. */
 export interface NewCall extends CallStart {
   readonly policy: HttpPolicy;
   readonly signal: Signal | undefined;

@@ -1,6 +1,4 @@
-import { getProperty } from '../core/values.js';
-
-const classOf = (value: unknown) => Object.prototype.toString.call(value);
+import { getProperty, tagOf } from '../core/values.js';
 
 /**
  * Whether this is a page, which has one user: a browser, one of its workers, or React Native. Anything else is a server.
@@ -8,7 +6,7 @@ const classOf = (value: unknown) => Object.prototype.toString.call(value);
  */
 export function isPage(): boolean {
   const { location, navigator } = globalThis as Partial<typeof globalThis>;
-  const isBrowser = /Window|Worker/.test(classOf(globalThis)) && classOf(location).includes('Location');
+  const isBrowser = /Window|Worker/.test(tagOf(globalThis)) && tagOf(location).includes('Location');
   // Deno's global object is a window, and can be given a real `location`.
   return (isBrowser && !('Deno' in globalThis)) || getProperty(navigator, 'product') === 'ReactNative';
 }

@@ -45,12 +45,14 @@ export class ExpiringMap<Key, Value> {
 
   constructor(private readonly hasExpired: (value: Value) => boolean) {}
 
+  /** The value of a key, unless that has expired. */
   get(key: Key): Value | undefined {
     const value = this.entries.get(key);
     return value === undefined || this.hasExpired(value) ? undefined : value;
   }
 
-  /** The value of a key, which is made if there is none. One that has expired is used again, unless it has been swept. */
+  /** The value of a key, which is made if there is none. It is for values that come back to life when they are used, so it
+   * gives one that has expired too. */
   use(key: Key, create: () => Value): Value {
     const value = this.entries.get(key) ?? create();
     this.set(key, value);

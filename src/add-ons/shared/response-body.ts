@@ -4,7 +4,7 @@ import type { Call } from '../../core/call.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { hasHooks } from '../../core/policy.js';
 import { SECOND } from '../../core/time.js';
-import { asRecord, isObject } from '../../core/values.js';
+import { asRecord, isObject, tagOf } from '../../core/values.js';
 import { isResponse, protectBody, responseFields } from '../../http/response.js';
 import type { HttpFacts } from '../../http/result.js';
 import { isStream, type Chunk, type Stream } from '../../http/streams.js';
@@ -94,7 +94,7 @@ function truncate(body: unknown): unknown {
   // `Buffer`'s own `slice` makes a view. That of `Uint8Array` makes a copy, of the same class.
   if (ArrayBuffer.isView(body)) return Uint8Array.prototype.slice.call(body, 0, MAX_BUFFERED);
   // The tag tells an `ArrayBuffer` of any realm.
-  const isBinary = /Blob]|ArrayBuffer]/.test(Object.prototype.toString.call(body));
+  const isBinary = /Blob]|ArrayBuffer]/.test(tagOf(body));
   return isBinary ? (body as Blob | ArrayBuffer).slice(0, MAX_BUFFERED) : body;
 }
 

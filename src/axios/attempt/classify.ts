@@ -1,7 +1,8 @@
 // The last step of an attempt: whether its failure is transient, and whether the server can have applied it.
 // `plugin.ts` classifies an error status itself, and comes here for the rest.
-import { errorOrValue, stopWith } from '../../core/attempt-result.js';
+import { errorOrValue, hasFailed, stopWith } from '../../core/attempt-result.js';
 import { codeOf, readError } from '../../core/errors.js';
+import { isBetween } from '../../core/options.js';
 import { getProperty } from '../../core/values.js';
 import type { HttpPolicy } from '../../http/call.js';
 import { readKey, UNAUTHORIZED, withIdempotency } from '../../http/idempotency.js';
@@ -30,7 +31,7 @@ import { timeoutOf } from '../cancellation.js';
 import { fullUrlOf, targetOf } from '../config.js';
 import { watchedOf } from '../fetch-adapter.js';
 import type { Config } from '../types.js';
-import { afterInterceptors, intercept } from './intercept.js';
+import { withInterceptors } from './intercept.js';
 import type { Unsent } from './prepare.js';
 import type { Received } from './receive.js';
 
@@ -40,19 +41,27 @@ const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
 const hasInterceptorTimedOut = ({ prepared }: Received) =>
   timeoutOf(prepared.attemptScope)?.setBy === 'interceptor';
 
-/** Classifies a success, or a failure that has no error status. */
-export function classifyOtherwise(
+/** Whether an error is axios's for a status of 400 or more. */
+export function hasErrorStatus(error: unknown): error is { response: { status: number; headers: unknown } } {
+  return isBetween(getProperty(getProperty(error, 'response'), 'status'), 400);
+}
+
+/** Classifies a success, a network failure, a timeout, or an error from a transform or a custom adapter. */
+export function classifyWithoutErrorStatus(
   received: Received,
   { statusCodes, shouldRetryResult }: HttpPolicy,
 ): Classification {
-  const { error, head, outcome } = received;
-  if (error && hasInterceptorTimedOut(received)) return { kind: 'transient', code: 'TimeoutError' };
-  if (!head?.status) return error ? classifyError(outcome.error, undefined) : { kind: 'success' };
+  const { head, outcome } = received;
+  const failed = hasFailed(outcome);
+  if (failed && hasInterceptorTimedOut(received)) return { kind: 'transient', code: 'TimeoutError' };
+  if (!head?.status) return failed ? classifyError(outcome.error, undefined) : { kind: 'success' };
   // Reading the headers takes time, and a plain success has no use for them.
-  if (!error && head.status < 400 && !shouldRetryResult) return { kind: 'success', status: head.status };
+  if (!failed && head.status < 400 && !shouldRetryResult) return { kind: 'success', status: head.status };
 
   const byStatus = classifyStatus(head.status, head.headers, statusCodes);
-  return error ? classifyError(outcome.error, byStatus) : { ...byStatus, kind: 'success' };
+  if (!failed) return { ...byStatus, kind: 'success' };
+  // An error page counts by its status, though a transform has failed to parse it.
+  return head.status >= 400 ? byStatus : classifyError(outcome.error, byStatus);
 }
 
 function classifyError(error: unknown, byStatus: Classification | undefined): Classification {
@@ -117,12 +126,12 @@ export function resultOf(call: AxiosCall, received: Received, classification: Cl
     if (status) endUnfinishedUpload(request);
     release(madeBody);
   }
-  if (received.error && !stream) endUpload();
+  if (hasFailed(outcome) && !stream) endUpload();
 
   return {
     // `shouldRetryResult` is promised the response from before the interceptors.
     outcome:
-      rawResponse && call.policy.shouldRetryResult && !received.error ? { value: rawResponse } : outcome,
+      rawResponse && call.policy.shouldRetryResult && !hasFailed(outcome) ? { value: rawResponse } : outcome,
     response,
     rawResponse,
     stream,
@@ -149,7 +158,7 @@ export function resultOf(call: AxiosCall, received: Received, classification: Cl
 }
 
 /** The result of an attempt that was never sent. The response interceptors see its error, as they would without us. */
-export async function classifyUnsent(call: AxiosCall, { draft, error }: Unsent): Promise<HttpResult> {
+export function classifyUnsent(call: AxiosCall, { draft, error }: Unsent): Promise<HttpResult> {
   release(draft.madeBody);
   const unsent = unsentResult(targetOf(draft.config), error);
   const result = {
@@ -159,6 +168,5 @@ export async function classifyUnsent(call: AxiosCall, { draft, error }: Unsent):
     ...withSafety(call, draft.config, undefined, unsent),
     ...unsent,
   };
-  const intercepting = intercept(call, result.outcome);
-  return intercepting ? afterInterceptors(result, draft.state, result.outcome, await intercepting) : result;
+  return withInterceptors(call, result, { draft, attemptScope: undefined }, result.outcome);
 }

@@ -9,6 +9,7 @@ import type { AxiosCall } from '../call.js';
 import { endCallOnAbort, type AttemptScope } from '../cancellation.js';
 import { responseOf } from '../config.js';
 import { runOn } from '../user-interceptors.js';
+import type { Prepared } from './prepare.js';
 
 /** Runs the interceptors on an attempt's outcome. It returns nothing if there are none. */
 export function intercept(
@@ -18,17 +19,27 @@ export function intercept(
 ): Promise<Outcome> | undefined {
   const { response: handlers } = call.context.interceptors;
   if (handlers.length === 0) return undefined;
-  const intercepting = settle(() => runOn(handlers, outcome));
-  if (!attemptScope) return intercepting;
-
   // An interceptor may abort the request's controller just to tidy up. The response has come, so that must not end the call.
-  const { scope, unlink } = attemptScope;
-  unlink();
-  return intercepting.finally(() => scope.cancellation ?? endCallOnAbort(scope, call.scope));
+  attemptScope?.unlink();
+  return settle(() => runOn(handlers, outcome));
 }
 
-/** The result of an attempt, given that the interceptors have made `delivered` of its `outcome`. */
-export function afterInterceptors(
+/** Adds to a result what the interceptors make of its `outcome`. They are run now, unless they are `intercepting` already. */
+export async function withInterceptors(
+  call: AxiosCall,
+  raw: HttpResult,
+  { draft, attemptScope }: Pick<Prepared, 'draft' | 'attemptScope'>,
+  outcome: Outcome,
+  intercepting = intercept(call, outcome, attemptScope),
+): Promise<HttpResult> {
+  if (!intercepting) return raw;
+  const delivered = await intercepting;
+  // From now on an abort ends the call again, which may be about to wait for a retry.
+  if (attemptScope && !attemptScope.scope.cancellation) endCallOnAbort(attemptScope.scope, call.scope);
+  return afterInterceptors(raw, draft.state, outcome, delivered);
+}
+
+function afterInterceptors(
   raw: HttpResult,
   state: RetryState,
   outcome: Outcome,

@@ -109,47 +109,48 @@ function runChecks(call: AxiosCall, draft: Draft, pending: PendingRequest | unde
   return orUnsent(draft, () => {
     const outgoing = { target: targetOf(config), request: config, overrides };
     const checking = call.checkOutgoing(outgoing, draft.authorization, pending);
-    if (!checking) return finish(call, draft, pending && overrides);
+    if (!checking) return makeOutgoing(call, draft, pending && overrides);
     // A first attempt that has to wait must not see what the caller does to its objects meanwhile.
     const restore = call.record.attempts === 1 ? call.context.saved.keepDuringWait(config) : undefined;
     return checking.then(() => {
       restore?.();
-      return finish(call, draft, overrides);
+      return makeOutgoing(call, draft, overrides);
     });
   });
 }
 
 /** Settles the body, and adds the settings that we and the add-ons need. From here on, the attempt's `timeout` runs. */
-function finish(call: AxiosCall, draft: Draft, addOnSettings: object | undefined): Prepared {
+function makeOutgoing(call: AxiosCall, draft: Draft, addOnSettings: object | undefined): Prepared {
   const { context, policy, record } = call;
   const { config } = draft;
   const declaredIdempotent = askIdempotent(policy, () => config);
-  const bodySettings = context.saved.finish(config);
+  const bodySettings = context.saved.settleParts(config);
   context.key ||= readKey(config.headers);
 
   const flat = asFlat(config);
   const attemptScope = openAttemptScope(call, context.cancelToken, flat);
   context.attemptScope = attemptScope?.scope;
   const http2 = watchHttp2(flat, record);
-  const unwatched = withSettings(flat, [
+  const transforms = watchTransforms(flat);
+  const outgoing = withSettings(flat, [
+    transforms?.settings,
     fetchAdapterSettings(flat, record.attempts > 1),
     attemptScope && { signal: attemptScope.scope.signal },
     addOnSettings,
     bodySettings,
     http2?.settings,
   ]);
-  const transforms = watchTransforms(unwatched);
   return {
     isUnsent: false,
     draft,
-    outgoing: withSettings(unwatched, [transforms?.settings]),
+    outgoing,
     adapter: flat.adapter,
     // Sending uses up even a `form-data` form that can be cloned, so a clone is what we later ask about.
     body: cloneNodeForm(config.data) ?? config.data,
     declaredIdempotent,
     attemptScope,
     hasTimedOut: timeoutOf(attemptScope) !== undefined,
-    mayIgnoreSignal: Boolean(unwatched.signal ?? flat.cancelToken) && !obeysSignal(flat),
+    mayIgnoreSignal: Boolean(outgoing.signal ?? flat.cancelToken) && !obeysSignal(flat),
     transforms,
     http2,
   };

@@ -19,9 +19,7 @@ export interface ResponseHead {
 export interface Received {
   readonly prepared: Prepared;
   readonly outcome: Outcome;
-  /** Set if the attempt failed. Its `response` is there even if axios lost it, as it does when a transform throws. */
-  readonly error: { readonly response: ResponseHead | undefined } | undefined;
-  /** The server's response, whether the attempt failed or not, and what we have read from it. */
+  /** The server's response, even if a transform has thrown and axios has lost it, and what we have read from it. */
   readonly response: unknown;
   readonly head: ResponseHead | undefined;
   /** A copy of the response, if there are per-attempt interceptors that may edit it. */
@@ -36,16 +34,17 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
   attemptScope?.stopTimeout();
   // It is kept only if the call was cancelled, so that the caller gets axios's own cancel error.
   context.inFlight = call.scope.cancellation && Promise.resolve(dispatched);
+  // axios has transformed the body in the config that it dispatched, unless it made a copy, which its outcome then has.
+  const sent = configHoldersOf(dispatched, state)[0]?.config ?? prepared.outgoing;
   const outcome = correctOutcome(prepared, dispatched);
 
   // The response and the error get the config that the interceptors know, with the body and headers as they were sent.
-  const sent = configHoldersOf(dispatched, state)[0]?.config ?? prepared.outgoing;
-  const sentBody: unknown = transforms?.seen.body ?? sent.data;
+  const sentBody: unknown = sent.data;
   Reflect.set(config, 'data', sentBody);
   Reflect.set(config, 'headers', sent.headers);
   for (const holder of configHoldersOf(outcome, state)) Reflect.set(holder, 'config', config);
 
-  const response = responseOf(outcome) ?? transforms?.seen.response;
+  const response = responseOf(outcome) ?? transforms?.response();
   const head = headOf(response);
   if (attemptScope && isStream(head?.data)) {
     for (const signal of [call.signal, config.signal]) keepAbortLinked(head.data, attemptScope.scope, signal);
@@ -53,7 +52,6 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
   return {
     prepared,
     outcome,
-    error: hasFailed(outcome) ? { response: head } : undefined,
     response,
     head,
     rawResponse: context.interceptors.response.length > 0 && isObject(response) ? { ...response } : undefined,
@@ -63,7 +61,7 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
 
 /** axios takes the signal that we abort at our timeout for a cancel, and a truncated HTTP/2 body for a success. */
 function correctOutcome({ draft, attemptScope, http2, transforms }: Prepared, dispatched: Outcome): Outcome {
-  const truncationError = http2?.errorFor(dispatched.value ?? transforms?.seen.response);
+  const truncationError = http2?.errorFor(dispatched.value ?? transforms?.response());
   if (truncationError) return { error: truncationError };
   const timeout = timeoutOf(attemptScope);
   if (timeout?.setBy !== 'us' || !hasFailed(dispatched) || responseOf(dispatched)) return dispatched;

@@ -20,17 +20,17 @@ export function requestWithChain(
   chain: Chain,
   target?: Pick<Config, 'method' | 'url'>,
 ): Promise<unknown> {
+  const { _request } = asRecord<'_request'>(instance);
   const placeholder = {
     method: target?.method,
     url: target?.url,
-    // This saves axios the work of merging in the default headers.
-    headers: null,
+    // A null saves axios the work of merging in the default headers. But a wrapper may not expect one.
+    headers: _request ? null : {},
     // A function, because axios copies any plain object that it merges.
     retry: Object.assign(() => undefined, { [CHAIN]: chain }),
     // If the marker is ever missed, the placeholder must not reach a server.
     adapter: () => Promise.reject(unsupportedAxios()),
   };
-  const { _request } = asRecord<'_request'>(instance);
   // An instance from `new Axios()` isn't a function.
   const request = [_request, instance, Reflect.get(axios.Axios.prototype, 'request')].find(isFunction);
   // The marker needs the patch, even if the instance has been detached by now.

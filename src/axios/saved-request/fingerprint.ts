@@ -1,6 +1,6 @@
 // How we tell that an instance of one of the application's classes has changed, and what we send in its place. Its private
 // state can be neither read nor copied.
-import { isObject, tryOrUndefined } from '../../core/values.js';
+import { isObject, tagOf, tryOrUndefined } from '../../core/values.js';
 import { membersOf, objectsIn } from '../../http/body.js';
 import { cloneBuiltIn, cloneData, clonerOf, hasToJson, isPlainData } from '../../http/clone.js';
 import { isStream } from '../../http/streams.js';
@@ -13,7 +13,7 @@ export const isInstance = (value: object): boolean =>
   !Array.isArray(value) &&
   !isStream(value) &&
   !ArrayBuffer.isView(value) &&
-  (hasToJson(value) || /Object]|Error]/.test(Object.prototype.toString.call(value)));
+  (hasToJson(value) || /Object]|Error]/.test(tagOf(value)));
 
 /** All that can be seen of a value from outside, as a flat list that has no object in it. */
 export type Fingerprint = readonly unknown[];
@@ -37,7 +37,7 @@ export function fingerprintOf(value: object): Fingerprint {
   for (const object of numbers.keys()) {
     fingerprint.push(OBJECT);
     if (hasToJson(object)) {
-      fingerprint.push(toJson(object));
+      if (isInstance(object)) fingerprint.push(toJson(object));
       continue;
     }
     // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it may have a `toString` of its own
@@ -59,9 +59,12 @@ function hasPrivateFields(object: object): boolean {
   );
 }
 
-/** Whether some instances may have changed in a way that their fingerprint doesn't show. */
-export const mayChangeUnseen = (instances: readonly object[]): boolean =>
-  objectsIn(instances, true).some((object) => !hasToJson(object) && hasPrivateFields(object));
+/** Whether interceptors have made something else of an instance that has private fields, and so left it out of `sent`. */
+export function hasUsedPrivateFields(instances: readonly object[], sent: unknown): boolean {
+  const kept = new Set(objectsIn(sent, true));
+  const dropped = instances.filter((instance) => !kept.has(instance));
+  return objectsIn(dropped, true).some((object) => !hasToJson(object) && hasPrivateFields(object));
+}
 
 /**
  * An object with a `toJSON` is cloned only if that works. The instances in its fields are shared, since they

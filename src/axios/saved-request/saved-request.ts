@@ -105,7 +105,7 @@ export class SavedRequest {
    * Gives the config that the interceptors returned its final body and query, as the ordinary properties that axios expects.
    * If the body is to go as JSON that we have already, it returns the settings that send that.
    */
-  finish(config: Config): object | undefined {
+  settleParts(config: Config): object | undefined {
     const { attemptParts, snapshots } = this;
     if (!attemptParts) return undefined;
     const overrides = this.chooseBody(config, attemptParts);

@@ -5,7 +5,7 @@ import {
   instanceClonerOf,
   isInstance,
   isSameFingerprint,
-  mayChangeUnseen,
+  hasUsedPrivateFields,
   toJson,
   type Fingerprint,
 } from './fingerprint.js';
@@ -42,7 +42,7 @@ export class Snapshot {
   wasFirstEdited: boolean | undefined;
   instances: object[] = [];
   private fingerprint: Fingerprint | undefined;
-  /** The fingerprint of what the first attempt's interceptors put in the value's place, if they did. */
+  /** The fingerprint of what the first attempt's interceptors made from private fields, if they did. */
   private firstReplacement: Fingerprint | undefined;
   private cloneInstances: (() => object[]) | undefined;
 
@@ -94,20 +94,20 @@ export class Snapshot {
    * could reach its instances too, and we can't tell whose an edit is. Interceptors do the same on every attempt, so a
    * retry may go only if it was edited like the first attempt, or left alone like it.
    *
-   * `sent` is what they left in the config. If that is a new value, they may have made it from private fields, which
-   * no fingerprint shows. Then a retry may go only if they have made the same value again.
+   * `sent` is what they left in the config. If they have made that from private fields, which no fingerprint shows,
+   * a retry may go only if they have made the same again.
    */
-  acceptForSending({ value, instances, isExact }: Copy, sent: unknown): boolean {
+  acceptForSending({ instances, isExact }: Copy, sent: unknown): boolean {
     if (instances.length === 0) return true;
     const wasEdited = !this.isUnchanged(instances);
-    const replacement = sent === value ? undefined : fingerprintOf([sent]);
+    const replacement = hasUsedPrivateFields(instances, sent) ? fingerprintOf([sent]) : undefined;
     if (this.wasFirstEdited === undefined) {
       this.wasFirstEdited = wasEdited;
       this.firstReplacement = replacement;
       return true;
     }
     const isReplacedAlike = !replacement || isSameFingerprint(replacement, this.firstReplacement);
-    return isExact && wasEdited === this.wasFirstEdited && (isReplacedAlike || !mayChangeUnseen(instances));
+    return isExact && wasEdited === this.wasFirstEdited && isReplacedAlike;
   }
 
   isUnchanged(instances: readonly object[]): boolean {
