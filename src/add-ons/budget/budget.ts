@@ -82,6 +82,7 @@ class BudgetedCall {
     this.held = undefined;
     const permission = held && (await waitInQueue(call, held));
     if (held && permission === 'give-up') return stopAt(held.result, 'budget');
+    held?.result.release?.();
 
     const previous = call.lastResult;
     const sentAt = call.scope.clock.now();
@@ -99,7 +100,8 @@ class BudgetedCall {
     // The call may have to end with this response after a long wait, and must not hold a socket meanwhile.
     truncateBodyInMemory(result);
     this.held = { bucket, duration, result: await bufferAndClose(result, call) };
-    return { ...decision, result: this.held.result };
+    // A response that couldn't be buffered is released only once the retry is sure to be sent.
+    return { ...decision, result: { ...this.held.result, release: undefined } };
   }
 
   private record(decision: Decision, previous: AnyResult | undefined, duration: number): void {

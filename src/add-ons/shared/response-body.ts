@@ -4,7 +4,7 @@ import type { Call } from '../../core/call.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { hasHooks } from '../../core/policy.js';
 import { SECOND } from '../../core/time.js';
-import { asRecord, isObject, tagOf } from '../../core/values.js';
+import { asRecord, isObject, tagOf, tryOrUndefined } from '../../core/values.js';
 import { isResponse, protectBody, responseFields } from '../../http/response.js';
 import type { HttpFacts } from '../../http/result.js';
 import { isStream, type Chunk, type Stream } from '../../http/streams.js';
@@ -13,12 +13,20 @@ import { createStreamLike, openSource } from './streams.js';
 /** The result of any entry point's attempt. Only those of axios and fetch have HTTP's facts. */
 export type AnyResult = AttemptResult & Partial<HttpFacts>;
 
+/** A fetch from a package has a class of its own, which takes its own kind of stream. */
+const classOf = (response: Response) =>
+  response.constructor as new (body: Stream | null, init: ResponseInit) => Response;
+
+/** Expo's class takes no body and no init. A response that is made with them has the status -1, and hangs when it is read. */
+function canBeRebuilt(response: Response): boolean {
+  const { status } = response;
+  return tryOrUndefined(() => new (classOf(response))(null, { status }).status) === status;
+}
+
 /** The same response with another body. The constructor alone would lose where it came from. */
 function responseWith(response: Response, body: Stream): Response {
   const { status, statusText, headers, url, redirected, type } = response;
-  // A fetch from a package has a class of its own, which takes its own kind of stream.
-  const ResponseClass = response.constructor as new (body: Stream, init: ResponseInit) => Response;
-  return Object.defineProperties(new ResponseClass(body, { status, headers }), {
+  return Object.defineProperties(new (classOf(response))(body, { status, headers }), {
     // The constructor refuses some reason phrases that servers send.
     statusText: { value: statusText },
     url: { value: url },
@@ -27,9 +35,10 @@ function responseWith(response: Response, body: Stream): Response {
   });
 }
 
-/** The stream of an attempt's response, unless an interceptor has put something else in its place. */
+/** The stream of an attempt's response, unless we can't give it another, or an interceptor has done so. */
 export function streamOf({ response, stream }: AnyResult): Stream | undefined {
-  if (isResponse(response)) return isStream(response.body) ? response.body : undefined;
+  if (isResponse(response))
+    return canBeRebuilt(response) && isStream(response.body) ? response.body : undefined;
   return isStream(stream) && asRecord<'data'>(response).data === stream ? stream : undefined;
 }
 
@@ -105,7 +114,7 @@ export async function bufferAndClose<Given extends AnyResult>(
   maxBytes = MAX_BUFFERED,
 ): Promise<Given> {
   const stream = streamOf(result);
-  if (stream?.locked) return result;
+  if (stream?.locked || (isResponse(result.response) && !canBeRebuilt(result.response))) return result;
   const buffered = stream
     ? withStream(result, call, await bufferStartOf(stream, call.scope, maxBytes))
     : result;
