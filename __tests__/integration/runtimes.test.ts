@@ -66,7 +66,10 @@ describe.each([
   test.each([
     ['a dedicated worker', "new Worker('/page.js')"],
     ['a shared worker', "self.worker = new SharedWorker('/page.js')"],
-    ['a service worker', "navigator.serviceWorker.register('/page.js')"],
+    [
+      'a service worker',
+      "navigator.serviceWorker.register('/page.js'); navigator.serviceWorker.ready.then(({ active }) => active.postMessage(''))",
+    ],
   ])("a page's scenarios hold in %s", async (_, start) => {
     const { url, results } = await startScenarioServer({
       '/': reply(200, { 'content-type': 'text/html' }, `<script>${start}</script>`),

@@ -23,14 +23,21 @@ export const toJavaScript = (source, module = 'esnext') =>
     esModuleInterop: true,
   });
 
-/** Runs an example, with the package's exports and `names` in scope, and returns what it exports. */
-function runExample(source, { modules = {}, ...names } = {}) {
+const AsyncFunction = (async () => {}).constructor;
+
+function callExample(FunctionClass, source, { modules = {}, ...names }) {
   const require = (name) =>
     modules[name] ?? (name === 'axios-attach-retry' ? library : jest.requireActual(name));
-  const scope = { ...library, ...names, require, exports: {} };
-  new Function(...Object.keys(scope), toJavaScript(source, 'commonjs'))(...Object.values(scope));
-  return scope.exports;
+  const scope = { ...library, require, exports: {}, ...names };
+  const code = `${toJavaScript(source, 'commonjs')}\nreturn exports;`;
+  return new FunctionClass(...Object.keys(scope), code)(...Object.values(scope));
 }
+
+/** Runs an example, with the package's exports and `names` in scope, and returns what it exports. */
+const runExample = (source, names = {}) => callExample(Function, source, names);
+
+/** The same, for one that has an `await` at its top level. */
+export const runAsyncExample = (source, names = {}) => callExample(AsyncFunction, source, names);
 
 /** jest runs CJS, so this loads a package that has only an ESM build, or a file of TypeScript. */
 export function loadEsm(path) {

@@ -7,7 +7,7 @@ const MAX_CAUSE_LENGTH = 60;
 const MAX_URL_LENGTH = 200;
 
 /** Parts of the line come from users and servers, so only printable ASCII is let through. */
-function lineFor(call: Call, { status, code, kind }: AttemptResult, next: string): string {
+export function lineFor(call: Call, { status, code, kind }: AttemptResult, next: string): string {
   const prefix = call.logLabel ? `${call.logLabel().slice(0, MAX_URL_LENGTH)}: ` : '';
   const cause =
     [status, code].filter(Boolean).join(' and ') || (kind === 'success' ? 'a result to retry' : 'an error');

@@ -1,10 +1,9 @@
-// Putting a token on an attempt, so that only the allowed origins see it.
+// Putting a token on a request, so that only the allowed origins see it.
 import type { Config } from '../../axios/types.js';
 import { asRecord, getProperty, isFunction } from '../../core/values.js';
-import type { HttpCall, OutgoingRequest, PendingRequest, UserRequest } from '../../http/call.js';
+import type { HttpCall, OutgoingRequest, UserRequest } from '../../http/call.js';
 import { readHeader, writeHeader } from '../../http/headers.js';
 import { LruMap } from '../shared/caches.js';
-import { withCheck, withEdit } from '../shared/middleware.js';
 import { urlsOf, type Origins } from './origins.js';
 
 /** Whether a request to this URL, with this `Authorization` header, would give a token away. */
@@ -18,41 +17,32 @@ export class Bearer {
   /** The config of an earlier call may be sent again, somewhere else, with the token that it had then. */
   private readonly recentTokens = new LruMap<string, true>();
 
-  /** Without a token, a request to an allowed origin goes with no `Authorization` header. */
-  addTo(
-    pending: PendingRequest,
-    token: string | undefined,
-    origins: Origins,
-    call: HttpCall,
-  ): PendingRequest {
+  /** Without a token, the request goes with no `Authorization` header. */
+  addTo(request: UserRequest, token: string | undefined): void {
     if (token) this.recentTokens.use(token, () => true);
+    writeHeader(request.headers, 'Authorization', token && `Bearer ${token}`);
+    // axios would turn this into an `Authorization` header of its own.
+    Reflect.deleteProperty(request, 'auth');
+  }
 
-    function setHeader(request: UserRequest): void {
-      if (!urlsOf(call, pending.target, request).every(origins.mayInclude)) return;
-      writeHeader(request.headers, 'Authorization', token && `Bearer ${token}`);
-      // axios would turn this into an `Authorization` header of its own.
-      Reflect.deleteProperty(request, 'auth');
-    }
-
+  /** Takes our token off a request that is about to go to another origin, and off any redirect to one. */
+  keepWithin(origins: Origins, token: string | undefined, outgoing: OutgoingRequest, call: HttpCall): void {
+    const { target, request, overrides } = outgoing;
+    const { entryPoint } = call;
     /** Any other credential stays, since the application may have set it for that very server. */
     const leaks: Leaks = (url, header) => {
       const sent = tokenIn(header);
       return (sent === token || this.recentTokens.get(sent) === true) && !origins.includes(url);
     };
 
-    function guard({ target, request, overrides }: OutgoingRequest): undefined {
-      for (const url of urlsOf(call, target, request)) removeIfLeaked(request.headers, url, leaks);
-      // fetch drops `Authorization` on a redirect to another origin. axios's http adapter and node-fetch keep it, if that
-      // is a subdomain. The request of an axios call is its config.
-      const { entryPoint } = call;
-      if (entryPoint.name === 'axios') overrides.beforeRedirect = beforeRedirectFor(request as Config, leaks);
-      else if ('process' in globalThis) {
-        const isSafe = (url: string) => !token || origins.includes(url);
-        overrides.agent = agentFor(asRecord<'agent'>(entryPoint.init).agent, isSafe, leaks);
-      }
+    for (const url of urlsOf(call, target, request)) removeIfLeaked(request.headers, url, leaks);
+    // fetch drops `Authorization` on a redirect to another origin. axios's http adapter and node-fetch keep it, if that
+    // is a subdomain. The request of an axios call is its config.
+    if (entryPoint.name === 'axios') overrides.beforeRedirect = beforeRedirectFor(request as Config, leaks);
+    else if ('process' in globalThis) {
+      const isSafe = (url: string) => !token || origins.includes(url);
+      overrides.agent = agentFor(asRecord<'agent'>(entryPoint.init).agent, isSafe, leaks);
     }
-
-    return withCheck(withEdit(pending, setHeader), guard);
   }
 }
 

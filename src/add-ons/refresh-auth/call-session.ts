@@ -1,7 +1,10 @@
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
+import { setUpError } from '../../core/options.js';
+import { isOffline } from '../../core/sleep.js';
 import { SECOND } from '../../core/time.js';
-import type { HttpCall } from '../../http/call.js';
+import { noop } from '../../core/values.js';
+import type { HttpCall, NewCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
 import type { Credentials, CredentialsReader } from './credentials.js';
 import type { Refresh, Refreshes } from './refreshes.js';
@@ -23,34 +26,61 @@ export class CallSession {
   /** The refresh that the call has started since its last 401. */
   ownRefresh: Refresh | undefined;
   private readonly reader: CredentialsReader;
-  private firstRead: Promise<[account: User, credentials: Credentials]> | undefined;
+  /** The first answers to "whose call is it?". They are asked for before another user has time to sign in. */
+  private firstAccount: Promise<User> | undefined;
+  private firstCredentials: Promise<Credentials> | undefined;
+  /** Per-call interceptors have run since `firstCredentials` was read, and may have renewed the token. */
+  private isFirstReadOld = false;
+  /** The application's function that made this call, if one of those that we ask did. */
+  private readonly madeBy: string | undefined;
   private hasTokenOfOtherCopy = false;
-  /** Set if the call was sent with no token and no account. Its retries go without them too, until one gets a 401. */
-  private anonymousCredentials: Credentials | undefined;
 
-  constructor(readonly refreshes: Refreshes) {
+  constructor(private readonly refreshes: Refreshes) {
     this.reader = refreshes.reader;
+    this.madeBy = this.reader.asking;
   }
 
-  /** Reads whose call it is, once. That should happen before an interceptor or a queue gives another user time to sign in. */
-  readFirst(scope: CancelScope): Promise<[account: User, credentials: Credentials]> {
-    // `read` asks for the account only after the token, which may be slow. So it is asked for at once as well.
-    return (this.firstRead ??= Promise.all([this.reader.readAccount(scope), this.reader.read(scope)]));
+  /**
+   * In the tick of the call, asks the functions that answer at once. An async one may make a request on this client, and only
+   * an interceptor may know that this call is that request. So asking it now could go on without end.
+   */
+  readWhenMade({ scope, entryPoint }: NewCall): void {
+    const { asyncGetters } = this.reader;
+    if (this.madeBy || asyncGetters.has('account')) return;
+    void this.readFirstAccount(scope);
+    if (asyncGetters.has('token')) return;
+    void this.readFirstCredentials(scope);
+    this.isFirstReadOld = entryPoint.name === 'axios' && entryPoint.hasPerCallInterceptors;
+  }
+
+  /** After the per-call interceptors, asks whatever hasn't been asked yet. */
+  readBeforeQueue(scope: CancelScope): void {
+    if (this.madeBy) return;
+    void this.readFirstAccount(scope);
+    void this.readFirstCredentials(scope);
   }
 
   /** The credentials for an attempt. It throws if the call can't have its own. */
   async forAttempt(call: HttpCall, isFirst: boolean): Promise<Credentials> {
-    if (this.anonymousCredentials) return { ...this.anonymousCredentials, readAt: this.reader.now() };
+    const { scope } = call;
+    if (this.madeBy) {
+      throw setUpError(
+        `${this.madeBy}() made a request that needs its answer; give that request retry: { use: [] }`,
+      );
+    }
     // The call belongs to whoever was signed in when it was made.
-    const [account, first] = await this.readFirst(call.scope);
+    const [account, first] = await Promise.all([
+      this.readFirstAccount(scope),
+      this.readFirstCredentials(scope),
+    ]);
     if (isAnonymous(this.user)) this.user = account;
     if (this.user.token === undefined) this.updateUser(first);
 
     const isUnqueuedFirstAttempt = isFirst && !call.hasQueued;
-    const canReuseFirstRead =
-      isUnqueuedFirstAttempt && !(call.entryPoint.name === 'axios' && call.entryPoint.hasPerCallInterceptors);
-    const current = this.resolveCredentials(canReuseFirstRead ? first : await this.reader.read(call.scope));
-    if (this.refreshes.settings.token && isAnonymous(this.user)) this.anonymousCredentials = current;
+    const canReuseFirstRead = isUnqueuedFirstAttempt && !this.isFirstReadOld;
+    let current = this.resolveCredentials(canReuseFirstRead ? first : await this.reader.read(scope));
+    if (this.refreshes.settings.expiresAt && (await this.reader.isDue(scope)))
+      current = await this.refreshBeforeExpiry(call);
     if (this.maySend(current)) return current;
 
     // The user has signed out since. But this may be the request to sign out, so it goes with the credentials that it had.
@@ -64,7 +94,6 @@ export class CallSession {
 
   /** An attempt may wait again after `forAttempt`, and a cookie is picked up only when the request leaves. */
   async checkAccount(call: HttpCall, isFirst: boolean): Promise<void> {
-    if (this.anonymousCredentials) return;
     const current = await this.reader.readAccount(call.scope);
     const { account } = current;
     this.updateUser(current);
@@ -78,7 +107,6 @@ export class CallSession {
   /** Looks for credentials to replace `sent`. The call takes the first step that applies, and starts again after a wait. */
   async renew(call: HttpCall, sent: Credentials, response: unknown): Promise<Renewal> {
     const { refreshes, reader } = this;
-    this.anonymousCredentials = undefined;
     this.ownRefresh = undefined;
     for (let hasWaited = false; ; hasWaited = true) {
       const current = this.resolveCredentials(await reader.read(call.scope));
@@ -117,6 +145,41 @@ export class CallSession {
       this.ownRefresh = refreshes.start(user, response);
       await refreshes.waitFor(this.ownRefresh, call.scope);
     }
+  }
+
+  /** Shares a refresh of credentials that are due, and gives those that the call has after it. */
+  private async refreshBeforeExpiry(call: HttpCall): Promise<Credentials> {
+    const { refreshes, reader } = this;
+    // The session may have been renewed or ended since it was last read, so both it and its expiry are read again.
+    const due = this.resolveCredentials(await reader.read(call.scope));
+    const isPausing = call.policy.waitForOnline > call.timeOffline && isOffline();
+    const mayRefresh =
+      this.maySend(due) && !this.hasTokenOfOtherCopy && !isPausing && refreshes.trustsExpiry(due);
+    if (!mayRefresh) return due;
+
+    if (await reader.isDue(call.scope)) {
+      const refresh = refreshes.findRecent(due) ?? (this.ownRefresh = refreshes.start(this.user, undefined));
+      if (!refresh.endedAt) {
+        call.write?.hold();
+        await refreshes.waitFor(refresh, call.scope);
+      }
+      // After a failure the old token may still work.
+      if (refresh.failuresInARow > 0 && refreshes.lacksToken(due)) throw this.causeFrom(refresh);
+    }
+    return this.resolveCredentials(await reader.read(call.scope));
+  }
+
+  /** Any error comes up when the attempt awaits these two, and must not count as unhandled before that. */
+  private readFirstAccount(scope: CancelScope): Promise<User> {
+    this.firstAccount ??= this.reader.readAccount(scope);
+    this.firstAccount.catch(noop);
+    return this.firstAccount;
+  }
+
+  private readFirstCredentials(scope: CancelScope): Promise<Credentials> {
+    this.firstCredentials ??= this.reader.read(scope);
+    this.firstCredentials.catch(noop);
+    return this.firstCredentials;
   }
 
   /** Whether the credentials are the call's own, and it has neither signed out nor lost its token. */

@@ -1,4 +1,4 @@
-// Who is signed in, according to the application's `token` and `account`.
+// Who is signed in, according to the application's `token`, `account` and `expiresAt`.
 import { unwrap, type Outcome } from '../../core/attempt-result.js';
 import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
 import { namedError } from '../../core/errors.js';
@@ -6,7 +6,9 @@ import { badValue } from '../../core/options.js';
 import type { Clock } from '../../core/time.js';
 import { isPromiseLike } from '../../core/values.js';
 import { isHeaderText } from '../../http/headers.js';
+import { isDue } from './expiry.js';
 import type { Settings } from './options.js';
+import { listedOrigins } from './origins.js';
 import { accountsDiffer, NOBODY, userInJwt, type User } from './user.js';
 
 /** Two events can have the same time, so the sequence number says which came first. */
@@ -18,13 +20,19 @@ export interface Timestamp {
 export interface Credentials extends User {
   /** When we began to read them. */
   readonly readAt: Timestamp;
+  /** What the option `origins` said then. */
+  readonly origins: readonly string[] | undefined;
   /** Set if `token()` failed. */
   readonly failure: Outcome | undefined;
 }
 
+type Getter = 'token' | 'account' | 'expiresAt';
+
 export class CredentialsReader {
-  /** `token()` or `account()` is on the stack. An async one counts only until its first `await`. */
-  isAsking = false;
+  /** The function that is on the stack, if any is. An async one counts only until its first `await`. */
+  asking: Getter | undefined;
+  /** The functions that have ever answered with a promise. */
+  readonly asyncGetters = new Set<Getter>();
   private sequence = 0;
 
   constructor(
@@ -40,11 +48,12 @@ export class CredentialsReader {
   /** The account is read last. If another signs in between the two, its token can't pass for that of the first. */
   async read(scope: CancelScope): Promise<Credentials> {
     const readAt = this.now();
+    const origins = listedOrigins(this.settings);
     let failure: Outcome | undefined;
     const token = await this.readToken(scope).catch((error: unknown) => void (failure = { error }));
     scope.throwIfCancelled();
     const user = this.settings.account ? { ...(await this.readAccount(scope)), token } : userInJwt(token);
-    return { ...user, readAt, failure };
+    return { ...user, readAt, origins, failure };
   }
 
   /** The user according to `account()` alone, with no token. */
@@ -53,6 +62,11 @@ export class CredentialsReader {
     if (typeof account === 'string' || typeof account === 'number')
       return { ...NOBODY, account: String(account) || undefined };
     throw badValue('account()', 'a string, a number or undefined', account);
+  }
+
+  /** Whether `expiresAt()` says that it is time for a refresh. */
+  async isDue(scope: CancelScope): Promise<boolean> {
+    return isDue(await this.ask('expiresAt', scope));
   }
 
   /** Only `account()` can say so. A token may be missing just because it has expired. */
@@ -76,16 +90,17 @@ export class CredentialsReader {
     throw badValue('token()', 'a string of printable ASCII, or undefined', token);
   }
 
-  /** Calls one of the two functions. If it is async, it has `timeout` to answer. */
-  private ask(name: 'token' | 'account', scope: CancelScope): unknown {
+  /** Calls one of the application's functions. If it is async, it has `timeout` to answer. */
+  private ask(name: Getter, scope: CancelScope): unknown {
     let answer: unknown;
-    this.isAsking = true;
+    this.asking = name;
     try {
       answer = this.settings[name]?.();
     } finally {
-      this.isAsking = false;
+      this.asking = undefined;
     }
     if (!isPromiseLike(answer)) return answer;
+    this.asyncGetters.add(name);
     const { timeout } = this.settings;
     const createError = () => namedError('TimeoutError', `${name}() gave no answer within ${timeout} ms`);
     return settleWithin(scope, timeout, () => answer, createError).then(unwrap);

@@ -1,9 +1,10 @@
 // What the calls of one add-on share: single-flight refreshes, cool-downs, and reports to `onFailure`.
 import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
+import { namedError } from '../../core/errors.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
-import { ExpiringMap } from '../shared/caches.js';
+import { ExpiringMap, LruMap } from '../shared/caches.js';
 import { markExempt, notify } from '../shared/middleware.js';
 import { CredentialsReader, type Timestamp } from './credentials.js';
 import { refreshUnderLock } from './lock.js';
@@ -41,6 +42,8 @@ const keyOf = ({ token, account = '' }: User) => (token ? `token ${token}` : `ac
 export class Refreshes {
   /** The signals that `refresh` was given. A request that has one is part of a refresh. */
   readonly signals = new WeakSet();
+  /** While `refresh` is on the stack, the user that it is for. An async one counts only until its first `await`. */
+  userOnStack: User | undefined;
   readonly reader: CredentialsReader;
   private readonly clock = new Clock();
   /** A refresh whose timer is lost never ends, so it is forgotten in time all the same. */
@@ -54,6 +57,8 @@ export class Refreshes {
   private readonly coolDowns = new ExpiringMap<string, number>((time) => this.isPast(time + COOL_DOWN));
   /** The time of the last report to `onFailure`, by account. */
   private readonly reports = new ExpiringMap<string, number>((time) => this.isPast(time + MEMORY));
+  /** The users whose last refresh left a token that was due already, as it is when the device's clock is wrong. */
+  private readonly dueOnArrival = new LruMap<string, true>();
 
   constructor(readonly settings: Settings) {
     this.reader = new CredentialsReader(settings, this.clock);
@@ -91,6 +96,26 @@ export class Refreshes {
   /** Whether our own refreshes have replaced one token with another. One that is running may have stored its token already. */
   hasReplaced(token: string, newer: string): boolean {
     return this.refreshesSince(token).some(({ endedAt, renewed }) => !endedAt || renewed?.token === newer);
+  }
+
+  /** Whether to believe an `expiresAt()` that says that these credentials are due. Otherwise we wait for a 401. */
+  trustsExpiry(user: User): boolean {
+    return this.lacksToken(user) || !this.dueOnArrival.get(this.latestKeyOf(user));
+  }
+
+  /** The refresh of these credentials that is running, or has ended too recently for `expiresAt()` to cause another. */
+  findRecent(user: User): Refresh | undefined {
+    // One that is running may have cleared the token, or stored the new one and not yet its expiry.
+    const running =
+      user.token === undefined || isPage() ? this.running.get(this.latestKeyOf(user)) : undefined;
+    const refresh = running ?? this.find(user);
+    // A call with no token can't go at all after a failure, so it tries again sooner.
+    const pause = refresh?.failuresInARow && this.lacksToken(user) ? SECOND : COOL_DOWN;
+    return refresh?.endedAt && this.isPast(refresh.endedAt.time + pause) ? undefined : refresh;
+  }
+
+  lacksToken({ token }: User): boolean {
+    return this.settings.token !== undefined && token === undefined;
   }
 
   startCoolDown(user: User): void {
@@ -139,10 +164,15 @@ export class Refreshes {
 
   private async run(refresh: Refresh, response: unknown): Promise<void> {
     const { settings, reader } = this;
-    const scope = new CancelScope(this.clock).child(settings.timeout);
+    const scope = new CancelScope(this.clock);
+    const advice = 'If it makes a request on this client after an await, pass that request the signal';
+    scope.startTimeout(settings.timeout, () =>
+      namedError('TimeoutError', `refresh() took over ${settings.timeout} ms. ${advice}`),
+    );
     const outcome = await settle(() => scope.race(this.callRefresh(refresh.user, response, scope)));
     // If the credentials can't be read, each call finds that out for itself.
     if (!hasFailed(outcome)) refresh.renewed = await reader.read(scope).catch(() => undefined);
+    if (refresh.renewed && settings.expiresAt) await this.noteExpiry(refresh.renewed, scope);
     scope.close();
     refresh.endedAt = reader.now();
     refresh.failuresInARow = hasFailed(outcome) ? refresh.failuresInARow + 1 : 0;
@@ -152,11 +182,25 @@ export class Refreshes {
     if (hasFailed(outcome)) void this.report(refresh.user, outcome.error, response, true);
   }
 
+  private async noteExpiry(renewed: User, scope: CancelScope): Promise<void> {
+    const isDue = await this.reader.isDue(scope).catch(() => false);
+    if (isDue) this.dueOnArrival.use(this.latestKeyOf(renewed), () => true);
+    else this.dueOnArrival.delete(this.latestKeyOf(renewed));
+  }
+
   private callRefresh(user: User, response: unknown, scope: CancelScope): unknown {
     const { settings, reader } = this;
     const signal = markExempt(scope.signal);
     this.signals.add(signal);
-    if (!settings.lock) return settings.refresh({ signal, response });
+    const refresh = () => {
+      this.userOnStack = user;
+      try {
+        return settings.refresh({ signal, response });
+      } finally {
+        this.userOnStack = undefined;
+      }
+    };
+    if (!settings.lock) return refresh();
 
     return refreshUnderLock(settings.lock, settings, async () => {
       // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
@@ -165,7 +209,7 @@ export class Refreshes {
       if (hasOtherToken || accountsDiffer(user, current) || reader.hasSignedOut(user, current)) return false;
       scope.throwIfCancelled();
       // At the timeout the lock is given back, even if the refresh hangs on.
-      await scope.race(settings.refresh({ signal, response }));
+      await scope.race(refresh());
       return true;
     });
   }
