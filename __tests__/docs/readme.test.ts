@@ -5,16 +5,11 @@ import nock from 'nock';
 import * as library from '../../src';
 import { afterTest } from '../support/cleanup';
 import { rejection, useRandom } from '../support/clock';
-import { exampleWith, toJavaScript } from '../support/manual';
+import { exampleWith, runAsyncExample } from '../support/manual';
 
 const ORIGIN = 'https://api.example.com';
-const AsyncFunction = (async () => {}).constructor;
 
-function run(page, marker, names) {
-  const scope = { ...library, require: jest.requireActual, exports: {}, ...names };
-  const code = toJavaScript(exampleWith(page, marker), 'commonjs');
-  return new AsyncFunction(...Object.keys(scope), code)(...Object.values(scope));
-}
+const run = (page, marker, names) => runAsyncExample(exampleWith(page, marker), names);
 
 let api;
 beforeEach(() => {

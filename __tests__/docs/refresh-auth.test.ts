@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import axios from 'axios';
 import { many } from '../support/clients';
 import { advance, fail, finish, sleep, useFakeClock } from '../support/clock';
-import { examplesOf } from '../support/manual';
+import { examplesIn, examplesOf, runAsyncExample } from '../support/manual';
 import { mutex, scriptedAdapter } from '../support/scripted';
 
 const example = examplesOf('docs/refresh-auth.md');
@@ -13,11 +13,14 @@ function connect(answer) {
     ({ url, headers }) => answer(url, headers.get('authorization')?.replace('Bearer ', '')),
   ]);
   const count = (path) => sent.filter(({ url }) => url === path).length;
-  return { api: axios.create({ baseURL: 'https://api.test', adapter }), count };
+  return { api: axios.create({ baseURL: 'https://api.test', adapter }), count, sent };
 }
 
-const issuesNew = (url, token) =>
-  url === '/token' ? { status: 200, data: { token: 'new' } } : token === 'new' ? 200 : 401;
+/** Like many real issuers, this one wants to see the expired token. */
+function issuesNew(url, token) {
+  if (url === '/token') return token ? { status: 200, data: { token: 'new' } } : 401;
+  return token === 'new' ? 200 : 401;
+}
 
 beforeEach(useFakeClock);
 
@@ -65,26 +68,27 @@ example('currentUser', async (run) => {
   expect(await finish(many(3, visit))).toMatchObject(Array(3).fill({ status: 200 }));
 });
 
-example('fetchGrant', async (run) => {
-  let issued = 0;
-  let oldestValid = 0;
-  const fetchGrant = jest.fn(() =>
-    sleep(100).then(() => ({ token: `${(issued += 1)}`, expiresAt: Date.now() + 60_000 })),
-  );
-  const { api, count } = connect((_, token) => (token >= oldestValid ? 200 : 401));
-  run({ api, fetchGrant });
-  const burst = () => finish(many(5, () => api.get('/')));
+example('expires_in', async (run) => {
+  const { api, count } = connect((_, token) => (token === 'new' ? 200 : 401));
+  const post = jest.fn(async () => ({ data: { access_token: 'new', expires_in: 60 } }));
+  run({ api, issuer: { post }, session: { userId: 7, refreshToken: 'long-lived' } });
+  for (const wait of [0, 45_000, 5000]) {
+    await advance(wait);
+    await finish(many(5, () => api.get('/')));
+  }
+  expect(post).toHaveBeenCalledTimes(2);
+  expect(count('/')).toBe(15);
+});
 
-  fetchGrant.mockRejectedValueOnce(new Error('down'));
-  await fail(api.get('/'));
-  await burst();
-  await advance(45_000);
-  await burst();
-  expect(issued).toBe(2);
-  expect(count('/')).toBe(10);
-  oldestValid = 3;
-  await burst();
-  expect(issued).toBe(3);
+example('serverUrl', async (run) => {
+  const { api, sent } = connect(issuesNew);
+  const session = {};
+  run({ api, session });
+  for (const serverUrl of ['https://one.test', 'https://two.test']) {
+    Object.assign(session, { serverUrl, token: 'old' });
+    expect((await finish(api.post('/songs'))).status).toBe(200);
+    expect(sent.at(-1).baseURL).toBe(serverUrl);
+  }
 });
 
 example('navigator.locks', async (run) => {
@@ -97,3 +101,39 @@ example('navigator.locks', async (run) => {
   await finish(Promise.all(tabs.map(({ api }) => api.get('/'))));
   expect(tabs.map(({ count }) => count('/token'))).toEqual([1, 0]);
 });
+
+const storingExamples = ['README.md', 'docs/refresh-auth.md']
+  .flatMap(examplesIn)
+  .filter((source) => source.includes('refreshAuth(') && /data\.(access_)?token/.test(source));
+
+test.each(storingExamples.map((source, index) => [index + 1, source]))(
+  "example %i of storing a token doesn't do so if another account has signed in during the refresh",
+  async (_, source) => {
+    const session = {
+      userId: 'ada',
+      token: 'old',
+      refreshToken: 'long-lived',
+      expiresAt: Infinity,
+      serverUrl: 'https://api.test',
+    };
+    const issue = jest.fn(() => {
+      Object.assign(session, { userId: 'bob', token: 'bobs' });
+      return { status: 200, data: { token: 'adas', access_token: 'adas' } };
+    });
+    const { api } = connect((url) => ({ '/token': issue, '/me': () => 401 })[url]?.() ?? 200);
+    await finish(
+      runAsyncExample(source, {
+        api,
+        axios,
+        session,
+        issuer: { post: issue },
+        currentUser: { getStore: () => session },
+        localStorage: { getItem: (key) => session[key], setItem: (key, value) => (session[key] = value) },
+        navigator: {},
+      }),
+    );
+    await fail(api.get('/me'));
+    expect(issue).toHaveBeenCalledTimes(1);
+    expect(session.token).toBe('bobs');
+  },
+);

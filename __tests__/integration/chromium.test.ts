@@ -7,6 +7,7 @@ import { launchChromium } from '../support/browsers';
 import { afterTest } from '../support/cleanup';
 import { until } from '../support/clock';
 import { startFaultyProxy } from '../support/faulty-proxy';
+import { exampleWith, toJavaScript } from '../support/manual';
 import { endless, freePort, listen, reply, reset, stall, startServer } from '../support/server';
 
 // The page has `axios`, the package as `lib`, and `send(client, options, request)`, which tells how a call ended.
@@ -265,6 +266,73 @@ describe.each(['localStorage', 'a cookie'])('two tabs that keep the token in %s'
       expect(await Promise.all(tabs.map((tab) => tab.evaluate(order)))).toEqual([200, 200]);
       expect(requests.filter(({ url }) => url === '/token')).toHaveLength(round * refreshes);
     }
+  });
+});
+
+test("the manual's lock example refreshes on plain http, where there are no locks", async () => {
+  const { page, requests } = await open([401, reply(200, {}, '{"token":"new"}'), 200]);
+  const example = toJavaScript(exampleWith('docs/refresh-auth.md', 'navigator.locks'));
+  const status = await page.evaluate(`(async ({ attachRetry, refreshAuth }, api) => {
+    localStorage.setItem('token', 'old');
+    ${example}
+    return (await api.get('/me')).status;
+  })(lib, axios.create())`);
+  expect(status).toBe(200);
+  expect(await page.evaluate('navigator.locks')).toBeUndefined();
+  expect(requests().at(-1).headers.authorization).toBe('Bearer new');
+});
+
+// Capacitor's own script patches fetch and XMLHttpRequest. Only the native side is imitated: the URL that it serves on the
+// page's origin, and the bridge through which it makes any other request.
+describe.each(['xhr', 'fetch', 'wrapFetch'])('under CapacitorHttp, through %s,', (client) => {
+  const BRIDGE = `${__dirname}/../../tools/node_modules/@capacitor/android/capacitor/src/main/assets/native-bridge.js`;
+  const API = 'https://api.test';
+
+  function imitateAndroid() {
+    async function postMessage(message) {
+      const { callbackId, methodName, options } = JSON.parse(message);
+      if (methodName !== 'request') return;
+      const { status } = await window.CapacitorWebFetch('/native', {
+        method: 'POST',
+        headers: options.headers,
+      });
+      window.Capacitor.fromNative({
+        callbackId,
+        success: true,
+        data: { status, headers: {}, data: '', url: options.url },
+      });
+    }
+    Object.assign(window, {
+      WEBVIEW_SERVER_URL: location.origin,
+      CapacitorNativeConfig: { httpEnabled: true },
+      androidBridge: { postMessage },
+    });
+  }
+
+  test.each([
+    ['GET', '/_capacitor_http_interceptor_'],
+    ['POST', '/native'],
+  ])("a %s's 401 is refreshed and replayed", async (method, path) => {
+    const { page, requests } = await open([401, 200]);
+    await page.evaluate(imitateAndroid);
+    await page.addScriptTag({ path: BRIDGE });
+    const { status } = await page.evaluate(
+      ({ client, method, url }) => {
+        let token = 'old';
+        const auth = window.lib.refreshAuth({
+          token: () => token,
+          refresh: () => (token = 'new'),
+          origins: [url],
+        });
+        return window.send(client, { use: [auth] }, { url, method });
+      },
+      { client, method, url: `${API}/orders` },
+    );
+    expect(status).toBe(200);
+    expect(requests().map(({ url, headers }) => `${url.split('?')[0]} ${headers.authorization}`)).toEqual([
+      `${path} Bearer old`,
+      `${path} Bearer new`,
+    ]);
   });
 });
 

@@ -31,7 +31,7 @@ async function startIssuer() {
     ],
     rotateRefreshToken: true,
     findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
-    ttl: { AccessToken: HOUR_IN_SECONDS, RefreshToken: HOUR_IN_SECONDS, Grant: HOUR_IN_SECONDS },
+    ttl: { AccessToken: HOUR_IN_SECONDS, RefreshToken: 24 * HOUR_IN_SECONDS, Grant: 24 * HOUR_IN_SECONDS },
   });
   const events = [];
   for (const name of ['grant.success', 'grant.error', 'grant.revoked'])
@@ -156,4 +156,33 @@ test('a refresh token that is spent twice revokes the grant, and invalid_grant i
   );
   expect(await load([ada, ada])).toMatchObject(Array(2).fill({ status: 401, data: 'invalid_grant' }));
   expect(events).toContain('grant.revoked');
+});
+
+test("the manual's expiresAt example gets a first token, and renews it before it expires, with no 401", async () => {
+  jest.spyOn(console, 'warn').mockImplementation(() => {});
+  // The issuer and the client share this clock.
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'], advanceTimers: true });
+  const { url, provider, events, signIn } = await startIssuer();
+  const api = axios.create({ baseURL: (await startApi(provider, [])).url });
+  const session = { ...(await signIn('ada')), token: undefined };
+  const names = {
+    api,
+    issuer: axios.create({ baseURL: url, auth: CLIENT }),
+    session,
+    attachRetry,
+    refreshAuth,
+  };
+  new Function(...Object.keys(names), toJavaScript(exampleWith('docs/refresh-auth.md', 'expires_in')))(
+    ...Object.values(names),
+  );
+
+  const attemptsOfBurst = async () =>
+    (await many(5, () => api.get('/orders'))).map(({ config }) => config.retryState.attempts);
+  expect(await attemptsOfBurst()).toEqual([1, 1, 1, 1, 1]);
+  jest.setSystemTime(session.expiresAt - 60_000);
+  await attemptsOfBurst();
+  expect(events).toEqual(['grant.success']);
+  jest.setSystemTime(session.expiresAt - 9000);
+  expect(await attemptsOfBurst()).toEqual([1, 1, 1, 1, 1]);
+  expect(events).toEqual(['grant.success', 'grant.success']);
 });

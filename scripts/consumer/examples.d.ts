@@ -32,11 +32,11 @@ declare global {
     token: string | undefined;
     refreshToken: string | undefined;
     userId: string | undefined;
-    renew(signal: AbortSignal): Promise<void>;
+    expiresAt: number | undefined;
+    serverUrl: string | undefined;
     signOut(): void;
   };
   const currentUser: import('node:async_hooks').AsyncLocalStorage<typeof session>;
-  function fetchGrant(): Promise<{ token: string; expiresAt: number }>;
   const signal: AbortSignal;
   const path: string;
   const url: string;
