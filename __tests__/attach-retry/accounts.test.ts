@@ -58,6 +58,7 @@ describe.each([
     ],
     ["Cognito's name", (n) => ({ 'cognito:username': n })],
     ['org_id', (n) => ({ org_id: n })],
+    ["Clerk's organisation", (n) => ({ o: { id: n } })],
     ['tid', (n) => ({ tid: n })],
     ['a custom tenant', (n) => ({ 'custom:tenantId': n })],
     ['a tenant that has gone', (n) => (n === 1 ? { org_id: 1 } : {})],
@@ -95,7 +96,16 @@ describe.each([
     {
       name: 'a token whose other claims are all new',
       headers: [1, 2].map((n) =>
-        bearer('ada', { jti: n, sid: n, uti: n, at_hash: n, session: { id: n }, roles: [{ id: n }] }),
+        bearer('ada', {
+          jti: n,
+          sid: n,
+          uti: n,
+          at_hash: n,
+          oi_tkn_id: n,
+          event_id: n,
+          session: { id: n },
+          roles: [{ id: n }],
+        }),
       ),
     },
     { name: "ASP.NET's renewal", headers: [1, 2].map((iat) => bearer(undefined, { nameid: '7', iat })) },
@@ -130,20 +140,32 @@ describe.each([
     expect(sent[1].headers.authorization).not.toBe(sent[0].headers.authorization);
   });
 
-  test("but not if the token is for another of that account's tenants", async () => {
-    const token = () => jwt('ada', { org_id: sent.length });
+  test.each([
+    ['org_id', (n) => ({ org_id: n })],
+    ["Clerk's o.id", (n) => ({ o: { id: n } })],
+    ['a claim that has gone', (n) => (n ? {} : { org_id: 1 })],
+  ])("but not if %s says that the token is for another of that account's tenants", async (_, claims) => {
+    const token = () => jwt('ada', claims(sent.length));
     const { api, sent } = scripted([503, 200], {
       use: [refreshAuth({ token, account: () => 'ada', refresh() {} })],
     });
     expect((await fail(api.put('/'))).code).toBe(CHANGED);
   });
 
-  test('a token that its refresh left is sent, though it has a new id beside the same sub', async () => {
-    let token = jwt('ada', { id: 1 });
-    const refresh = () => (token = jwt('ada', { id: 2 }));
-    const { api } = scripted([401, 200], { use: [refreshAuth({ token: () => token, refresh })] });
-    expect((await finish(api.put('/'))).status).toBe(200);
-  });
+  test.each([
+    { name: 'one more claim', method: 'put', claims: { id: 1, email: 'ada@shop.test' }, ending: 200 },
+    { name: 'a new id beside the same sub', method: 'put', claims: { id: 2 }, ending: CHANGED },
+    { name: 'a new id beside the same sub', method: 'get', claims: { id: 2 }, ending: 200 },
+  ])(
+    'a $method whose refresh leaves a token with $name ends with $ending',
+    async ({ method, claims, ending }) => {
+      let token = jwt('ada', { id: 1 });
+      const refresh = () => (token = jwt('ada', claims));
+      const { api } = scripted([401, 200], { use: [refreshAuth({ token: () => token, refresh })] });
+      const { status, code } = await finish(api.request({ method }).catch((error) => error));
+      expect(code ?? status).toBe(ending);
+    },
+  );
 });
 
 describe.each([
@@ -152,6 +174,10 @@ describe.each([
   { name: 'another DPoP token', headers: ['DPoP one', 'DPoP two'] },
   { name: 'another token with no scheme', headers: ['one', 'two'] },
   { name: 'another password', headers: ['Basic YTpi', 'Basic Yzpk'] },
+  {
+    name: 'a JWT whose only id is that of a role',
+    headers: ['ada', 'bob'].map((name) => bearer(undefined, { name, roleId: 2 })),
+  },
   { name: 'a token that has gone', headers: [bearer('ada'), undefined] },
   { name: 'a JWT that names nobody', headers: [bearer('ada'), bearer(undefined)] },
 ])('$name', ({ headers }) => {
@@ -202,4 +228,11 @@ describe.each(scriptedClients)('through %s in a page, with an opaque token and n
     }
     expect(await putWhile(expireTwice)).toBe(200);
   });
+});
+
+test("in a page, a write is not retried with another user's name in auth", async () => {
+  fakePage();
+  const signIn = (config) => ({ ...config, auth: { username: sent.length ? 'bob' : 'ada', password: 'x' } });
+  const { api, sent } = scripted([503, 200], {}, ({ interceptors }) => interceptors.request.use(signIn));
+  expect((await fail(api.put('/me'))).code).toBe(CHANGED);
 });

@@ -211,6 +211,23 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(arrivals.slice(3)).toEqual(['v1 at 520', 'v2 at 620', 'v3 at 720']);
     });
 
+    test('for a refresh go before one that is made while an async token() is waiting for that refresh', async () => {
+      let grant = Promise.resolve('old');
+      const refresh = () => (grant = sleep(500).then(() => 'new'));
+      const use = [refreshAuth({ token: () => grant, refresh, origins: [URL] })];
+      expect((await patchAt([0, 100], inTurn(after(0, 401)), { use })).arrivals).toEqual([
+        'v1 at 0',
+        'v1 at 500',
+        'v2 at 600',
+      ]);
+    });
+
+    test("for a refresh are not superseded by that refresh's own request", async () => {
+      const use = [refreshAuth({ refresh: () => send(URL, { method: 'POST' }), origins: [URL] })];
+      const { send } = connect((_, number) => (number === 1 ? 401 : 200), { use });
+      expect((await finish(send(URL, { method: 'DELETE' }))).status).toBe(200);
+    });
+
     test('after a 429 go oldest first, though the newer one was given the shorter wait', async () => {
       const answer = inTurn(after(0, limited(5)), after(0, limited(1)));
       const { endings, arrivals } = await patchAt([0, 10], answer);
@@ -359,7 +376,32 @@ describe('with axios in a page', () => {
     expect((await finish(first)).status).toBe(200);
   });
 
-  test('an old config that the application sends again supersedes nothing', async () => {
+  const resendAfter401 = (api) =>
+    api.interceptors.response.use(null, (error) =>
+      error.status === 401 ? api(error.config) : Promise.reject(error),
+    );
+
+  test("a config that a per-attempt interceptor sends again doesn't wait for the call that it came from", async () => {
+    const { api, sent } = scripted([401, 503, 200], { jitter: 0 }, resendAfter401);
+    await finish(api.put('/a', 'v1'));
+    expect(sent.map(({ at }) => at)).toEqual([0, 0, 500]);
+  });
+
+  test('nor is it superseded by an older write that ends later', async () => {
+    const { api, sent } = scripted([() => slowly(200), 401, 503, 200]);
+    resendAfter401(api);
+    await finish(Promise.all([api.put('/a', 'v1'), api.put('/a', 'v2')]));
+    expect(sent.at(-1).data).toBe('v2');
+  });
+
+  test('of two configs that are sent again, the later one supersedes the earlier', async () => {
+    const { api } = scripted([401, 401, 503, 200]);
+    resendAfter401(api);
+    const [first] = await finish(Promise.allSettled([api.put('/a', 'v1'), api.put('/a', 'v2')]));
+    expect(first.reason.code).toBe('ERR_SUPERSEDED');
+  });
+
+  test('an old config that the application sends again supersedes no new write', async () => {
     const { api } = scripted([400, 503, 200]);
     const { config } = await fail(api.put('/a', 'v1'));
     const newer = api.put('/a', 'v2');

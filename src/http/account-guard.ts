@@ -1,14 +1,16 @@
 // Whatever sets the token runs again for each attempt. If another user has signed in during the wait, a retry would place
 // the first user's order in the second user's name.
 import type { AttemptResult } from '../core/attempt-result.js';
+import { asString, getProperty } from '../core/values.js';
+import { readHeader } from './headers.js';
 import { identityIn, isSameIdentity, isUserClaim, type Identity } from './jwt.js';
 import { isPage } from './page.js';
 
 /** The `Authorization` header of an attempt, or the empty string. */
 export interface Authorization {
-  /** As the caller, or `onRetry`, set it. */
+  /** Before the add-ons and the per-attempt interceptors. Only `onRetry` can change this between attempts. */
   readonly given: string;
-  /** After the add-ons and the per-attempt interceptors. */
+  /** After them. */
   readonly sent: string;
 }
 
@@ -18,13 +20,18 @@ export type IsSameUser = (last: string, next: string) => boolean;
 /** A header that signs its request is new for each attempt. It is known by its scheme, or by one of its parameters. */
 const SIGNATURE = /^[\w-]*(hmac|sig|sharedkey|aws)[\w-]* |[ ,]\w*(signature|mac|response)=/i;
 
+/** The `Authorization` header of a request, or the empty string. axios makes one from `auth`, whose user stands for it here. */
+export const authorizationOf = (request: { readonly headers: unknown }): string =>
+  asString(getProperty(getProperty(request, 'auth'), 'username')) ||
+  readHeader(request.headers, 'authorization');
+
 export const refusesCredentials = ({ status, next }: AttemptResult): boolean =>
   status === 401 || status === 403 || next?.action === 'replay';
 
 /** Compares the credentials of each attempt of a write with those of the attempt before it. */
 export class AccountGuard {
   private last: Authorization | undefined;
-  /** That of the last token which had one. */
+  /** Whose write this is, by the latest JWT that it was sent with. An attempt with no JWT in between doesn't clear it. */
   private identity: Identity | undefined;
 
   /** Notes an attempt that is about to be sent, unless that may be another user's. It returns whether it may go. */

@@ -8,9 +8,8 @@ import type { Policy } from '../core/policy.js';
 import { pauseWhileOffline } from '../core/sleep.js';
 import type { RetryErrorCode, StopReason } from '../core/types.js';
 import { andThen } from '../core/values.js';
-import { AccountGuard, refusesCredentials, type IsSameUser } from './account-guard.js';
+import { AccountGuard, authorizationOf, refusesCredentials, type IsSameUser } from './account-guard.js';
 import { assertUnsent } from './body.js';
-import { readHeader } from './headers.js';
 import { isRead } from './methods.js';
 import { isPage } from './page.js';
 import type { HttpResult, Target } from './result.js';
@@ -149,7 +148,7 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
 
   /** A retry waits for its turn here, before the interceptors, so that it holds no slot of a limiter meanwhile. */
   override beforeAttempt(): Promise<void> | undefined {
-    if (this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing()) return undefined;
+    if (this.pausesAfterInterceptors()) return undefined;
     return andThen(super.beforeAttempt(), () => this.write?.waitForTurn());
   }
 
@@ -170,7 +169,7 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     return andThen(waiting, (): undefined => {
       this.scope.throwIfCancelled();
       if (isRead(method)) return undefined;
-      const next = { given: authorization, sent: readHeader(headers, 'authorization') };
+      const next = { given: authorization, sent: authorizationOf(outgoing.request) };
       if (!(this.accountGuard ??= new AccountGuard()).allows(next, this.lastResult, pending?.isSameUser)) {
         const message =
           'The request was not retried, because its Authorization header may now be that of another user';
@@ -250,11 +249,7 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     };
     const send = this.policy.use[0]?.applyAddOns(sendNow, this) ?? sendNow;
     return runCall(this, () => {
-      // If `beforeAttempt` has left out the pause for a browser that is offline, it comes after the interceptors.
-      const check =
-        this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing()
-          ? () => pauseWhileOffline(this)
-          : undefined;
+      const check = this.pausesAfterInterceptors() ? () => pauseWhileOffline(this) : undefined;
       return send({
         target: this.target(),
         edit: undefined,
@@ -278,6 +273,11 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     const body = await this.policy.body?.();
     assertUnsent(body, (this.sentStreams ??= new WeakSet()));
     return body;
+  }
+
+  /** Whether the pause for a browser that is offline is left out of `beforeAttempt`, to be the attempt's first check. */
+  private pausesAfterInterceptors(): boolean {
+    return this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing();
   }
 
   /** A new call for the same request. */

@@ -4,29 +4,31 @@
 // the claims, since issuers change some with every token. So we pick them by name, at any depth.
 import { isObject, tryOrUndefined } from '../core/values.js';
 
-// These match a claim's path, in lower case and with a dot between its words: `user.id` for `userId`, `user_id` or `user: { id }`.
+// These match a claim's path, which is the names that lead to it, in lower case and without punctuation, joined by dots.
+// So `userId` and `user_id` are `userid`, and `user: { id }` is `user.id`. Clerk's `o.id` is an organisation.
 const USER_CLAIM =
-  /(^|\.)(sub|[ou]id|upn|login|e?mail(address)?|nameid(entifier)?|unique.name|(user|account|member|customer)\.?(id|uuid|name)?)$|^(?!.*(session|token)).*(^|\.)id$/;
-const TENANT_CLAIM = /(^|\.)(tid|(tenant|org|organi[sz]ation|workspace|company|team)\.?(id|code|slug)?)$/;
+  /(^|\.)(sub|[ou]id|upn|login|e?mail(address)?|nameid(entifier)?|uniquename|customerid)$|^(data\.)?id$|(user|account|member)\.?(id|uuid|name)?$/;
+const TENANT_CLAIM =
+  /(^|\.)(tid|o\.id)$|(tenant|org|organi[sz]ation|workspace|company|team)\.?(id|code|slug)?$/;
 
 /** The claims of a token that name its issuer, its tenant or its user, by their paths. */
 export type Identity = ReadonlyMap<string, string>;
 
 export const isTenantClaim = (path: string): boolean => TENANT_CLAIM.test(path);
-export const isUserClaim = (path: string): boolean => USER_CLAIM.test(path) && !isTenantClaim(path);
+export const isUserClaim = (path: string): boolean => USER_CLAIM.test(path);
 
 /** The identity in a token or an `Authorization` header; `undefined` unless that is a JWT which names a user or a tenant. */
 export function identityIn(token = ''): Identity | undefined {
   const identity = new Map<string, string>();
   function collect(value: unknown, path: string): void {
     if (isObject(value) && !Array.isArray(value)) {
-      for (const [name, member] of Object.entries(value)) collect(member, path ? `${path}.${name}` : name);
+      for (const [name, member] of Object.entries(value)) {
+        // A name may have a namespace, as in `custom:tenant` or a URL.
+        const plainName = name.replace(/^.*[:/]|[\W_]/g, '').toLowerCase();
+        collect(member, path ? `${path}.${plainName}` : plainName);
+      }
     } else if (typeof value === 'string' || typeof value === 'number') {
-      const words = path
-        .replace(/([a-z])(?=[A-Z])/g, '$1.')
-        .replace(/[\W_]+/g, '.')
-        .toLowerCase();
-      if (words === 'iss' || isUserClaim(words) || isTenantClaim(words)) identity.set(words, String(value));
+      if (path === 'iss' || isUserClaim(path) || isTenantClaim(path)) identity.set(path, String(value));
     }
   }
   const [, payload] = token.split('.');

@@ -18,13 +18,15 @@ const MAX_SILENCE = 10 * SECOND;
 /** An update is a PUT or a PATCH. Two POSTs have no order, since each makes something new, and nor have two DELETEs. */
 const KINDS = ['update', 'post', 'delete'];
 
+/** The key of a write whose interceptors have yet to settle its URL. */
+const NO_URL = '';
+
 /** The ordered writes of one client that are under way. */
 export class WriteLog {
-  /** By their kind and URL. */
-  readonly byKey = new Map<string, Set<Write>>();
-  /** Those whose interceptors have yet to settle their URL, the oldest first. */
-  readonly withoutUrl = new Set<Write>();
-  private events = 0;
+  /** By their key, which is their kind and their URL. Each list has the oldest first. */
+  readonly byKey = new Map<string, Write[]>();
+  /** Counts every change to every write, so it tells which of two things happened first. */
+  changes = 0;
 
   /**
    * Notes a call, if it is an ordered write. `url` gives its URL as the caller wrote it. `isResent` says that the
@@ -41,29 +43,26 @@ export class WriteLog {
     const query = /^[^?#]*\?([^#]*)/.exec(url())?.[1] ?? '';
     return new Write(this, scope, query.split('&').sort().join('&'), isResent);
   }
-
-  /** A number that is higher than any before it. */
-  nextNumber(): number {
-    return (this.events += 1);
-  }
 }
 
 /** One call that is an ordered write. If it is superseded, its scope is cancelled. */
 export class Write {
-  /** A write that we haven't held back counts as in flight from the start. */
+  /** Until we hold a write back, others treat it as in flight, even while its interceptors are running. */
   private state: 'held' | 'in-flight' | 'ended' = 'in-flight';
-  private readonly number: number;
-  /** Its key in the log, and the keys of the writes that it has an order with. They are set by `setUrl`. */
-  private key = '';
+  /** The log's count of changes when it was made, and when it last changed. */
+  private readonly madeAt: number;
+  private changedAt: number;
+  private key = NO_URL;
+  /** The keys of the writes that it has an order with. */
   private rivalKeys: string[] = [];
-  /** The keys under which a newer write may have been applied. Until `setUrl`, any of them may turn out to matter. */
-  private readonly overtakenUnder = new Set<string>();
+  /** The keys of the newer writes that may have been applied. */
+  private readonly newerApplied = new Set<string>();
   private wasSent = false;
   private isWaitingForTurn = false;
-  /** The number of its last change, or 0 if others have stopped waiting for the next. */
-  private lastNews: number;
-  private nextNews: Promise<void> | undefined;
-  private tellWaiters = noop;
+  /** It has been silent for so long that nobody waits for it any more. */
+  private isSilent = false;
+  private nextChange: Promise<void> | undefined;
+  private wakeWaiters = noop;
 
   constructor(
     private readonly log: WriteLog,
@@ -71,35 +70,36 @@ export class Write {
     private readonly query: string,
     private readonly isResent: boolean,
   ) {
-    this.number = this.lastNews = log.nextNumber();
-    log.withoutUrl.add(this);
+    this.madeAt = this.changedAt = log.changes += 1;
+    this.joinLog();
     scope.onClose(() => this.end());
   }
 
   /** Takes the first attempt as the interceptors left it. Its query is ignored, since one of them may add a timestamp to that. */
   setUrl(url: string, method: string, headers: unknown): void {
-    const { byKey, withoutUrl } = this.log;
-    // The chunks of an upload all go to one URL, and none replaces another.
-    if (!withoutUrl.delete(this) || readHeader(headers, 'content-range')) return;
+    if (this.key !== NO_URL) return;
     const kind = KINDS.find((each) => each === method.toLowerCase()) ?? 'update';
     const resource = ` ${resolveUrl(withoutQuery(url))}?${this.query}`;
+    this.leaveLog();
     this.key = kind + resource;
+    // The chunks of an upload all go to one URL, and none replaces another.
+    if (readHeader(headers, 'content-range')) return;
     this.rivalKeys = KINDS.filter((other) => other !== kind || kind === 'update').map(
       (other) => other + resource,
     );
-    byKey.set(this.key, (byKey.get(this.key) ?? new Set<Write>()).add(this));
+    this.joinLog();
     this.cancelIfSuperseded();
   }
 
   noteSent(): void {
     this.wasSent = true;
-    this.changeTo('in-flight');
+    this.announce('in-flight');
   }
 
   /** We are making it wait. If it has been sent, it may have been applied, unless the server has turned it away. */
   hold(wasTurnedAway = false): void {
-    if (this.state === 'in-flight' && !wasTurnedAway) this.overtakeOlder();
-    this.changeTo('held');
+    if (this.state === 'in-flight' && !wasTurnedAway) this.supersedeOlder();
+    this.announce('held');
     this.cancelIfSuperseded();
   }
 
@@ -109,87 +109,97 @@ export class Write {
   }
 
   end(): void {
-    const { byKey, withoutUrl } = this.log;
     // Even one that was turned away counts now, since the application may send it again by itself.
-    this.overtakeOlder();
-    this.changeTo('ended');
-    withoutUrl.delete(this);
-    const writes = byKey.get(this.key);
-    if (writes?.delete(this) && writes.size === 0) byKey.delete(this.key);
+    this.supersedeOlder();
+    this.announce('ended');
+    this.leaveLog();
   }
 
   private async waitForBlockers(): Promise<void> {
     this.isWaitingForTurn = true;
     for (let blocker = this.findBlocker(); blocker; blocker = this.findBlocker()) {
-      const since = this.log.nextNumber();
-      const news = (blocker.nextNews ??= new Promise((resolve) => (blocker.tellWaiters = resolve)));
+      const since = this.log.changes;
+      const change = (blocker.nextChange ??= new Promise((resolve) => (blocker.wakeWaiters = resolve)));
       // One that is waiting for its own turn has a limit on that wait already.
       const outcome = await settleWithin(
         this.scope,
         blocker.isWaitingForTurn ? Infinity : MAX_SILENCE,
-        () => news,
+        () => change,
       );
-      if (hasFailed(outcome)) for (const rival of this.rivals()) rival.giveUpOnIfSilent(since);
+      if (hasFailed(outcome)) this.stopWaitingForSilent(since);
     }
     this.isWaitingForTurn = false;
-    this.changeTo('held');
+    // Whoever is waiting for this write must start its timer now.
+    this.announce('held');
   }
 
-  /** Of several held writes it gives the next older one, so that each wakes only one other when it goes. */
+  /** The write that it must wait for. Of the older ones it gives the newest, so that each wakes only one other when it goes. */
   private findBlocker(): Write | undefined {
-    let held: Write | undefined;
-    let inFlight: Write | undefined;
-    for (const rival of this.rivals()) {
-      if (rival.lastNews === 0) continue;
-      if (rival.state === 'in-flight') inFlight = rival;
-      else if (this.isNewerThan(rival) && (!held || rival.isNewerThan(held))) held = rival;
+    let blocker: Write | undefined;
+    for (const key of this.rivalKeys) {
+      for (const rival of this.writesAt(key)) {
+        const isOlder = rival.madeAt < this.madeAt;
+        // A resend may be made by an interceptor of the original write, which is then waiting for it.
+        const isInTheWay = isOlder ? !this.isResent : rival.state === 'in-flight';
+        if (!isOlder && blocker) break;
+        if (isInTheWay && !rival.isSilent) blocker = rival;
+      }
     }
-    return held ?? inFlight;
+    return blocker;
   }
 
-  /** Newer writes stop waiting for it. If it is in flight it may have been applied, so older ones are superseded. */
-  private giveUpOnIfSilent(since: number): void {
-    if (this.lastNews > since || this.isWaitingForTurn) return;
-    this.lastNews = 0;
-    if (this.state === 'in-flight') this.overtakeOlder();
+  /** The newer write wins. A silent one that is in flight may have been applied, so it supersedes those before it. */
+  private stopWaitingForSilent(since: number): void {
+    for (const rival of this.rivalKeys.flatMap((key) => this.writesAt(key))) {
+      rival.isSilent = rival.changedAt <= since && !rival.isWaitingForTurn;
+      if (rival.isSilent && rival.state === 'in-flight') rival.supersedeOlder();
+    }
   }
 
-  private overtakeOlder(): void {
-    if (!this.wasSent) return;
-    const older = this.rivals().filter((rival) => this.isNewerThan(rival));
-    for (const write of this.log.withoutUrl) {
-      if (!this.isNewerThan(write)) break;
-      older.push(write);
-    }
-    for (const write of older) {
-      write.overtakenUnder.add(this.key);
-      write.cancelIfSuperseded();
+  private supersedeOlder(): void {
+    // A write whose URL isn't known yet may turn out to be a rival.
+    for (const key of this.wasSent ? [NO_URL, ...this.rivalKeys] : []) {
+      for (const write of this.writesAt(key)) {
+        if (write.madeAt >= this.madeAt) break;
+        // A resend is no new action of the user's, so it supersedes only another resend.
+        if (this.isResent && !write.isResent) continue;
+        write.newerApplied.add(this.key);
+        write.cancelIfSuperseded();
+      }
     }
   }
 
   private cancelIfSuperseded(): void {
-    if (this.state !== 'held' || !this.rivalKeys.some((key) => this.overtakenUnder.has(key))) return;
+    if (this.state !== 'held' || !this.rivalKeys.some((key) => this.newerApplied.has(key))) return;
     const message =
       'A newer write to the same URL has superseded this one. If both are needed, set ordered: false';
     this.scope.cancel({ reason: 'superseded', error: new Error(message) });
   }
 
-  /** The writes under way that it has an order with. */
-  private rivals(): Write[] {
-    return this.rivalKeys
-      .flatMap((key) => [...(this.log.byKey.get(key) ?? [])])
-      .filter((write) => write !== this);
-  }
-
-  /** A config that is sent again is no new action of the user's, so it counts as older than every write that is. */
-  private isNewerThan(other: Write): boolean {
-    return this.isResent === other.isResent ? this.number > other.number : other.isResent;
-  }
-
-  private changeTo(state: Write['state']): void {
+  private announce(state: Write['state']): void {
     this.state = state;
-    this.lastNews = this.log.nextNumber();
-    this.nextNews = undefined;
-    this.tellWaiters();
+    this.changedAt = this.log.changes += 1;
+    this.isSilent = false;
+    this.nextChange = undefined;
+    this.wakeWaiters();
+  }
+
+  private writesAt(key: string): Write[] {
+    return this.log.byKey.get(key) ?? [];
+  }
+
+  private joinLog(): void {
+    const writes = this.writesAt(this.key);
+    let place = writes.length;
+    while ((writes[place - 1]?.madeAt ?? 0) > this.madeAt) place -= 1;
+    writes.splice(place, 0, this);
+    this.log.byKey.set(this.key, writes);
+  }
+
+  private leaveLog(): void {
+    const writes = this.writesAt(this.key);
+    const place = writes.indexOf(this);
+    if (place >= 0) writes.splice(place, 1);
+    if (writes.length === 0) this.log.byKey.delete(this.key);
   }
 }

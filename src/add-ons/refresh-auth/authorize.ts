@@ -11,7 +11,7 @@ import { tokenIn, type Bearer } from './bearer.js';
 import type { Credentials } from './credentials.js';
 import { originsFor, urlsOf } from './origins.js';
 import type { Refreshes } from './refreshes.js';
-import { tenantsDiffer } from './user.js';
+import { claimsDiffer } from './user.js';
 
 /** What the calls of one add-on share. */
 export interface Shared {
@@ -62,12 +62,14 @@ export async function sendAuthorized<Sent extends Pick<Credentials, 'token' | 'o
     });
   }
 
-  /** We check `account` ourselves. Without it, only a token that our own refresh left is known to be the same user's. */
+  /**
+   * We check `account` ourselves, though a user's id doesn't show a switch of tenant. Without `account`, only a token that our
+   * own refresh left is known to be the same user's.
+   */
   function isSameUser(last: string, newer: string): boolean {
-    if (!sent) return false;
-    return settings.account
-      ? !tenantsDiffer(last, newer)
-      : refreshes.hasReplaced(tokenIn(last), tokenIn(newer));
+    const hasAccount = settings.account !== undefined;
+    if (!sent || claimsDiffer(last, newer, { tenantsOnly: hasAccount })) return false;
+    return hasAccount || refreshes.hasReplaced(tokenIn(last), tokenIn(newer));
   }
 
   if (origins.mayInclude(pending.target.url)) await readCredentials();

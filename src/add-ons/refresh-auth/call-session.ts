@@ -68,6 +68,8 @@ export class CallSession {
         `${this.madeBy}() made a request that needs its answer; give that request retry: { use: [] }`,
       );
     }
+    // An async `token()` may wait for the refresh that is running. Older writes wait for that too, and must go first.
+    if (this.reader.asyncGetters.has('token') && this.refreshes.findRunning(this.user)) call.write?.hold();
     // The call belongs to whoever was signed in when it was made.
     const [account, first] = await Promise.all([
       this.readFirstAccount(scope),
@@ -99,8 +101,7 @@ export class CallSession {
     this.updateUser(current);
     if (account === this.user.account) return;
     // A refresh may clear the account for a moment.
-    const latest = this.refreshes.findLatest(this.user);
-    const maySendSignedOut = (isFirst && !call.hasQueued) || (latest && !latest.endedAt);
+    const maySendSignedOut = (isFirst && !call.hasQueued) || this.refreshes.findRunning(this.user);
     if (account !== undefined || !maySendSignedOut) throw accountChanged(call);
   }
 

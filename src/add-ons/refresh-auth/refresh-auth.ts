@@ -81,8 +81,12 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
 
   function middlewareFor(call: HttpCall): Middleware[] {
     const role = roleOf(call);
-    if (role.name === 'refresh-with-signal') return [];
-    if (role.name === 'refresh-with-token') return [oldTokenMiddleware(shared, call, role.token)];
+    if (role.name !== 'ordinary') {
+      // The refresh is no action of the user's. Its `POST /session` must not supersede a `DELETE /session` that is waiting for it.
+      call.write?.end();
+      call.write = undefined;
+      return role.name === 'refresh-with-token' ? [oldTokenMiddleware(shared, call, role.token)] : [];
+    }
     // The per-call interceptors have run. If we don't know yet whose call it is, we must find out before any queue.
     if (mayBeOurs(call, call.target().url)) role.session.readBeforeQueue(call.scope);
     return replayMiddleware(shared, call, role.session);

@@ -74,6 +74,11 @@ export class Refreshes {
     return this.get(this.latestKeyOf(user));
   }
 
+  /** The same, if it hasn't ended. */
+  findRunning(user: User): Refresh | undefined {
+    return this.running.get(this.latestKeyOf(user));
+  }
+
   /**
    * On a server each request may have its own copy of a session, and a refresh updates only one of them. If the others
    * refreshed too, they would use a spent refresh token, for which an issuer may revoke the grant. So they use the new
@@ -106,8 +111,7 @@ export class Refreshes {
   /** The refresh of these credentials that is running, or has ended too recently for `expiresAt()` to cause another. */
   findRecent(user: User): Refresh | undefined {
     // One that is running may have cleared the token, or stored the new one and not yet its expiry.
-    const running =
-      user.token === undefined || isPage() ? this.running.get(this.latestKeyOf(user)) : undefined;
+    const running = user.token === undefined || isPage() ? this.findRunning(user) : undefined;
     const refresh = running ?? this.find(user);
     // A call with no token can't go at all after a failure, so it tries again sooner.
     const pause = refresh?.failuresInARow && this.lacksToken(user) ? SECOND : COOL_DOWN;

@@ -22,18 +22,17 @@ export const isAnonymous = ({ token, account }: User): boolean =>
 
 const sharedClaims = (one: Identity, other: Identity) => [...one.keys()].filter((path) => other.has(path));
 
-/** Whether two users are known to be different ones. */
+/** Whether two users are known to be different ones. If we can't tell, both this and `isSameAccount` are false. */
 export function accountsDiffer(one: User, other: User): boolean {
   if (one.account === undefined || other.account === undefined) return false;
   if (!one.identity || !other.identity) return one.account !== other.account;
   const shared = sharedClaims(one.identity, other.identity);
-  // Beside another claim that names the user, `id` is often the token's own. It must not turn every renewal into a sign-out.
+  // Tokens that share no claim but their issuer name their users in different ways.
+  if (shared.every((path) => path === 'iss')) return true;
+  // Beside another claim that names the user, `id` may be the token's own. So it stops only a write, in `claimsDiffer`.
   const withoutId = shared.filter((path) => path !== 'id');
-  const telling = withoutId.some(isUserClaim) ? withoutId : shared;
-  return (
-    telling.every((path) => path === 'iss') ||
-    telling.some((path) => one.identity?.get(path) !== other.identity?.get(path))
-  );
+  const compared = withoutId.some(isUserClaim) ? withoutId : shared;
+  return compared.some((path) => one.identity?.get(path) !== other.identity?.get(path));
 }
 
 /** Whether a later user is known to be the same as an earlier one. */
@@ -42,9 +41,15 @@ export function isSameAccount(earlier: User, later: User): boolean {
   return earlier.account !== undefined && earlier.account === later.account;
 }
 
-/** Whether two tokens are JWTs for different tenants. An `account()` that gives a user's id doesn't show that. */
-export function tenantsDiffer(token: string, otherToken: string): boolean {
+/** Whether two tokens are JWTs for different tenants. Unless `tenantsOnly`, any other claim that both have counts too. */
+export function claimsDiffer(
+  token: string,
+  otherToken: string,
+  { tenantsOnly }: { tenantsOnly: boolean },
+): boolean {
   const [one, other] = [identityIn(token), identityIn(otherToken)];
   if (!one || !other) return false;
-  return sharedClaims(one, other).some((path) => isTenantClaim(path) && one.get(path) !== other.get(path));
+  const tenantClaims = [...one.keys(), ...other.keys()].filter(isTenantClaim);
+  const compared = tenantsOnly ? tenantClaims : [...tenantClaims, ...sharedClaims(one, other)];
+  return compared.some((path) => one.get(path) !== other.get(path));
 }

@@ -30,8 +30,9 @@ export async function withInterceptors(
   raw: HttpResult,
   { draft, attemptScope }: Pick<Prepared, 'draft' | 'attemptScope'>,
   outcome: Outcome,
-  intercepting = intercept(call, outcome, attemptScope),
+  intercepting?: Promise<Outcome>,
 ): Promise<HttpResult> {
+  intercepting ??= intercept(call, outcome, attemptScope);
   if (!intercepting) return raw;
   const delivered = await intercepting;
   // From now on an abort ends the call again, which may be about to wait for a retry.

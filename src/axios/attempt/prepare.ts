@@ -1,8 +1,8 @@
 // The first step of an attempt: from the saved request to the config that axios is to dispatch.
 import type { RetryState } from '../../core/types.js';
 import { andThen, isObject, isPromiseLike } from '../../core/values.js';
+import { authorizationOf } from '../../http/account-guard.js';
 import type { PendingRequest } from '../../http/call.js';
-import { readHeader } from '../../http/headers.js';
 import { askIdempotent, readKey } from '../../http/idempotency.js';
 import { isRead } from '../../http/methods.js';
 import { cloneNodeForm, watchHttp2, type Http2Watch } from '../../node/index.js';
@@ -64,7 +64,7 @@ export function prepare(call: AxiosCall, pending?: PendingRequest): Preparing {
   context.attemptScope?.close();
   const config = withKey(context.saved.copyForAttempt(), context.key);
   config.retryState = state;
-  const authorization = isRead(config.method ?? 'get') ? '' : readHeader(config.headers, 'authorization');
+  const authorization = isRead(config.method ?? 'get') ? '' : authorizationOf(config);
   pending?.edit?.(config);
   if (!policy.body)
     return runInterceptors(call, { config, state, madeBody: undefined, authorization }, pending);

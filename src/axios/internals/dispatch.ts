@@ -24,7 +24,7 @@ export function requestWithChain(
   const placeholder = {
     method: target?.method,
     url: target?.url,
-    // A null saves axios the work of merging in the default headers. But a wrapper may not expect one.
+    // A null saves axios the work of merging in the default headers. Without `_request` a wrapper may see this, and not expect a null.
     headers: _request ? null : {},
     // A function, because axios copies any plain object that it merges.
     retry: Object.assign(() => undefined, { [CHAIN]: chain }),

@@ -60,7 +60,7 @@ function hasPrivateFields(object: object): boolean {
 }
 
 /** Whether interceptors have made something else of an instance that has private fields, and so left it out of `sent`. */
-export function hasUsedPrivateFields(instances: readonly object[], sent: unknown): boolean {
+export function hasReplacedPrivateInstance(instances: readonly object[], sent: unknown): boolean {
   const kept = new Set(objectsIn(sent, true));
   const dropped = instances.filter((instance) => !kept.has(instance));
   return objectsIn(dropped, true).some((object) => !hasToJson(object) && hasPrivateFields(object));

@@ -5,7 +5,7 @@ import {
   instanceClonerOf,
   isInstance,
   isSameFingerprint,
-  hasUsedPrivateFields,
+  hasReplacedPrivateInstance,
   toJson,
   type Fingerprint,
 } from './fingerprint.js';
@@ -100,7 +100,7 @@ export class Snapshot {
   acceptForSending({ instances, isExact }: Copy, sent: unknown): boolean {
     if (instances.length === 0) return true;
     const wasEdited = !this.isUnchanged(instances);
-    const replacement = hasUsedPrivateFields(instances, sent) ? fingerprintOf([sent]) : undefined;
+    const replacement = hasReplacedPrivateInstance(instances, sent) ? fingerprintOf([sent]) : undefined;
     if (this.wasFirstEdited === undefined) {
       this.wasFirstEdited = wasEdited;
       this.firstReplacement = replacement;
