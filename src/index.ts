@@ -33,6 +33,7 @@ export { wrapFetch } from './fetch/wrap-fetch.js';
 export { retry } from './function/retry.js';
 export type { AttemptContext, RetryOptions } from './function/types.js';
 export type { AddOn } from './http/types.js';
+export { skipRetryWaits } from './skip-retry-waits.js';
 export { reconnectWebSocket } from './websocket/reconnect.js';
 export type {
   WebSocketClose,

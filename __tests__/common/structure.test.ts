@@ -23,7 +23,7 @@ test.each([
   ['node', ['core', 'package:axios']],
   ['axios', ['core', 'http', 'node', 'package:axios']],
   ['fetch', ['core', 'http', 'node']],
-  ['function', ['core', 'http']],
+  ['function', ['core', 'http', 'node']],
   ['database', ['core', 'function', 'node']],
   ['websocket', ['core', 'function', 'http']],
   ['add-ons', ['core', 'http', 'node', 'axios', 'package:axios']],

@@ -288,6 +288,28 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(jest.getTimerCount()).toBe(0);
     });
 
+    test.each(Array.from({ length: 40 }, (_, ticks) => ticks))(
+      'while offline never leave after a new one that is made %i ticks after the network is back',
+      async (ticks) => {
+        const browser = fakeBrowser(false);
+        const use = [refreshAuth({ token: () => 'ada', refresh() {}, origins: [URL] })];
+        const { send, sent } = connect(() => slowly(200), { use, waitForOnline: 60_000 });
+        const first = send(URL, { method: 'PUT', body: 'v1' });
+        await advance(10);
+        async function saveSoon() {
+          for (let tick = 0; tick < ticks; tick += 1) await undefined;
+          await send(URL, { method: 'PUT', body: 'v2' });
+        }
+        browser.setOnline();
+        const second = saveSoon();
+        // The event comes a few ticks later, so that the range above has the moment when both writes leave together.
+        for (let tick = 0; tick < 20; tick += 1) await undefined;
+        browser.goOnline();
+        await finish(Promise.all([first, second]));
+        expect(sent.at(-1).body).toBe('v2');
+      },
+    );
+
     test('in a rate limit keep to that limit, after they have waited for a slow one', async () => {
       const use = [rateLimit({ limit: 1, per: 500 })];
       const { arrivals } = await patchAt([0, 1, 2], inTurn(after(3000, 200)), { use });

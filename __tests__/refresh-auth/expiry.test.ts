@@ -15,6 +15,7 @@ import {
   slowly,
   stored,
 } from '../support/sessions';
+import { never } from '../support/scripted';
 import { bearerOf } from '../support/tokens';
 
 beforeEach(useFakeClock);
@@ -132,6 +133,48 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
     await finish(many(2, (index) => sleep(index * 50).then(() => send(API))));
     expect(sent.map(bearerOf)).toEqual(['new', 'new']);
     expect(refresh).toHaveBeenCalledTimes(1);
+  });
+
+  test('a call that has a token waits 5 s for a refresh that hangs, and then goes', async () => {
+    const { send, sent } = expiring({ options: { refresh: never } });
+    expect((await finish(send(API))).status).toBe(200);
+    expect(sent.map(({ at }) => at)).toEqual([5000]);
+  });
+
+  describe.each([
+    ['a server', () => {}],
+    ['a page', () => fakePage()],
+  ])('on %s', (_, setUp) => {
+    beforeEach(setUp);
+
+    test('a refresh that fetches a profile with a token that is due already starts no other, and waits for none', async () => {
+      const refresh = jest.fn(async () => {
+        state.token = await slowly('t1');
+        await send(`${API}/profile`);
+      });
+      const { send, sent, state } = expiring({ options: { refresh, expiresAt: () => 1 } });
+      await finish(send(API));
+      await advance(60_000);
+      expect(sent.map(({ at }) => at)).toEqual([100, 100]);
+      expect(refresh).toHaveBeenCalledTimes(1);
+    });
+
+    test("a refresh's request that has no signal, after an await, is late but is sent once", async () => {
+      const refresh = () => sleep(1).then(() => send(`${API}/token`));
+      const { send, sent } = expiring({ options: { refresh } });
+      await finish(send(API));
+      await advance(60_000);
+      expect(sent.filter(({ url }) => url.endsWith('/token')).map(({ at }) => at)).toEqual([5001]);
+    });
+  });
+
+  test('users of one server who come together each have their own refresh', async () => {
+    const refresh = async () =>
+      Object.assign(stored(), await slowly({ token: `new ${stored().token}`, expiresAt: undefined }));
+    const use = [auth({ token: fromContext.token, expiresAt: () => stored().expiresAt, refresh })];
+    const { send, sent } = connect(() => 200, { use });
+    await finish(many(3, (user) => context.run({ token: `${user}`, expiresAt: 1 }, () => send(API))));
+    expect(sent.map(bearerOf)).toEqual(['new 0', 'new 1', 'new 2']);
   });
 
   test('a request to sign out causes no refresh, though the cleared session says 0', async () => {

@@ -180,6 +180,26 @@ describe('with axios', () => {
     },
   );
 
+  test.each([401, 503])(
+    'a write that got a %i is not sent to the server that the user picks meanwhile',
+    async (status) => {
+      let picked = API;
+      const pickAnother = () => {
+        picked = 'https://other.test';
+        return status;
+      };
+      const { auth, refresh } = session({ origins: () => [picked], account: () => 'admin' });
+      const { api, sent } = scripted(
+        [pickAnother, 200],
+        { use: [auth] },
+        onRequest((config) => (config.baseURL = picked)),
+      );
+      await fail(api.delete('/items/7', { baseURL: '' }));
+      expect(sent).toHaveLength(1);
+      expect(refresh).not.toHaveBeenCalled();
+    },
+  );
+
   test('a credential that an interceptor sets for the other host stays', async () => {
     const elsewhere = onRequest((config) => {
       move(config);

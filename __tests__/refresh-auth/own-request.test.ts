@@ -109,6 +109,34 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(onFailure.mock.calls).toMatchObject([[{ error: { message: 'The issuer answered 401' } }]]);
     });
 
+    test.each(['the user has signed out', 'refresh clears it first'])(
+      'has no token if %s',
+      async (reason) => {
+        let token = 'old';
+        const answer = () => {
+          if (reason.includes('signed out')) token = undefined;
+          return 401;
+        };
+        const refresh = () => {
+          token = undefined;
+          return send(`${API}/token`);
+        };
+        const { send, sent } = connect(answer, { use: [session({ token: () => token, refresh }).auth] });
+        await finish(send(API));
+        expect(sent.map(bearerOf)).toEqual(['old', undefined]);
+      },
+    );
+
+    test("doesn't ask an async token(), which may be waiting for the refresh", async () => {
+      let grant = Promise.resolve('t0');
+      const refresh = () => (grant = send(`${API}/token`).then(() => 't1'));
+      const { send, sent } = connect(issuesForOldToken, {
+        use: [session({ token: () => grant, refresh }).auth],
+      });
+      await finish(send(API));
+      expect(sent.map(bearerOf)).toEqual(['t0', 't0', 't1']);
+    });
+
     test('has no token if it goes to another origin', async () => {
       const { send, sent } = connect(() => 401, {
         use: [session({ refresh: () => send('https://issuer.test') }).auth],

@@ -11,6 +11,8 @@ export function fakeBrowser(onLine) {
   return {
     listeners: () => getEventListeners(window, 'online').length,
     goOffline: () => (navigator.onLine = false),
+    /** As `goOnline`, without the event. */
+    setOnline: () => (navigator.onLine = true),
     goOnline() {
       navigator.onLine = true;
       window.dispatchEvent(new Event('online'));

@@ -10,7 +10,7 @@ import type { Attachment, AttachRetryOptions, AxiosLike } from './types.js';
 const FOREIGN_OPTIONS = {
   // axios-retry
   retryCondition: 'shouldRetry',
-  retryDelay: 'delay',
+  retryDelay: 'delay, as in ({ attempt }) => attempt * 1000',
   shouldResetTimeout: 'deadline for the whole call, or timeout for each attempt',
   onMaxRetryTimesExceeded: 'onGiveUp',
   validateResponse: 'shouldRetryResult',

@@ -108,7 +108,7 @@ export class AxiosCall extends HttpCall {
     return unwrap(outcome);
   }
 
-  protected fork(policy: HttpPolicy, start: CallStart): AxiosCall {
+  fork(policy: HttpPolicy, start: CallStart): AxiosCall {
     return new AxiosCall(policy, start, this.context);
   }
 

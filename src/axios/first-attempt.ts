@@ -3,6 +3,7 @@
 import { unwrap } from '../core/attempt-result.js';
 import { noop } from '../core/values.js';
 import type { HttpPolicy } from '../http/call.js';
+import { watchStreams } from '../node/index.js';
 import { prepare, type Prepared, type Preparing, type Unsent } from './attempt/prepare.js';
 import type { AxiosCall } from './call.js';
 import { hasDefaultTransform } from './config.js';
@@ -29,16 +30,22 @@ export function startFirstAttempt(
   runLoop: RunLoop,
 ): FirstAttempt | Promise<FirstAttempt> {
   try {
-    return chooseSender(createCall(start, config), runLoop);
+    return chooseSender(createCall(start, config), config, runLoop);
   } catch (error) {
     start.scope.close();
     return sentByLoop(Promise.resolve({ error }).then(unwrap));
   }
 }
 
-function chooseSender(call: AxiosCall, runLoop: RunLoop): FirstAttempt | Promise<FirstAttempt> {
+function chooseSender(
+  call: AxiosCall,
+  config: Config,
+  runLoop: RunLoop,
+): FirstAttempt | Promise<FirstAttempt> {
   const { scope, policy, context } = call;
   if (actsBeforeFirstAttempt(policy) || scope.isCancelled()) {
+    // The loop may send the attempt at once, queue it, or hold it after its interceptors.
+    call.throwIfBodyFailed = watchStreams(config.data);
     const first = sentByLoop(runLoop(call));
     // A call that has to queue must not see what the caller does to its objects meanwhile.
     if (call.attempts === 0) context.saved.keep();
@@ -48,10 +55,11 @@ function chooseSender(call: AxiosCall, runLoop: RunLoop): FirstAttempt | Promise
   call.startAttempt();
   const preparing = prepare(call);
   const leaveToLoop = () => sentByLoop(runLoop(call, preparing));
-  const choose = (prepared: Prepared | Unsent): FirstAttempt =>
-    !prepared.isUnsent && willAxiosReportBack(call, prepared)
-      ? { sentBy: 'axios', call, prepared }
-      : leaveToLoop();
+  function choose(prepared: Prepared | Unsent): FirstAttempt {
+    if (prepared.isUnsent || !willAxiosReportBack(call, prepared)) return leaveToLoop();
+    call.write?.noteSent();
+    return { sentBy: 'axios', call, prepared };
+  }
   if (!(preparing instanceof Promise)) return choose(preparing);
   // A synchronous chain can't wait for a config. Any other waits, until the call is cancelled.
   if (context.interceptors.isSynchronous) return leaveToLoop();

@@ -4,8 +4,10 @@ import { CancelScope } from '../core/cancel-scope.js';
 import { readOptions, timeLimit, unknownOption } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { copyFields, getProperty, tryOrUndefined } from '../core/values.js';
+import { closeWithCall } from '../http/body.js';
 import { tellAddOns, type CallStart, type HttpPolicy } from '../http/call.js';
 import { newKey } from '../http/idempotency.js';
+import type { PolicyFor } from '../http/options.js';
 import { RetryRecord } from '../http/retry-record.js';
 import type { Write, WriteLog } from '../http/write-order.js';
 import { AxiosCall } from './call.js';
@@ -17,8 +19,7 @@ import { editable, withKey, type UserInterceptors } from './user-interceptors.js
 /** An axios instance that retries. */
 export interface Client {
   readonly instance: AxiosInstance;
-  /** Checks the `retry` of a request, and lays it over the options of `attachRetry`. */
-  readonly policyFor: (retry: unknown) => HttpPolicy;
+  readonly policyFor: PolicyFor;
   readonly writeLog: WriteLog;
 }
 
@@ -45,6 +46,7 @@ export function beginCall(client: Client, interceptors: UserInterceptors, config
   if (policy?.use.length) {
     tellAddOns({ entryPoint, record, scope, policy, signal: config.signal, url: targetOf(config).url });
   }
+  if (policy?.body) closeWithCall(config.data, scope);
   const write = beginWrite(client, config, policy, scope);
   return { entryPoint, record, scope, client, interceptors, policy, write };
 }
@@ -98,7 +100,10 @@ function policyOf({ instance, policyFor }: Client, config: Config): HttpPolicy {
     throw unknownOption(foreignKey, 'retry, and check that no other retry plugin is on this instance');
   }
   // axios merges a null over the instance's default, where we take it for "not set".
-  const policy = policyFor(config.retry === null ? copyFields(instance.defaults).retry : config.retry);
+  const policy = policyFor(
+    config.retry === null ? copyFields(instance.defaults).retry : config.retry,
+    instance.defaults.retry,
+  );
   if (policy.deadline <= 0) {
     // In the instance's defaults it is for every call, so a 0 there was meant as "no limit". This throws for that.
     readOptions({}, { deadline: getProperty(instance.defaults.retry, 'deadline') }, { deadline: timeLimit });

@@ -17,6 +17,8 @@ export class Call<CallPolicy extends Policy = Policy> {
   /** Set by `noteQueued`. */
   hasQueued = false;
   hasGivenUp = false;
+  /** `shouldRetry` has answered yes about the latest failure that it was asked about. */
+  wasToldToRetry = false;
 
   constructor(
     readonly policy: CallPolicy,

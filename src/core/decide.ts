@@ -56,6 +56,7 @@ async function isTransient(call: Call, result: AttemptResult): Promise<boolean> 
   const { kind, outcome, isFinal } = result;
   if (shouldRetry && !isFinal && kind !== 'success') {
     const answer = await call.scope.race<unknown>(shouldRetry(eventFor(call, result)));
+    call.wasToldToRetry = Boolean(answer);
     if (answer !== undefined && answer !== null) return Boolean(answer);
   }
   if (kind === 'transient') return true;

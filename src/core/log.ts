@@ -7,8 +7,13 @@ const MAX_CAUSE_LENGTH = 60;
 const MAX_URL_LENGTH = 200;
 
 /** Parts of the line come from users and servers, so only printable ASCII is let through. */
-export function lineFor(call: Call, { status, code, kind }: AttemptResult, next: string): string {
-  const prefix = call.logLabel ? `${call.logLabel().slice(0, MAX_URL_LENGTH)}: ` : '';
+export function lineFor(
+  call: Call,
+  { status, code, kind }: AttemptResult,
+  next: string,
+  label = call.logLabel?.(),
+): string {
+  const prefix = label ? `${label.slice(0, MAX_URL_LENGTH)}: ` : '';
   const cause =
     [status, code].filter(Boolean).join(' and ') || (kind === 'success' ? 'a result to retry' : 'an error');
   const line = `${prefix}attempt ${call.attempts} got ${cause.slice(0, MAX_CAUSE_LENGTH)}; ${next}`;
@@ -22,8 +27,8 @@ export function retryLine(call: Call, result: AttemptResult, delay: number): str
   return lineFor(call, result, `retrying ${detail}`);
 }
 
-export const giveUpLine = (call: Call, result: AttemptResult, reason: StopReason): string =>
-  lineFor(call, result, `giving up: ${reason}${call.policy.advice[reason] ?? ''}`);
+export const giveUpLine = (call: Call, result: AttemptResult, reason: StopReason, label?: string): string =>
+  lineFor(call, result, `giving up: ${reason}${call.policy.advice[reason] ?? ''}`, label);
 
 export function writeLog(call: Call, makeLine: () => string): void {
   const { log } = call.policy;

@@ -13,7 +13,7 @@ import { decide, stopAt, type Decision } from './decide.js';
 import { addCause, codeOf } from './errors.js';
 import { callOnRetry, giveUp } from './hooks.js';
 import { retryLine, writeLog } from './log.js';
-import { sleep } from './sleep.js';
+import { sleep, waitSkipper } from './sleep.js';
 import type { Budget, StopReason } from './types.js';
 import { tryOrUndefined } from './values.js';
 
@@ -86,7 +86,11 @@ async function applyDecision(call: Call, { result, delay, stopReason }: Decision
   call.noteRetry?.(result, delay);
   result.release?.();
   call.lastResult = call.summaryOf(result, call.mayNeedCause() ? outcome : {});
-  return { outcome: undefined, wait: sleep(call.scope, delay, !status && hasFailed(outcome)) };
+  const isSkipped = waitSkipper<Call>()?.skip(call, delay);
+  return {
+    outcome: undefined,
+    wait: isSkipped ? undefined : sleep(call.scope, delay, !status && hasFailed(outcome)),
+  };
 }
 
 /** Ends a call that was cancelled, or whose hook threw. */

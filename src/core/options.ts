@@ -7,6 +7,8 @@ export interface Rule {
   readonly expected: string;
   /** What to do in place of a likely mistake. */
   readonly advice?: string;
+  /** For an array, the rule for each item. */
+  readonly item?: Rule;
 }
 
 /** A string in place of a rule marks an option that belongs to another library or another place, and says what to use here. */
@@ -34,6 +36,8 @@ export const timeLimit: Rule = {
   expected: 'milliseconds above 0',
   advice: 'For no limit, give Infinity',
 };
+
+export const listOf = (item: Rule): Rule => ({ accepts: Array.isArray, expected: 'an array', item });
 
 /** An error in how the package is set up. It names the package, since its stack may be minified or lost. */
 export const setUpError = (message: string): TypeError => new TypeError(`axios-attach-retry: ${message}`);
@@ -67,6 +71,13 @@ const namesOf = (rules: Rules) =>
     .filter((name) => isObject(rules[name]))
     .join(', ');
 
+function check(name: string, value: unknown, rule: Rule): void {
+  const { accepts, expected, advice, item } = copyFields(rule);
+  if (!accepts(value)) throw badValue(name, expected, value, advice);
+  // A rule with an `item` accepts only an array.
+  if (item) (value as unknown[]).forEach((each, index) => check(`${name}[${index}]`, each, item));
+}
+
 /**
  * Checks `options` against `rules`, and lays those that are set over `base`. The result has no prototype, so an
  * option that isn't set can't be inherited.
@@ -82,7 +93,7 @@ export function readOptions<Checked extends object>(
     if (value === undefined) continue;
     const rule = hasOwn(rules, name) ? rules[name] : undefined;
     if (typeof rule !== 'object') throw unknownOption(name, rule ?? `one of ${namesOf(rules)}`);
-    if (!rule.accepts(value)) throw badValue(name, rule.expected, value, rule.advice);
+    check(name, value, rule);
     Reflect.set(checked, name, value);
   }
   return checked;

@@ -56,6 +56,7 @@ export const commonRules: Rules = {
     accepts: (value) => value === false || isFunction(asRecord<'wrap'>(value).wrap),
     expected: 'false or from createBudget()',
   },
+  maxRetries: 'retries',
 };
 
 /** Refuses a call that nothing could ever end. */

@@ -1,7 +1,20 @@
 // The waits of a call. Outside a browser there is no `online` event, and they are plain timers.
 import type { CancelScope } from './cancel-scope.js';
 import { onOnline } from './listen.js';
-import { noop } from './values.js';
+import { globals, noop } from './values.js';
+
+/** Where `skipRetryWaits` leaves its switch. It is registered, so that the ESM and CJS builds share it. */
+export const SKIP_WAITS = Symbol.for('axios-attach-retry.skip-waits');
+
+export interface SkipWaits<Call> {
+  /** Counts a call's wait as passed, or returns false if the wait must be real. */
+  readonly skip: (call: Call, delay: number) => boolean;
+  /** The switch stays on until each of these has been called. */
+  readonly users: Set<() => void>;
+}
+
+/** Set while a test has switched the waits off. Only `skipRetryWaits` sets it. */
+export const waitSkipper = <Call>() => globals[SKIP_WAITS] as SkipWaits<Call> | undefined;
 
 /** With `endsWhenOnline`, the browser's coming back online ends the wait early. */
 export async function sleep(scope: CancelScope, time: number, endsWhenOnline = false): Promise<void> {

@@ -29,7 +29,8 @@ export function after(wait: number, callback: () => void): Dispose {
  */
 export class Clock {
   private lastReading = performance.now();
-  private time = 0;
+  /** The last reading. Add to it to move the clock on. */
+  time = 0;
 
   now(): number {
     const reading = performance.now();

@@ -152,7 +152,7 @@ export interface CommonOptions<Event = RetryEvent, Result = unknown> {
 export interface NetworkOptions<Event = RetryEvent> {
   /**
    * The statuses that are transient.
-   * @default [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]
+   * @default [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 529, 530]
    */
   statusCodes?: readonly number[] | undefined;
   /**

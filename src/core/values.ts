@@ -73,3 +73,6 @@ export function setHidden(target: object, key: PropertyKey, value: unknown): voi
 /** One property of any value. Safari can throw objects whose getters throw, which gives `undefined` here. */
 export const getProperty = (value: unknown, name: string): unknown =>
   tryOrUndefined(() => asRecord(value)[name]);
+
+/** The global object, for what the package's ESM and CJS builds share under a registered symbol. */
+export const globals = globalThis as Record<symbol, unknown>;

@@ -20,7 +20,7 @@ export async function sendAttempt(call: FetchCall, pending: PendingRequest): Pro
   // It may take a while, so it comes before the add-ons' last checks.
   const madeBody = policy.body && (await call.makeBody());
   let request: FetchRequestInfo | undefined;
-  if (edit ?? check ?? call.write) {
+  if (edit ?? check ?? call.write ?? call.throwIfBodyFailed) {
     request = call.request();
     edit?.(request);
     try {
@@ -41,7 +41,10 @@ export async function sendAttempt(call: FetchCall, pending: PendingRequest): Pro
   Object.assign(changes, resend?.init);
 
   const { method, hasKey, followsRedirects } = saved;
+  // A newer write may have left since this one was given its turn.
+  for (let turn = call.write?.waitForTurn(); turn; turn = call.write?.waitForTurn()) await turn;
   call.scope.throwIfCancelled();
+  call.write?.noteSent();
   const outcome = await send(call, target.url, changes, resend?.request);
   const attempted = { target, method, hasKey, isRepeat, declaredIdempotent, followsRedirects, madeBody };
   return {

@@ -58,7 +58,7 @@ export class FetchCall extends HttpCall {
     return this.fetch.apply(undefined, argumentsFor(this.saved, url, changes, request));
   }
 
-  protected fork(policy: HttpPolicy, start: CallStart): FetchCall {
+  fork(policy: HttpPolicy, start: CallStart): FetchCall {
     const call = new FetchCall(policy, start, this.fetch, this.saved);
     call.hasSent = this.hasSent;
     return call;

@@ -3,9 +3,10 @@ import type { AttemptResult } from '../core/attempt-result.js';
 import { codeOf, readCauses, readError } from '../core/errors.js';
 import { isBetween } from '../core/options.js';
 import { getProperty } from '../core/values.js';
-import { isAxiosCancel, isNextJsControlFlow, isProgrammingError } from '../http/network-errors.js';
+import { isAxiosCancel, isProgrammingError } from '../http/network-errors.js';
 import { classifyStatus } from '../http/status.js';
 import { isBeingRead, isStream, release, type Stream } from '../http/streams.js';
+import { isNextJsControlFlow } from '../node/next-js.js';
 
 /** Firefox's `TypeError`s for a truncated body. We can't see where an error came from, so we go by its message. */
 const BODY_TRUNCATED = /^(Error in (input|body) stream|Content-Length header of network response)/;
@@ -56,7 +57,8 @@ export function classifyThrown(error: unknown, statusCodes: readonly number[]): 
       if (stream && !(options?.unlessBeingRead && isBeingRead(stream))) release(stream);
     },
   };
-  if (readCauses(error).some(isNextJsControlFlow)) return { ...facts, kind: 'permanent', isFinal: true };
+  if (readCauses(error).some(({ source }) => isNextJsControlFlow(source)))
+    return { ...facts, kind: 'permanent', isFinal: true };
   if (isAbort(error, status) || (isProgrammingError(error) && !BODY_TRUNCATED.test(readError(error).message)))
     return { ...facts, kind: 'permanent', code: codeOf(error) };
   if (!status) return { ...facts, kind: 'transient', code: codeOf(error) };

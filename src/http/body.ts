@@ -1,9 +1,10 @@
 // Finding the parts of a body that sending uses up.
+import type { CancelScope } from '../core/cancel-scope.js';
 import { setUpError } from '../core/options.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
-import { canCloneNodeForm, streamsInNodeForm } from '../node/index.js';
+import { canCloneNodeForm, streamsInNodeForm, watchStreams } from '../node/index.js';
 import { hasToJson } from './clone.js';
-import { isStream } from './streams.js';
+import { isStream, release, type Stream } from './streams.js';
 
 /** A generator, or a file-like object whose own `stream()` may hand out the same stream each time. */
 function mayReadOnce(value: object): boolean {
@@ -42,11 +43,20 @@ export function objectsIn(value: unknown, trustsToJson: boolean): object[] {
 export const isSingleUse = (body: unknown, wentAsText = false): boolean =>
   objectsIn(body, wentAsText).some((part) => (isStream(part) ? !canCloneNodeForm(part) : mayReadOnce(part)));
 
+export const streamsIn = (body: unknown): Stream[] => objectsIn(body, true).filter(isStream);
+
 /** Refuses a body from `body()` with a stream that an earlier attempt has read. `sent` collects those streams. */
 export function assertUnsent(body: unknown, sent: WeakSet<object>): void {
-  for (const stream of objectsIn(body, true).filter(isStream)) {
+  for (const stream of streamsIn(body)) {
     if (sent.has(stream))
       throw setUpError('This stream was sent already; body() must make a new one each time');
     sent.add(stream);
   }
+}
+
+/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
+export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
+  const streams = streamsIn(unusedBody);
+  watchStreams(streams);
+  scope.onClose(() => streams.forEach(release));
 }

@@ -1,6 +1,6 @@
 // What the two HTTP entry points have in common, and all that an add-on can do with them.
 import { releaseResult, type AttemptResult, type Outcome } from '../core/attempt-result.js';
-import { Call, restartCount } from '../core/call.js';
+import { Call } from '../core/call.js';
 import type { Cancellation, CancelScope, Signal } from '../core/cancel-scope.js';
 import { readError } from '../core/errors.js';
 import { runCall } from '../core/loop.js';
@@ -8,14 +8,16 @@ import type { Policy } from '../core/policy.js';
 import { pauseWhileOffline } from '../core/sleep.js';
 import type { RetryErrorCode, StopReason } from '../core/types.js';
 import { andThen } from '../core/values.js';
+import { watchStreams } from '../node/index.js';
 import { AccountGuard, authorizationOf, refusesCredentials, type IsSameUser } from './account-guard.js';
-import { assertUnsent } from './body.js';
+import { assertUnsent, streamsIn } from './body.js';
 import { isRead } from './methods.js';
 import { isPage } from './page.js';
 import type { HttpResult, Target } from './result.js';
 import type { RetryRecord } from './retry-record.js';
 import type { AddOn } from './types.js';
 import { publicUrlOf } from './url.js';
+import { warnIfOverruled } from './warning.js';
 import type { Write } from './write-order.js';
 
 /** A request as the user's own functions know it: an axios config, or the `FetchRequestInfo` of `wrapFetch`. */
@@ -97,6 +99,8 @@ export interface HttpPolicy extends Policy {
   readonly body?: () => unknown;
   /** The time allowed for each attempt. */
   readonly timeout?: number;
+  /** Not an option. It says that the request itself has set a number of retries. */
+  readonly hasOwnRetries?: boolean;
 }
 
 export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
@@ -108,10 +112,12 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   /** Set for an ordered write, which a newer one can supersede. */
   write: Write | undefined;
   private accountGuard: AccountGuard | undefined;
+  /** Set while we are holding back a body that has streams. */
+  throwIfBodyFailed: (() => void) | undefined;
   /** The streams that `body()` has made. */
   private sentStreams: WeakSet<object> | undefined;
   /** Set once the call is running. */
-  private sendAttempt!: SendAttempt<never>;
+  sendAttempt!: SendAttempt<never>;
 
   constructor(policy: HttpPolicy, { entryPoint, record, scope }: CallStart) {
     super(policy, scope);
@@ -130,6 +136,9 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
 
   /** An error of the kind that this entry point's callers expect. */
   abstract createError(code: RetryErrorCode | 'ETIMEDOUT' | 'ERR_BAD_RESPONSE', message: string): Error;
+
+  /** A new call of the same class, for the same request. */
+  abstract fork(policy: HttpPolicy, start: CallStart): HttpCall;
 
   /** Cancels a scope when the caller cancels the call. */
   followCaller(scope: CancelScope): void {
@@ -168,6 +177,7 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     const waiting = andThen(pending?.check?.(outgoing), () => write?.waitForTurn());
     return andThen(waiting, (): undefined => {
       this.scope.throwIfCancelled();
+      this.throwIfBodyFailed?.();
       if (isRead(method)) return undefined;
       const next = { given: authorization, sent: authorizationOf(outgoing.request) };
       if (!(this.accountGuard ??= new AccountGuard()).allows(next, this.lastResult, pending?.isSameUser)) {
@@ -175,13 +185,13 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
           'The request was not retried, because its Authorization header may now be that of another user';
         throw this.createError('ERR_ACCOUNT_CHANGED', message);
       }
-      write?.noteSent();
       return undefined;
     });
   }
 
   override beforeRetry(result: HttpResult): void {
-    this.write?.hold(refusesCredentials(result) || result.isRateLimited === true || result.wasNotApplied);
+    const wasTurnedAway = refusesCredentials(result) || result.isRateLimited === true || result.wasNotApplied;
+    this.write?.hold({ wasTurnedAway });
   }
 
   override noteQueued(): void {
@@ -203,7 +213,9 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   }
 
   override noteGiveUp(reason: StopReason): void {
+    const { lastResult, wasToldToRetry, policy } = this;
     this.record.setStopReason(reason);
+    if (lastResult && (wasToldToRetry || policy.hasOwnRetries)) warnIfOverruled(this, lastResult, reason);
   }
 
   override cancelError({ reason, error }: Cancellation): unknown {
@@ -260,18 +272,11 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
     });
   }
 
-  /** Runs a new call for the same request. It goes on with this one's record, and counts one attempt as made. */
-  runAgain(policy: HttpPolicy, scope: CancelScope): Promise<Outcome> {
-    const call = this.fork(policy, { entryPoint: this.entryPoint, record: this.record, scope });
-    restartCount(call);
-    // A fork is of the same class, so the same function can send its attempts.
-    return call.start().run(this.sendAttempt as SendAttempt<HttpCall>);
-  }
-
   /** A body from the `body` option. It throws if that has a stream in it which an earlier attempt has read. */
   async makeBody(): Promise<unknown> {
     const body = await this.policy.body?.();
     assertUnsent(body, (this.sentStreams ??= new WeakSet()));
+    this.throwIfBodyFailed = watchStreams(streamsIn(body));
     return body;
   }
 
@@ -279,7 +284,4 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   private pausesAfterInterceptors(): boolean {
     return this.policy.waitForOnline > 0 && this.getsTokenBeforeQueueing();
   }
-
-  /** A new call for the same request. */
-  protected abstract fork(policy: HttpPolicy, start: CallStart): HttpCall;
 }

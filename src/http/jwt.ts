@@ -6,8 +6,12 @@ import { isObject, tryOrUndefined } from '../core/values.js';
 
 // These match a claim's path, which is the names that lead to it, in lower case and without punctuation, joined by dots.
 // So `userId` and `user_id` are `userid`, and `user: { id }` is `user.id`. Clerk's `o.id` is an organisation.
-const USER_CLAIM =
-  /(^|\.)(sub|[ou]id|upn|login|e?mail(address)?|nameid(entifier)?|uniquename|customerid)$|^(data\.)?id$|(user|account|member)\.?(id|uuid|name)?$/;
+const USER_CLAIMS = [
+  /(^|\.)(sub|[ou]id|upn|login|e?mail(address)?|nameid(entifier)?|uniquename|customerid)$/,
+  /(user|account|member)\.?(id|uuid|name)?$/,
+  // Any deeper `id` may be that of a role or a session.
+  /^(data\.)?id$/,
+];
 const TENANT_CLAIM =
   /(^|\.)(tid|o\.id)$|(tenant|org|organi[sz]ation|workspace|company|team)\.?(id|code|slug)?$/;
 
@@ -15,7 +19,7 @@ const TENANT_CLAIM =
 export type Identity = ReadonlyMap<string, string>;
 
 export const isTenantClaim = (path: string): boolean => TENANT_CLAIM.test(path);
-export const isUserClaim = (path: string): boolean => USER_CLAIM.test(path);
+export const isUserClaim = (path: string): boolean => USER_CLAIMS.some((claim) => claim.test(path));
 
 /** The identity in a token or an `Authorization` header; `undefined` unless that is a JWT which names a user or a tenant. */
 export function identityIn(token = ''): Identity | undefined {

@@ -1,15 +1,13 @@
 // What a request's method says about it. A method may be written in any letter case.
-import type { Rule } from '../core/options.js';
+import { listOf } from '../core/options.js';
 
 /** The methods that HTTP defines as idempotent. */
 export const IDEMPOTENT_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE', 'QUERY'];
 
-const isMethodName = (name: unknown) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name);
-
-export const methodsRule: Rule = {
-  accepts: (value) => Array.isArray(value) && value.every(isMethodName),
-  expected: 'an array of method names',
-};
+export const methodsRule = listOf({
+  accepts: (name) => typeof name === 'string' && /^\s*[\w-]+\s*$/.test(name),
+  expected: 'a method name',
+});
 
 export const isRead = (method: string): boolean => /^(GET|HEAD|OPTIONS|TRACE|QUERY)$/i.test(method);
 

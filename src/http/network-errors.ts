@@ -1,6 +1,6 @@
 // Whether a failure that has no status may pass by itself.
-import { readCauses, readError, type ErrorInfo } from '../core/errors.js';
-import { asString, getProperty } from '../core/values.js';
+import { readCauses, readError } from '../core/errors.js';
+import { getProperty } from '../core/values.js';
 import { hasNetworkCode, isPermanentNodeError } from '../node/index.js';
 
 // A server can run the browser build, as under Vite's `webworker` target. So what a server's fetch says of a network
@@ -62,19 +62,9 @@ export function isProgrammingError(error: unknown): boolean {
 export const hasPermanentCause = (error: unknown): boolean =>
   readCauses(error).some(
     (cause) =>
-      PERMANENT_CODE.test(cause.code) ||
-      TOO_LARGE.test(cause.message) ||
-      isPermanentNodeError(cause) ||
-      isNextJsControlFlow(cause),
+      PERMANENT_CODE.test(cause.code) || TOO_LARGE.test(cause.message) || isPermanentNodeError(cause),
   );
 
 /** Whether a transport's failure could pass by itself. One that we can't identify could. */
 export const isTransientTransport = (error: unknown): boolean =>
   !isProgrammingError(error) && !hasPermanentCause(error);
-
-/**
- * Whether an error is how Next.js carries out `notFound()` or `redirect()`, or finds out during a build that a page is
- * dynamic. Those have a `digest` in capitals, where that of a real error is a hash.
- */
-export const isNextJsControlFlow = ({ source }: ErrorInfo): boolean =>
-  /^[A-Z]+_[A-Z]/.test(asString(getProperty(source, 'digest')));

@@ -75,7 +75,7 @@ export function quotaReset(header: HeaderReader): number | undefined {
       .map(([remaining, reset]) => (remaining ? NaN : parseWait(reset, header)))
       .filter((wait) => !Number.isNaN(wait))
       .sort((a, b) => b - a),
-    parseNumber(header('x-ratelimit-reset-after')) * 1000,
+    parseWait(header('x-ratelimit-reset-after'), header),
     ...QUOTA_PREFIXES.map((prefix) => parseWait(header(`${prefix}reset`), header)),
   ]);
 }

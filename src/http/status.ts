@@ -1,18 +1,17 @@
 import type { AttemptResult } from '../core/attempt-result.js';
-import { callback, duration, isBetween, type Rules } from '../core/options.js';
+import { callback, duration, isBetween, listOf, type Rules } from '../core/options.js';
 import { readHeader } from './headers.js';
 import { parseRetryAfter, quotaReset, remainingQuota } from './retry-after.js';
 
 /** After the standard ones come Cloudflare's, for an origin that is down or slow, and Anthropic's "overloaded". */
-export const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529];
+export const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 529, 530];
 
 /** The rules of `NetworkOptions`. */
 export const networkRules: Rules = {
-  statusCodes: {
-    accepts: (value) =>
-      Array.isArray(value) && value.every((code) => Number.isInteger(code) && isBetween(code, 100, 999)),
-    expected: 'an array of HTTP statuses',
-  },
+  statusCodes: listOf({
+    accepts: (code) => Number.isInteger(code) && isBetween(code, 100, 999),
+    expected: 'an HTTP status',
+  }),
   retryAfter: callback,
   maxRetryAfter: duration,
   waitForOnline: duration,

@@ -97,15 +97,16 @@ export class Write {
   }
 
   /** We are making it wait. If it has been sent, it may have been applied, unless the server has turned it away. */
-  hold(wasTurnedAway = false): void {
+  hold({ wasTurnedAway }: { wasTurnedAway: boolean | undefined } = { wasTurnedAway: false }): void {
     if (this.state === 'in-flight' && !wasTurnedAway) this.supersedeOlder();
     this.announce('held');
     this.cancelIfSuperseded();
   }
 
-  /** A promise for the moment when it may be sent, or nothing if that is now. */
+  /** A promise for the moment when it may be sent, or nothing if that is now. It rejects if the write is superseded. */
   waitForTurn(): Promise<void> | undefined {
-    return this.state === 'held' && this.findBlocker() ? this.waitForBlockers() : undefined;
+    const mustWait = this.state === 'held' && (this.scope.cancellation ?? this.findBlocker());
+    return mustWait ? this.waitForBlockers() : undefined;
   }
 
   end(): void {
@@ -116,6 +117,7 @@ export class Write {
   }
 
   private async waitForBlockers(): Promise<void> {
+    this.scope.throwIfCancelled();
     this.isWaitingForTurn = true;
     for (let blocker = this.findBlocker(); blocker; blocker = this.findBlocker()) {
       const since = this.log.changes;
@@ -141,6 +143,7 @@ export class Write {
         const isOlder = rival.madeAt < this.madeAt;
         // A resend may be made by an interceptor of the original write, which is then waiting for it.
         const isInTheWay = isOlder ? !this.isResent : rival.state === 'in-flight';
+        // The rest of the list is newer, and matters only if no older write is in the way.
         if (!isOlder && blocker) break;
         if (isInTheWay && !rival.isSilent) blocker = rival;
       }
@@ -157,8 +160,9 @@ export class Write {
   }
 
   private supersedeOlder(): void {
+    if (!this.wasSent) return;
     // A write whose URL isn't known yet may turn out to be a rival.
-    for (const key of this.wasSent ? [NO_URL, ...this.rivalKeys] : []) {
+    for (const key of [NO_URL, ...this.rivalKeys]) {
       for (const write of this.writesAt(key)) {
         if (write.madeAt >= this.madeAt) break;
         // A resend is no new action of the user's, so it supersedes only another resend.

@@ -18,11 +18,13 @@ export {
   nothing as isNodeForm,
   nothing as isPermanentNodeError,
   nothing as lastHopOnNode,
+  nothing as leaveBadConnection,
   nothing as neverConnected,
   nothing as nodeShowsNoRedirect,
   nothing as skipMemo,
   nothing as wasNotAppliedOnNode,
   nothing as watchHttp2,
+  nothing as watchStreams,
 };
 
 /** The functions of `index.ts` that never answer `undefined` or `false`, so that `nothing` can't stand in for them. */

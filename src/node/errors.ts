@@ -1,6 +1,7 @@
 // The errors of Node's sockets, DNS, TLS and fetch, and those of the runtimes that imitate Node.
 import { readCauses, readError, type ErrorInfo } from '../core/errors.js';
 import { asRecord, asString, getProperty } from '../core/values.js';
+import { isNextJsControlFlow } from './next-js.js';
 
 const startsWithAny = (text: string, starts: readonly string[]) =>
   starts.some((start) => text.startsWith(start));
@@ -81,6 +82,7 @@ const PROXY_AUTHENTICATION_REQUIRED = '407';
 export const hasNetworkCode = ({ code }: ErrorInfo): boolean => startsWithAny(code, NETWORK_CODES);
 
 export const isPermanentNodeError = ({ code, message, source }: ErrorInfo): boolean =>
+  isNextJsControlFlow(source) ||
   startsWithAny(code, PERMANENT_CODES) ||
   /CERT|CRL/.test(code) ||
   mentionsAny(message, PERMANENT_PHRASES) ||

@@ -2,6 +2,7 @@
 import axios, { type AxiosProgressEvent, type AxiosResponse } from 'axios';
 import type { RetryState } from '../core/types.js';
 import { asRecord, getProperty } from '../core/values.js';
+import { isServerFailure } from './bad-connection.js';
 import { nodeRequestOf } from './request.js';
 
 /** One attempt over HTTP/2. */
@@ -32,9 +33,9 @@ export function watchHttp2(
     usersListener?.(event);
   }
 
-  // A retry after no answer needs a new connection. A stream that stalls in its body no longer leads to its session, so
+  // A retry after no answer, or after a 5xx, needs another connection. A stream that has ended no longer leads to its session, so
   // we can't close that. But axios shares a session only among requests whose options are equal.
-  const lostConnections = state.history.filter(({ code }) => code).length;
+  const lostConnections = state.history.filter(({ code, status }) => code ?? isServerFailure(status)).length;
 
   return {
     settings: {

@@ -10,3 +10,5 @@ export { canCloneNodeForm, cloneNodeForm, isNodeForm, streamsInNodeForm } from '
 export { skipMemo } from './next-js.js';
 export { watchHttp2, type Http2Watch } from './http2.js';
 export { closeConnection, dropStaleConnections, endUnfinishedUpload, lastHopOnNode } from './request.js';
+export { leaveBadConnection } from './bad-connection.js';
+export { watchStreams } from './body-errors.js';

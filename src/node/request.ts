@@ -1,7 +1,7 @@
 // The `request` on the responses and errors of axios's http adapter, and the sockets behind it.
 import { asString, isFunction, noop } from '../core/values.js';
 
-interface Socket {
+export interface Socket {
   readonly encrypted?: boolean;
   /** True from the start until the TLS handshake has been completed. */
   readonly secureConnecting?: boolean;
@@ -9,13 +9,15 @@ interface Socket {
   readonly destroyed?: boolean;
   /** A private field of Node's: what was written to the socket while it was connecting. */
   readonly _pendingData?: unknown;
+  readonly writable?: boolean;
+  prependOnceListener?(event: 'free', listener: () => void): void;
   destroy(): void;
 }
 
 /** An agent's sockets, by the name of their pool. A name begins with the host and the port. */
 type Pools = Readonly<Record<string, readonly Socket[] | undefined>>;
 
-interface Agent {
+export interface Agent {
   readonly defaultPort?: number;
   /** Those that are in use. */
   readonly sockets?: Pools;

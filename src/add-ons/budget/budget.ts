@@ -5,6 +5,7 @@ import type { Call } from '../../core/call.js';
 import { stopAt, type Decision } from '../../core/decide.js';
 import type { Iteration, IterationWrapper } from '../../core/loop.js';
 import { isBetween, readOptions, type Rule } from '../../core/options.js';
+import { waitSkipper } from '../../core/sleep.js';
 import { SECOND, Timer, type Dispose } from '../../core/time.js';
 import type { Budget } from '../../core/types.js';
 import type { HttpCall } from '../../http/call.js';
@@ -168,7 +169,7 @@ export function createBudget(options?: BudgetOptions): Budget {
   const budget: IterationWrapper = {
     settings,
     wrap(iteration, call) {
-      if (isExempt(call)) return iteration;
+      if (isExempt(call) || waitSkipper()) return iteration;
       const budgeted = new BudgetedCall(call, buckets, settings);
       return () => budgeted.iterate(iteration);
     },

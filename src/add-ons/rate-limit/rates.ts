@@ -61,6 +61,10 @@ export class WindowLog {
 /** A 429 sets the rate to this share of the last second's successes, but no lower than `MIN_RATE` a second. */
 const SHARE_KEPT = 0.9;
 const MIN_RATE = 4;
+/** A client that shares its quota can win this few successes by bad luck. So such a limit counts only if it is seen twice. */
+const MAX_DOUBTFUL_RATE = 25;
+/** Two counts agree if they differ by no more than this share. */
+const AGREEMENT = 0.2;
 /** What a success adds to the rate: much while we are looking for the limit, and little just after finding it. */
 const FAST_INCREASE = 1;
 const SLOW_INCREASE = 0.02;
@@ -73,6 +77,8 @@ export class Aimd extends Gcra {
   private readonly successes = new WindowLog(SECOND);
   /** The last 429 came while calls were queueing, so the rate before it shows the server's limit and not our demand. */
   private hasFoundLimit = false;
+  /** The successes in the second before the last 429. */
+  private lastCount = 0;
 
   constructor() {
     super(Infinity);
@@ -80,7 +86,10 @@ export class Aimd extends Gcra {
 
   decrease(now: number, hasQueue: boolean): void {
     const lastSecond = this.successes.countAt(now);
-    this.hasFoundLimit = hasQueue && lastSecond > MIN_RATE;
+    const isConfirmed =
+      lastSecond > MIN_RATE && Math.abs(lastSecond - this.lastCount) <= AGREEMENT * lastSecond;
+    this.hasFoundLimit = hasQueue && (lastSecond > MAX_DOUBTFUL_RATE || isConfirmed);
+    this.lastCount = lastSecond;
     this.perSecond = Math.max(MIN_RATE, SHARE_KEPT * lastSecond);
   }
 

@@ -1,6 +1,7 @@
 import { repeatsAtOnce, stopWith } from '../../core/attempt-result.js';
 import { backoffBefore, retriesLeft } from '../../core/backoff.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
+import { waitSkipper } from '../../core/sleep.js';
 import { SECOND, Timer, type Clock, type Dispose } from '../../core/time.js';
 import { noop } from '../../core/values.js';
 import type { HttpCall } from '../../http/call.js';
@@ -101,6 +102,7 @@ export class Throttle {
       if (result.status !== undefined && result.kind !== 'transient') this.onSuccess(result, responseTime);
       return result;
     }
+    if (waitSkipper()) return result;
     if (attempt.isLast) {
       const wouldBeRetried =
         result.kind === 'transient' && (result.isIdempotent === true || result.wasNotApplied);

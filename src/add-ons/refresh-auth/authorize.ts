@@ -8,10 +8,9 @@ import type { HttpResult } from '../../http/result.js';
 import { withEdit } from '../shared/middleware.js';
 import { absoluteOriginOf, pageOrigin } from '../shared/url-keys.js';
 import { tokenIn, type Bearer } from './bearer.js';
-import type { Credentials } from './credentials.js';
 import { originsFor, urlsOf } from './origins.js';
 import type { Refreshes } from './refreshes.js';
-import { claimsDiffer } from './user.js';
+import { claimsDiffer, type User } from './user.js';
 
 /** What the calls of one add-on share. */
 export interface Shared {
@@ -23,7 +22,7 @@ export interface Shared {
  * Sends an attempt with the credentials that `read` gives, if it goes to one of the allowed origins. `sent` is those
  * credentials, unless it went to another server, or another server answered.
  */
-export async function sendAuthorized<Sent extends Pick<Credentials, 'token' | 'origins'>>(
+export async function sendAuthorized<Sent extends User>(
   { refreshes, bearer }: Shared,
   call: HttpCall,
   read: () => Promise<Sent>,

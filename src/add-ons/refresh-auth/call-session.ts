@@ -1,14 +1,20 @@
-import type { CancelScope } from '../../core/cancel-scope.js';
+import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
 import { setUpError } from '../../core/options.js';
-import { isOffline } from '../../core/sleep.js';
+import { isOffline, waitSkipper } from '../../core/sleep.js';
 import { SECOND } from '../../core/time.js';
 import { noop } from '../../core/values.js';
 import type { HttpCall, NewCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
-import type { Credentials, CredentialsReader } from './credentials.js';
+import type { Credentials, CredentialsReader, Timestamp } from './credentials.js';
 import type { Refresh, Refreshes } from './refreshes.js';
 import { accountsDiffer, isAnonymous, NOBODY, type User } from './user.js';
+
+/**
+ * How long a call that has credentials waits for a refresh before their expiry. They may still work. And the call may be one
+ * that `refresh` has made after an `await`, with no signal, which must not wait for its own refresh until that times out.
+ */
+const MAX_WAIT_BEFORE_EXPIRY = 5 * SECOND;
 
 /** A call replays with `credentials`. Without them it stops, and `cause` may say why. */
 interface Renewal {
@@ -41,8 +47,8 @@ export class CallSession {
   }
 
   /**
-   * In the tick of the call, asks the functions that answer at once. An async one may make a request on this client, and only
-   * an interceptor may know that this call is that request. So asking it now could go on without end.
+   * In the tick of the call, asks the functions that answer at once. An async one may fetch its answer through this client, with an
+   * interceptor that opts that request out. No interceptor has run yet, so asking now would make that request ask again, without end.
    */
   readWhenMade({ scope, entryPoint }: NewCall): void {
     const { asyncGetters } = this.reader;
@@ -69,7 +75,8 @@ export class CallSession {
       );
     }
     // An async `token()` may wait for the refresh that is running. Older writes wait for that too, and must go first.
-    if (this.reader.asyncGetters.has('token') && this.refreshes.findRunning(this.user)) call.write?.hold();
+    if (this.reader.asyncGetters.has('token') && this.refreshes.findRunningByAccount(this.user))
+      call.write?.hold();
     // The call belongs to whoever was signed in when it was made.
     const [account, first] = await Promise.all([
       this.readFirstAccount(scope),
@@ -82,7 +89,7 @@ export class CallSession {
     const canReuseFirstRead = isUnqueuedFirstAttempt && !this.isFirstReadOld;
     let current = this.resolveCredentials(canReuseFirstRead ? first : await this.reader.read(scope));
     if (this.refreshes.settings.expiresAt && (await this.reader.isDue(scope)))
-      current = await this.refreshBeforeExpiry(call);
+      current = await this.refreshBeforeExpiry(call, first.readAt);
     if (this.maySend(current)) return current;
 
     // The user has signed out since. But this may be the request to sign out, so it goes with the credentials that it had.
@@ -101,7 +108,7 @@ export class CallSession {
     this.updateUser(current);
     if (account === this.user.account) return;
     // A refresh may clear the account for a moment.
-    const maySendSignedOut = (isFirst && !call.hasQueued) || this.refreshes.findRunning(this.user);
+    const maySendSignedOut = (isFirst && !call.hasQueued) || this.refreshes.findRunningByAccount(this.user);
     if (account !== undefined || !maySendSignedOut) throw accountChanged(call);
   }
 
@@ -119,7 +126,7 @@ export class CallSession {
       // 2. A refresh of these credentials is running, or may have left newer ones than we have read.
       const refresh = refreshes.find(user);
       // 3. The call has no token, perhaps because a refresh has cleared it.
-      const latest = current.token === undefined && !hasWaited ? refreshes.findLatest(user) : undefined;
+      const latest = current.token === undefined && !hasWaited ? refreshes.findByAccount(user) : undefined;
       const pending = [refresh, latest].find((each) => each && !hasEndedBefore(each, current));
       if (pending) {
         await refreshes.waitFor(pending, call.scope);
@@ -143,31 +150,46 @@ export class CallSession {
       if (!mayRefresh || refreshes.isCoolingDown(user)) return stop();
 
       // 7. Start the refresh that other calls will share.
-      this.ownRefresh = refreshes.start(user, response);
+      this.ownRefresh = refreshes.start(user, current, response);
       await refreshes.waitFor(this.ownRefresh, call.scope);
     }
   }
 
   /** Shares a refresh of credentials that are due, and gives those that the call has after it. */
-  private async refreshBeforeExpiry(call: HttpCall): Promise<Credentials> {
+  private async refreshBeforeExpiry(call: HttpCall, madeAt: Timestamp): Promise<Credentials> {
     const { refreshes, reader } = this;
     // The session may have been renewed or ended since it was last read, so both it and its expiry are read again.
     const due = this.resolveCredentials(await reader.read(call.scope));
     const isPausing = call.policy.waitForOnline > call.timeOffline && isOffline();
     const mayRefresh =
       this.maySend(due) && !this.hasTokenOfOtherCopy && !isPausing && refreshes.trustsExpiry(due);
-    if (!mayRefresh) return due;
+    const refresh =
+      mayRefresh && (await reader.isDue(call.scope)) ? this.findOrStartRefresh(due, madeAt) : undefined;
 
-    if (await reader.isDue(call.scope)) {
-      const refresh = refreshes.findRecent(due) ?? (this.ownRefresh = refreshes.start(this.user, undefined));
-      if (!refresh.endedAt) {
-        call.write?.hold();
-        await refreshes.waitFor(refresh, call.scope);
-      }
-      // After a failure the old token may still work.
-      if (refresh.failuresInARow > 0 && refreshes.lacksToken(due)) throw this.causeFrom(refresh);
+    if (refresh && !refresh.endedAt) {
+      call.write?.hold();
+      const maxWait = refreshes.lacksToken(due) ? Infinity : MAX_WAIT_BEFORE_EXPIRY;
+      await settleWithin(call.scope, maxWait, (scope) => refreshes.waitFor(refresh, scope));
     }
+    if (refresh?.endedAt && refresh.failuresInARow > 0 && refreshes.lacksToken(due))
+      throw this.causeFrom(refresh);
     return this.resolveCredentials(await reader.read(call.scope));
+  }
+
+  /** The refresh that credentials which are due should wait for, or that has just been tried for them. */
+  private findOrStartRefresh(due: User, madeAt: Timestamp): Refresh | undefined {
+    const { refreshes } = this;
+    const last = refreshes.find(due);
+    if (last && !refreshes.mayBeRepeated(last)) return last;
+
+    const running = refreshes.findRunningByAccount(due);
+    if (running && !accountsDiffer(running.user, due)) {
+      // It may have cleared the token.
+      if (due.token === undefined) return running;
+      // Or it may have stored this one, and be making this very call, as for the user's profile. Another refresh would do the same.
+      if (running.startedAt.sequence < madeAt.sequence) return undefined;
+    }
+    return (this.ownRefresh = refreshes.start(this.user, due, undefined));
   }
 
   /** Any error comes up when the attempt awaits these two, and must not count as unhandled before that. */
@@ -213,7 +235,8 @@ export class CallSession {
     const { user } = this;
     if (accountsDiffer(user, seen)) return;
     const { account, identity } = user.account === undefined ? seen : user;
-    this.user = { account, identity, token: seen.token ?? user.token };
+    const origins = user.origins?.length ? user.origins : seen.origins;
+    this.user = { account, identity, origins, token: seen.token ?? user.token };
   }
 }
 
@@ -224,7 +247,8 @@ const hasEndedBefore = ({ endedAt }: Refresh, { readAt }: Credentials) =>
 function sharesFailure(refresh: Refresh, sent: Credentials): boolean {
   const { failuresInARow, endedAt } = refresh;
   if (failuresInARow === 0 || !endedAt) return false;
-  return !hasEndedBefore(refresh, sent) || (failuresInARow > 1 && sent.readAt.time - endedAt.time < SECOND);
+  const isPausing = failuresInARow > 1 && sent.readAt.time - endedAt.time < SECOND && !waitSkipper();
+  return !hasEndedBefore(refresh, sent) || isPausing;
 }
 
 const accountChanged = (call: HttpCall) =>

@@ -20,8 +20,6 @@ export interface Timestamp {
 export interface Credentials extends User {
   /** When we began to read them. */
   readonly readAt: Timestamp;
-  /** What the option `origins` said then. */
-  readonly origins: readonly string[] | undefined;
   /** Set if `token()` failed. */
   readonly failure: Outcome | undefined;
 }
@@ -81,7 +79,7 @@ export class CredentialsReader {
     return current.account !== undefined && (user.account === undefined || accountsDiffer(user, current));
   }
 
-  private async readToken(scope: CancelScope): Promise<string | undefined> {
+  async readToken(scope: CancelScope): Promise<string | undefined> {
     const given = await this.ask('token', scope);
     // A token from a file or a form often has a line break at its end.
     const token = typeof given === 'string' ? given.trim() : (given ?? '');

@@ -18,7 +18,7 @@ export const originsRule: Rule = {
   expected: `${EXPECTED}, or a function that gives one`,
 };
 
-/** What the option `origins` says now. A function may give an empty place for a server that the user has yet to pick. */
+/** What the option `origins` says now. A function's list may have an `undefined` in it, until the user has picked a server. */
 export function listedOrigins({ origins }: Settings): string[] | undefined {
   if (!origins) return undefined;
   const answer: unknown = typeof origins === 'function' ? origins() : origins;

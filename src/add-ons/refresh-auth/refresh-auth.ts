@@ -1,5 +1,6 @@
 // `refreshAuth`. This file sorts the calls into ordinary ones (`replay.ts`) and the requests that `refresh` itself makes.
 import type { AxiosResponse } from 'axios';
+import type { CancelScope } from '../../core/cancel-scope.js';
 import { assertFunction, callback, readOptions, timeLimit } from '../../core/options.js';
 import { SECOND } from '../../core/time.js';
 import { tryOrUndefined } from '../../core/values.js';
@@ -15,6 +16,7 @@ import type { RefreshAuthOptions, Settings } from './options.js';
 import { originsFor, originsRule } from './origins.js';
 import { Refreshes } from './refreshes.js';
 import { replayMiddleware } from './replay.js';
+import type { User } from './user.js';
 
 const rules = {
   refresh: callback,
@@ -34,8 +36,8 @@ type Role =
   | { readonly name: 'ordinary'; readonly session: CallSession }
   /** It has the refresh's signal, and we leave it alone. */
   | { readonly name: 'refresh-with-signal' }
-  /** It was made before `refresh` first awaited, and goes with the token that is being replaced. */
-  | { readonly name: 'refresh-with-token'; readonly token: string | undefined };
+  /** It was made before `refresh` first awaited, and goes with the token that the application had then. */
+  | { readonly name: 'refresh-with-token'; readonly credentials: Promise<User> };
 
 /**
  * When a session has expired, it refreshes the session, once for all the calls that are waiting, and sends the request
@@ -52,19 +54,22 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   /** By the call's record, which the calls that resume a download share. */
   const roles = new WeakMap<RetryRecord, Role>();
 
-  function newRole(): Role {
-    const user = refreshes.userOnStack;
-    return user
-      ? { name: 'refresh-with-token', token: user.token }
-      : { name: 'ordinary', session: new CallSession(refreshes) };
+  function newRole(scope: CancelScope): Role {
+    const { reader, credentialsBeingRenewed: old } = refreshes;
+    if (!old) return { name: 'ordinary', session: new CallSession(refreshes) };
+    // `refresh` may have cleared the token. But an async `token()` can't be asked, since it may wait for this very refresh.
+    const reading = reader.asyncGetters.has('token')
+      ? Promise.resolve(old.token)
+      : reader.readToken(scope).catch(() => undefined);
+    return { name: 'refresh-with-token', credentials: reading.then((token) => ({ ...old, token })) };
   }
 
   /** An interceptor may replace the refresh's signal, or set it. So this is asked both before and after the interceptors. */
-  function roleOf({ record, signal }: Pick<NewCall, 'record' | 'signal'>): Role {
+  function roleOf({ record, signal, scope }: HttpCall | NewCall): Role {
     const role: Role =
       signal && refreshes.signals.has(signal)
         ? { name: 'refresh-with-signal' }
-        : (roles.get(record) ?? newRole());
+        : (roles.get(record) ?? newRole(scope));
     roles.set(record, role);
     if (role.name !== 'ordinary') markExempt(record);
     return role;
@@ -85,7 +90,7 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
       // The refresh is no action of the user's. Its `POST /session` must not supersede a `DELETE /session` that is waiting for it.
       call.write?.end();
       call.write = undefined;
-      return role.name === 'refresh-with-token' ? [oldTokenMiddleware(shared, call, role.token)] : [];
+      return role.name === 'refresh-with-token' ? [oldTokenMiddleware(shared, call, role.credentials)] : [];
     }
     // The per-call interceptors have run. If we don't know yet whose call it is, we must find out before any queue.
     if (mayBeOurs(call, call.target().url)) role.session.readBeforeQueue(call.scope);
@@ -95,8 +100,8 @@ export function refreshAuth<Response = AxiosResponse>(options: RefreshAuthOption
   return Object.assign(addOn('refreshAuth', middlewareFor), { onCallMade });
 }
 
-function oldTokenMiddleware(shared: Shared, call: HttpCall, token: string | undefined): Middleware {
-  const read = () => Promise.resolve({ token, origins: undefined });
+function oldTokenMiddleware(shared: Shared, call: HttpCall, credentials: Promise<User>): Middleware {
+  const read = () => credentials;
   return {
     order: ORDER.credentials,
     send: async (pending, next) => (await sendAuthorized(shared, call, read, pending, next)).result,

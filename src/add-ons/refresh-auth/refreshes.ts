@@ -2,6 +2,7 @@
 import { hasFailed, settle } from '../../core/attempt-result.js';
 import { CancelScope, settleWithin } from '../../core/cancel-scope.js';
 import { namedError } from '../../core/errors.js';
+import { waitSkipper } from '../../core/sleep.js';
 import { Clock, SECOND } from '../../core/time.js';
 import { isPage } from '../../http/page.js';
 import { ExpiringMap, LruMap } from '../shared/caches.js';
@@ -42,8 +43,8 @@ const keyOf = ({ token, account = '' }: User) => (token ? `token ${token}` : `ac
 export class Refreshes {
   /** The signals that `refresh` was given. A request that has one is part of a refresh. */
   readonly signals = new WeakSet();
-  /** While `refresh` is on the stack, the user that it is for. An async one counts only until its first `await`. */
-  userOnStack: User | undefined;
+  /** Set while `refresh` is on the stack. An async one counts only until its first `await`. */
+  credentialsBeingRenewed: User | undefined;
   readonly reader: CredentialsReader;
   private readonly clock = new Clock();
   /** A refresh whose timer is lost never ends, so it is forgotten in time all the same. */
@@ -69,14 +70,14 @@ export class Refreshes {
     return this.get(keyOf(user));
   }
 
-  /** The last refresh that may have cleared this user's token, whatever its key. */
-  findLatest(user: User): Refresh | undefined {
-    return this.get(this.latestKeyOf(user));
+  /** The last refresh that may be this user's, whatever token it began with. It may have cleared or replaced that token. */
+  findByAccount(user: User): Refresh | undefined {
+    return this.get(this.accountKeyOf(user));
   }
 
-  /** The same, if it hasn't ended. */
-  findRunning(user: User): Refresh | undefined {
-    return this.running.get(this.latestKeyOf(user));
+  /** What `findByAccount` gives, if that is still running. */
+  findRunningByAccount(user: User): Refresh | undefined {
+    return this.running.get(this.accountKeyOf(user));
   }
 
   /**
@@ -105,17 +106,14 @@ export class Refreshes {
 
   /** Whether to believe an `expiresAt()` that says that these credentials are due. Otherwise we wait for a 401. */
   trustsExpiry(user: User): boolean {
-    return this.lacksToken(user) || !this.dueOnArrival.get(this.latestKeyOf(user));
+    return this.lacksToken(user) || !this.dueOnArrival.get(this.accountKeyOf(user));
   }
 
-  /** The refresh of these credentials that is running, or has ended too recently for `expiresAt()` to cause another. */
-  findRecent(user: User): Refresh | undefined {
-    // One that is running may have cleared the token, or stored the new one and not yet its expiry.
-    const running = user.token === undefined || isPage() ? this.findRunning(user) : undefined;
-    const refresh = running ?? this.find(user);
+  /** Whether a refresh has ended long enough ago for `expiresAt()` to cause another. */
+  mayBeRepeated({ endedAt, failuresInARow, user }: Refresh): boolean {
     // A call with no token can't go at all after a failure, so it tries again sooner.
-    const pause = refresh?.failuresInARow && this.lacksToken(user) ? SECOND : COOL_DOWN;
-    return refresh?.endedAt && this.isPast(refresh.endedAt.time + pause) ? undefined : refresh;
+    const pause = failuresInARow > 0 && this.lacksToken(user) ? SECOND : COOL_DOWN;
+    return endedAt !== undefined && this.isPast(endedAt.time + pause);
   }
 
   lacksToken({ token }: User): boolean {
@@ -127,16 +125,19 @@ export class Refreshes {
   }
 
   isCoolingDown(user: User): boolean {
-    return this.coolDowns.get(keyOf(user)) !== undefined;
+    return this.coolDowns.get(keyOf(user)) !== undefined && !waitSkipper();
   }
 
-  /** It runs in the async context of the call that starts it. That call's abort doesn't end it for the others. */
-  start(user: User, response: unknown): Refresh {
+  /**
+   * Starts a refresh for a call's `user`, whose `current` credentials may have lost their token. It runs in the async context
+   * of that call, whose abort doesn't end it for the others.
+   */
+  start(user: User, current: User, response: unknown): Refresh {
     const timesOutAt = this.clock.now() + this.settings.timeout;
-    const refresh = new Refresh(user, this.reader.now(), timesOutAt, [keyOf(user), this.latestKeyOf(user)]);
+    const refresh = new Refresh(user, this.reader.now(), timesOutAt, [keyOf(user), this.accountKeyOf(user)]);
     refresh.failuresInARow = this.find(user)?.failuresInARow ?? 0;
     for (const key of refresh.keys) this.running.set(key, refresh);
-    refresh.done = this.run(refresh, response);
+    refresh.done = this.run(refresh, current, response);
     return refresh;
   }
 
@@ -166,14 +167,14 @@ export class Refreshes {
     notify(settings.onFailure, { error, response });
   }
 
-  private async run(refresh: Refresh, response: unknown): Promise<void> {
+  private async run(refresh: Refresh, current: User, response: unknown): Promise<void> {
     const { settings, reader } = this;
     const scope = new CancelScope(this.clock);
     const advice = 'If it makes a request on this client after an await, pass that request the signal';
     scope.startTimeout(settings.timeout, () =>
       namedError('TimeoutError', `refresh() took over ${settings.timeout} ms. ${advice}`),
     );
-    const outcome = await settle(() => scope.race(this.callRefresh(refresh.user, response, scope)));
+    const outcome = await settle(() => scope.race(this.callRefresh(refresh.user, current, response, scope)));
     // If the credentials can't be read, each call finds that out for itself.
     if (!hasFailed(outcome)) refresh.renewed = await reader.read(scope).catch(() => undefined);
     if (refresh.renewed && settings.expiresAt) await this.noteExpiry(refresh.renewed, scope);
@@ -188,23 +189,23 @@ export class Refreshes {
 
   private async noteExpiry(renewed: User, scope: CancelScope): Promise<void> {
     const isDue = await this.reader.isDue(scope).catch(() => false);
-    if (isDue) this.dueOnArrival.use(this.latestKeyOf(renewed), () => true);
-    else this.dueOnArrival.delete(this.latestKeyOf(renewed));
+    if (isDue) this.dueOnArrival.use(this.accountKeyOf(renewed), () => true);
+    else this.dueOnArrival.delete(this.accountKeyOf(renewed));
   }
 
-  private callRefresh(user: User, response: unknown, scope: CancelScope): unknown {
+  private callRefresh(user: User, atStart: User, response: unknown, scope: CancelScope): unknown {
     const { settings, reader } = this;
     const signal = markExempt(scope.signal);
     this.signals.add(signal);
-    const refresh = () => {
-      this.userOnStack = user;
+    const refresh = (current: User) => {
+      this.credentialsBeingRenewed = current;
       try {
         return settings.refresh({ signal, response });
       } finally {
-        this.userOnStack = undefined;
+        this.credentialsBeingRenewed = undefined;
       }
     };
-    if (!settings.lock) return refresh();
+    if (!settings.lock) return refresh(atStart);
 
     return refreshUnderLock(settings.lock, settings, async () => {
       // While we waited for the lock, another tab or process may have refreshed, or signed in or out.
@@ -213,7 +214,7 @@ export class Refreshes {
       if (hasOtherToken || accountsDiffer(user, current) || reader.hasSignedOut(user, current)) return false;
       scope.throwIfCancelled();
       // At the timeout the lock is given back, even if the refresh hangs on.
-      await scope.race(refresh());
+      await scope.race(refresh(current));
       return true;
     });
   }
@@ -239,7 +240,7 @@ export class Refreshes {
     return this.running.get(key) ?? this.ended.get(key);
   }
 
-  private latestKeyOf({ account = '' }: User): string {
+  private accountKeyOf({ account = '' }: User): string {
     return this.settings.account && !isPage() ? `latest ${account}` : 'latest';
   }
 

@@ -73,7 +73,7 @@ export function replayMiddleware(shared: Shared, call: HttpCall, session: CallSe
 
   /** Asks the loop for a replay if the credentials can be renewed. Otherwise the 401 stands. */
   async function askForReplay(sent: Credentials, refused: HttpResult): Promise<HttpResult> {
-    call.write?.hold(true);
+    call.write?.hold({ wasTurnedAway: true });
     // The refresh may need the very socket that this response holds.
     const result = withProtectedBody(await bufferAndClose(refused, call, MAX_BUFFERED));
     const { credentials, cause } = await session.renew(call, sent, result.rawResponse ?? result.response);

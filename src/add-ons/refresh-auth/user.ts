@@ -7,13 +7,15 @@ export interface User {
   readonly account: string | undefined;
   /** The claims that `account` was made from, if it was. */
   readonly identity: Identity | undefined;
+  /** What the option `origins` said just before the token was read. */
+  readonly origins: readonly string[] | undefined;
 }
 
-export const NOBODY: User = { token: undefined, account: undefined, identity: undefined };
+export const NOBODY: User = { token: undefined, account: undefined, identity: undefined, origins: undefined };
 
 export function userInJwt(token: string | undefined): User {
   const identity = identityIn(token);
-  return { token, identity, account: identity && JSON.stringify([...identity].sort()) };
+  return { ...NOBODY, token, identity, account: identity && JSON.stringify([...identity].sort()) };
 }
 
 /** Whether a user has no token and no account. */
@@ -22,8 +24,13 @@ export const isAnonymous = ({ token, account }: User): boolean =>
 
 const sharedClaims = (one: Identity, other: Identity) => [...one.keys()].filter((path) => other.has(path));
 
-/** Whether two users are known to be different ones. If we can't tell, both this and `isSameAccount` are false. */
+/** Someone who picks another server is another user there, even under the same name. */
+const hasLeftServer = (earlier: readonly string[] = [], later: readonly string[] = []) =>
+  later.length > 0 && earlier.some((origin) => !later.includes(origin));
+
+/** Whether a user and a later one are known to be different ones. If we can't tell, both this and `isSameAccount` are false. */
 export function accountsDiffer(one: User, other: User): boolean {
+  if (hasLeftServer(one.origins, other.origins)) return true;
   if (one.account === undefined || other.account === undefined) return false;
   if (!one.identity || !other.identity) return one.account !== other.account;
   const shared = sharedClaims(one.identity, other.identity);

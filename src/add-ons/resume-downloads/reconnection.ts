@@ -1,4 +1,5 @@
 import { hasFailed, stopWith } from '../../core/attempt-result.js';
+import { restartCount } from '../../core/call.js';
 import type { CancelScope } from '../../core/cancel-scope.js';
 import { codeOf } from '../../core/errors.js';
 import { asRecord, isFunction } from '../../core/values.js';
@@ -8,6 +9,7 @@ import type {
   OutgoingRequest,
   PendingRequest,
   Send,
+  SendAttempt,
   UserRequest,
 } from '../../http/call.js';
 import { writeHeader } from '../../http/headers.js';
@@ -65,7 +67,14 @@ export class Reconnection {
       },
     ];
     const { call } = this.download;
-    const outcome = await call.runAgain(this.policyWith(middlewareFor), scope);
+    const resuming = call.fork(this.policyWith(middlewareFor), {
+      entryPoint: call.entryPoint,
+      record: call.record,
+      scope,
+    });
+    restartCount(resuming);
+    // A fork is of the same class, so the same function can send its attempts.
+    const outcome = await resuming.start().run(call.sendAttempt as SendAttempt<HttpCall>);
     if (this.continuation) return this.continuation;
 
     this.lastResult?.release?.();

@@ -3,6 +3,7 @@ import { hasFailed, type Outcome } from '../../core/attempt-result.js';
 import { asRecord, getProperty, isObject } from '../../core/values.js';
 import { keepAbortLinked } from '../../http/abort.js';
 import { isStream } from '../../http/streams.js';
+import { leaveBadConnection } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
 import { timeoutOf } from '../cancellation.js';
 import { configHoldersOf, responseOf } from '../config.js';
@@ -46,6 +47,7 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
 
   const response = responseOf(outcome) ?? transforms?.response();
   const head = headOf(response);
+  leaveBadConnection(head, call.policy.retries);
   if (attemptScope && isStream(head?.data)) {
     for (const signal of [call.signal, config.signal]) keepAbortLinked(head.data, attemptScope.scope, signal);
   }

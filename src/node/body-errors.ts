@@ -1,0 +1,31 @@
+// Nobody listens for the errors of a body's streams until the transport has them. If we make the request wait, a file that
+// can't be opened would end the process meanwhile.
+import { getProperty, isFunction, isObject, noop, tagOf } from '../core/values.js';
+import { streamsInNodeForm } from './form-data.js';
+
+interface NodeStream {
+  on(event: 'error', listener: () => void): void;
+  readonly errored?: unknown;
+}
+
+const isNodeStream = (value: unknown): value is NodeStream =>
+  isObject(value) && isFunction(getProperty(value, 'pipe')) && isFunction(getProperty(value, 'on'));
+
+/** A body that is a stream or a form, or the fields of one that axios will make a form of. Looking deeper would slow a large JSON body. */
+function streamsNearTop(body: unknown): NodeStream[] {
+  if (isNodeStream(body)) return [body, ...streamsInNodeForm(body).filter(isNodeStream)];
+  return isObject(body) && (Array.isArray(body) || tagOf(body) === '[object Object]')
+    ? Object.values(body).flat().filter(isNodeStream)
+    : [];
+}
+
+/** Listens to a body's streams. Call the result just before sending, and it throws the error of any that has failed. */
+export function watchStreams(body: unknown): (() => void) | undefined {
+  const streams = streamsNearTop(body);
+  if (streams.length === 0) return undefined;
+  for (const stream of streams) stream.on('error', noop);
+  return () => {
+    // eslint-disable-next-line @typescript-eslint/only-throw-error -- a stream can fail with any value
+    for (const { errored } of streams) if (errored) throw errored;
+  };
+}
