@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { buildSync } from 'esbuild';
+import { internalNames } from './internal-names.mjs';
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...flags) => execFileSync(process.execPath, [compiler, ...flags], { stdio: 'inherit' });
@@ -20,6 +21,15 @@ join('dist/esm/index.js', 'dist/joined.js', 'esm');
 
 cpSync('dist/esm', 'dist/browser', { recursive: true, filter: (file) => !file.endsWith('.d.ts') });
 copyFileSync('dist/esm/node/browser-stub.js', 'dist/browser/node/index.js');
+buildSync({
+  entryPoints: ['dist/browser/**/*.js'],
+  outdir: 'dist/browser',
+  allowOverwrite: true,
+  mangleProps: new RegExp(`^(${internalNames().join('|')})$`),
+  // With a cache, a name is shortened in the same way in every file.
+  mangleCache: {},
+  logLevel: 'warning',
+});
 
 // webpack 4 ignores `exports` and takes the top-level `module`. It can't parse anything newer than ES2019.
 buildSync({

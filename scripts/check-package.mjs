@@ -46,11 +46,11 @@ function install(name, source) {
 }
 
 /** Links one of the checkout's packages into a project. */
-function linkPackage(project, name, as = name) {
+function linkPackage(project, name, as = name, from = root) {
   const link = join(project, 'node_modules', as);
   rmSync(link, { recursive: true, force: true });
   mkdirSync(dirname(link), { recursive: true });
-  symlinkSync(join(root, 'node_modules', name), link);
+  symlinkSync(join(from, 'node_modules', name), link);
 }
 
 const compile = (project, ...parameters) =>
@@ -115,6 +115,22 @@ for (const [name, bundle] of Object.entries(bundlers)) {
 const testEnvironment = join(root, 'tools/node_modules/jest-environment-jsdom');
 run(project, rootProgram('jest'), ['--config', JSON.stringify({ testEnvironment, transform: {} })]);
 
+linkPackage(project, 'msw');
+linkPackage(project, 'vitest', 'vitest', join(root, 'tools'));
+writeFileSync(join(project, 'vitest.config.mjs'), "export default { test: { include: ['*.vitest.mjs'] } };");
+const [, mockFromManual] = /```js\n(vi\.mock.*?)```/s.exec(
+  readFileSync(join(root, 'docs/testing.md'), 'utf8'),
+);
+writeFileSync(
+  join(project, 'mocked.vitest.mjs'),
+  `import axios from 'axios';
+  import { attachRetry } from 'axios-attach-retry';
+  import { expect, test, vi } from 'vitest';
+  ${mockFromManual}
+  test('a mocked axios is left alone', () => expect(attachRetry(axios.create())).toHaveProperty('detach'));`,
+);
+run(project, tool('vitest'), ['run']);
+
 cpSync(join(project, 'types.ts'), join(project, 'types.cts'));
 for (const name of ['axios-0', 'axios-1.1', 'axios-1.6', 'axios-1.13', 'axios']) {
   console.log(`Types with ${name}`);
@@ -144,7 +160,6 @@ for (const name of [
   '@types',
   'ioredis',
   'mongodb',
-  'msw',
   'nock',
   'openai',
   'p-limit',

@@ -14,7 +14,7 @@ const hash = createHash('sha256')
 
 const isCurrent = existsSync(HASH_FILE) && readFileSync(HASH_FILE, 'utf8') === hash;
 if (!isCurrent) {
-  console.log('Installing the packages of tools/, which take about 1 GB');
+  console.log('Installing the packages of tools/, which take about 1.3 GB');
   execSync('npm ci', { stdio: 'inherit' });
   writeFileSync(HASH_FILE, hash);
 }

@@ -1,9 +1,10 @@
+import { createReadStream } from 'node:fs';
 import http from 'node:http';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import NodeForm from 'form-data';
-import { attachRetry } from '../../src';
+import { attachRetry, rateLimit } from '../../src';
 import {
   advance,
   fail,
@@ -155,6 +156,46 @@ describe('body()', () => {
     await api.put('/', 'ignored', { retry: { body } });
     expect(sent.map(({ data }) => made.indexOf(data))).toEqual([0, 1]);
     expect(made.map(({ destroyed }) => destroyed)).toEqual([true, false]);
+  });
+
+  test('beside data uploads the file through an instance that is not attached, too', async () => {
+    const { api, bodies } = await setUp([200]);
+    await api.create().put('/', stream(), { retry: { body: stream } });
+    expect(bodies()).toEqual(['payload']);
+  });
+
+  test.each([
+    ['a stream', (file) => file],
+    ['a form', (file) => fill(new NodeForm(), [file, 'a.txt'])],
+    ['an object', (file) => ({ file })],
+  ])('is sent in place of data that is %s, whose file is closed unread', async (_, wrap) => {
+    const { api, bodies } = await setUp([503, 200]);
+    const unused = stream();
+    await api.put('/', wrap(unused), { retry: { body: stream } });
+    expect(bodies()).toEqual(['payload', 'payload']);
+    expect(unused).toMatchObject({ destroyed: true, readableDidRead: false });
+  });
+
+  describe.each([
+    ['no wait', {}, () => {}],
+    [
+      'an async interceptor',
+      {},
+      (api) => api.interceptors.request.use((config) => sleep(20).then(() => config)),
+    ],
+    ['a queue', { use: [rateLimit({ limit: 1, per: 30 })] }, () => {}],
+  ])('with %s before the attempt', (_, options, before) => {
+    const open = () => createReadStream('no-such-file');
+
+    test.each([
+      ['alone', () => undefined],
+      ['beside data', open],
+    ])('that opens a missing file, %s, rejects with ENOENT', async (_, data) => {
+      const { api, bodies } = await setUp([200], options, {}, before);
+      await api.get('/');
+      expect((await rejection(api.put('/', data(), { retry: { body: open } }))).code).toBe('ENOENT');
+      expect(bodies()).toEqual(['']);
+    });
   });
 
   test('has its last stream closed when the call fails', async () => {

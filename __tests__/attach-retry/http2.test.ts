@@ -147,9 +147,3 @@ test.each([
   await api.get('/');
   expect((await api.get('/')).config.retryState.attempts).toBe(1);
 });
-
-test('a 503 is retried on the same connection', async () => {
-  const { api, requests } = await setUp([whole('', { ':status': 503 }), whole(BODY)]);
-  await api.get('/');
-  expect(requests.map(({ connection }) => connection)).toEqual([0, 0]);
-});

@@ -28,14 +28,14 @@ beforeAll(() => nock.disableNetConnect());
 afterEach(() => nock.cleanAll());
 afterAll(() => nock.restore());
 
-test.each([408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529])(
+test.each([408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 529, 530])(
   'a GET is retried after %i',
   async (status) => {
     expect(await finalStatus('GET', status)).toBe(200);
   },
 );
 
-test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507, 525])(
+test.each([304, 400, 401, 403, 404, 409, 410, 425, 501, 507, 526])(
   'a GET is not retried after %i',
   async (status) => {
     expect(await finalStatus('GET', status)).toBe(status);

@@ -24,18 +24,10 @@ test.each([
   { name: 'timeout', expected: 'milliseconds above 0', values: [0, -1, new Date()] },
   { name: 'log', expected: 'a function or false', values: [true, console] },
   { name: 'retryAfter', expected: 'a function', values: [1000] },
-  {
-    name: 'statusCodes',
-    expected: 'an array of HTTP statuses',
-    values: [500, ['500'], [500, 99], [1000], [500.5], [[500, 599]]],
-  },
-  { name: 'methods', expected: 'an array of method names', values: ['GET', [1], ['GET', ''], ['GET, PUT']] },
+  { name: 'statusCodes', expected: 'an array', values: [500] },
+  { name: 'methods', expected: 'an array', values: ['GET'] },
   { name: 'idempotent', expected: 'a boolean or a function', values: [1, 'yes'] },
-  {
-    name: 'use',
-    expected: 'an array of add-ons, such as [circuitBreaker()]',
-    values: [{}, [() => {}], [{ name: 'mine' }], [null]],
-  },
+  { name: 'use', expected: 'an array', values: [{}, circuitBreaker()] },
   { name: 'idempotencyKey', expected: 'a boolean or a function', values: ['abc'] },
   { name: 'maxRetryAfter', expected: 'milliseconds from 0', values: [-1] },
   { name: 'waitForOnline', expected: 'milliseconds from 0', values: [true] },
@@ -58,6 +50,24 @@ test.each([
     expect(sent).toHaveLength(0);
   },
 );
+
+test.each([
+  { name: 'statusCodes', good: 429, bad: ['500', 99, 1000, 500.5, [500, 599]], expected: 'an HTTP status' },
+  { name: 'methods', good: 'GET', bad: [1, '', 'GET, PUT'], expected: 'a method name' },
+  { name: 'use', good: circuitBreaker(), bad: [{ name: 'mine' }, null], expected: 'an add-on' },
+])('a bad item of $name is named by its index', ({ name, good, bad, expected }) => {
+  for (const item of bad)
+    expect(() => attachRetry(axios.create(), { [name]: [good, item] })).toThrow(
+      `${name}[1] must be ${expected}; got`,
+    );
+});
+
+test.each([
+  ['an add-on that was not called', rateLimit, 'Call it, as in rateLimit()'],
+  ['a budget', createBudget(), 'createBudget() goes in the option budget'],
+])('%s in use gets advice', (_, item, advice) => {
+  expect(() => attachRetry(axios.create(), { use: [item] })).toThrow(advice);
+});
 
 test.each([
   { retries: 0, delay: 0, factor: 1, maxDelay: 0, jitter: 0, maxRetryAfter: 0, statusCodes: [], methods: [] },
@@ -89,7 +99,8 @@ test.each(['retrys', 'constructor'])('the unknown option %s is rejected with the
 
 test.each([
   ['retryCondition', 'shouldRetry'],
-  ['retryDelay', 'delay'],
+  ['retryDelay', 'delay, as in ({ attempt }) =>'],
+  ['maxRetries', 'retries'],
   ['shouldResetTimeout', 'deadline'],
   ['onMaxRetryTimesExceeded', 'onGiveUp'],
   ['validateResponse', 'shouldRetryResult'],

@@ -61,6 +61,7 @@ test.each([
   [{ 'X-RateLimit-Retry-After': '4' }, 4000],
   [{ 'x-retry-after': 'Tue, 01 Jan 2030 00:00:30 GMT' }, 30_000],
   [{ 'x-ratelimit-reset-after': '1.5', 'x-ratelimit-reset': '9' }, 1500],
+  [{ 'x-ratelimit-reset-after': Date.UTC(2030, 0, 1, 0, 0, 20) / 1000 }, 20_000],
   [{ 'retry-after-ms': 'x', 'retry-after': '9' }, 9000],
   [{ 'retry-after': '2', ratelimit: '"a";r=0;t=30' }, 2000],
   [{ 'retry-after': 'x', ratelimit: '"a";r=0;t=30' }, 30_000],

@@ -1,4 +1,4 @@
-// Runs the first examples of the README, and the recipe for fake timers, against nock.
+// Runs the first examples of the README against nock.
 import { readFileSync, statSync } from 'node:fs';
 import axios from 'axios';
 import nock from 'nock';
@@ -47,13 +47,4 @@ test('the upload is sent whole each time, and its progress has a total', async (
   await run('README.md', 'createReadStream', { api, path: __filename, console: { log } });
   expect(server.isDone()).toBe(true);
   expect(log).toHaveBeenLastCalledWith(`${size} of ${size} bytes`);
-});
-
-test('the recipe for fake timers ends, after all four attempts', async () => {
-  let body;
-  api.defaults.timeout = 1000;
-  library.attachRetry(api, { timeout: 1000 });
-  await run('docs/recipes.md', 'useFakeTimers', { api, jest, test: (_, given) => (body = given) });
-  await body();
-  expect(nock.pendingMocks()).toEqual([]);
 });

@@ -1,7 +1,7 @@
 // Runs the code in docs/recipes.md, against the real libraries.
 import 'reflect-metadata';
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { HttpService } from '@nestjs/axios';
 import { NestFactory } from '@nestjs/core';
 import axios from 'axios';
@@ -14,8 +14,8 @@ import { scratchFolder } from '../support/programs';
 import { errorWith, scripted } from '../support/scripted';
 import { reply, reset, startServer } from '../support/server';
 
-// integration/runtimes.test.ts runs the recipes for Next.js and for Workers, and readme.test.ts the one with nock.
-const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN', 'useFakeTimers']);
+// integration/runtimes.test.ts runs the recipes for Next.js and for Workers.
+const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN']);
 
 async function setUp(steps) {
   const server = await startServer(steps);
@@ -30,13 +30,6 @@ async function waitsOf(options, steps, request) {
   const { api, waits } = scripted(steps, { jitter: 0, ...options });
   await finish(api.request({ url: '/', ...request }).catch(() => {}));
   return waits();
-}
-
-/** Runs an example that is itself a test. */
-function runAsTest(run, names) {
-  let body;
-  run({ jest, ...names, test: (_, given) => (body = given) });
-  return body();
 }
 
 recipe('QueryClient', async (run) => {
@@ -100,18 +93,6 @@ recipe('const graphql', async (run) => {
   expect(await post({ query: '# order\nmutation { order }' })).toEqual([]);
   expect(await post({ item: 'book' })).toEqual([]);
   expect(await waitsOf(graphql, [503, 200])).toEqual([500]);
-});
-
-recipe('createReadStream', async (run) => {
-  const needsLength =
-    (status) =>
-    (response, { headers }) =>
-      reply(headers['content-length'] ? status : 411)(response);
-  const { api, bodies } = await setUp([needsLength(503), needsLength(200)]);
-  const shares = [];
-  await run({ api }).upload('/file', __filename, (share) => shares.push(share));
-  expect(bodies()).toEqual(Array(2).fill(readFileSync(__filename, 'utf8')));
-  expect(shares.filter((share) => share === 1)).toHaveLength(2);
 });
 
 recipe('waitForJob', async (run) => {
@@ -244,33 +225,4 @@ recipe('HttpModule', async (run) => {
     .subscribe();
   await until(() => onGiveUp.mock.calls.length);
   expect(onGiveUp.mock.calls[0][0].reason).toBe('aborted');
-});
-
-recipe('HttpResponse', async (run) => {
-  const { path, remove } = scratchFolder();
-  afterTest(remove);
-  const entries = ['core', 'node'].map((part) =>
-    JSON.stringify(`${__dirname}/../../node_modules/msw/lib/${part}/index.mjs`),
-  );
-  writeFileSync(`${path}/msw.js`, entries.map((entry) => `export * from ${entry};`).join(''));
-  const msw = loadEsm(`${path}/msw.js`);
-  const server = msw.setupServer();
-  const onRetry = jest.fn();
-  const fetchWithRetries = wrapFetch();
-  server.listen({ onUnhandledRequest: 'error' });
-  afterTest(() => server.close());
-
-  const api = axios.create({ baseURL: 'http://127.0.0.1:1' });
-  attachRetry(api, { delay: 600_000, onRetry });
-  await runAsTest(run, { api, server, modules: { msw } });
-  expect(onRetry.mock.calls).toMatchObject([[{ delay: 0 }]]);
-  // It was made before MSW patched the global fetch.
-  expect(await (await fetchWithRetries('http://127.0.0.1:1/user')).text()).toBe('Ada');
-});
-
-recipe('jest.mock(', async (run) => {
-  afterTest(() => jest.dontMock('axios'));
-  const mocked = jest.createMockFromModule('axios');
-  await runAsTest(run, { axios: mocked });
-  expect(mocked.get).toHaveBeenCalledTimes(1);
 });

@@ -124,7 +124,7 @@ function checksFor(withPeer, sameWaits, theirStatuses) {
           const runs = await playDefaults([status, 200]);
           runs.forEach((run, side) => count(run) > 1 && retried[side].push(status));
         }
-        expect(retried).toEqual([theirStatuses, '408, 429, 500, 502–504, 520–524, 529'].map(numbersIn));
+        expect(retried).toEqual([theirStatuses, '408, 429, 500, 502–504, 520–525, 529, 530'].map(numbersIn));
       },
       'A POST after a 429': async () => {
         const runs = await both((setUp) => arrivals(setUp, [429, 200], post), ...quickly);

@@ -194,6 +194,20 @@ describe('resuming', () => {
     expect([0, 9, 11].map(inSecond)).toEqual([26, 31, 141]);
   });
 
+  test.each([
+    { name: 'once may be bad luck, so the search goes on', rounds: [10], isBelieved: false },
+    { name: 'twice is believed', rounds: [10, 9], isBelieved: true },
+    { name: 'after a higher one is not believed', rounds: [20, 8], isBelieved: false },
+  ])('a low limit that is met $name', async ({ rounds, isBelieved }) => {
+    const steps = rounds.flatMap((successes) => [...Array(successes).fill(200), limited(1)]);
+    const { api, sent } = shared([limited(1), ...steps, 200]);
+    await trip(api);
+    await many(200, () => api.get('/'));
+    const resumedAt = sent[steps.length + 1].at;
+    const inThirdSecond = sent.filter(({ at }) => Math.floor((at - resumedAt) / 1000) === 2).length;
+    expect(inThirdSecond < 12).toBe(isBelieved);
+  });
+
   test('a call that ended a good round goes to the front of the next', async () => {
     const { api, sent } = shared([limited(1), 200, 200, limited(1), 200]);
     await trip(api);

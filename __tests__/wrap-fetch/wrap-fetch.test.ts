@@ -1,3 +1,4 @@
+import { createReadStream } from 'node:fs';
 import { PassThrough, Readable } from 'node:stream';
 import { rateLimit, wrapFetch } from '../../src';
 import {
@@ -110,6 +111,26 @@ test.each([
   const body = () => made[made.push(new PassThrough()) - 1];
   await wrapFetch(fetch)('/', { method: 'PUT', retry: { body, delay: 0, retries: 1 } }).catch(stall);
   expect(made.map(({ destroyed }) => destroyed)).toEqual(closed);
+});
+
+test("body() is sent in place of the request's own stream, which is closed unread", async () => {
+  const { url, send, bodies } = await setUp([503, 200]);
+  const cancel = jest.fn();
+  const nodeStream = Readable.from(['unused']);
+  for (const unused of [new ReadableStream({ cancel }), nodeStream])
+    await send(url, { ...put(unused), retry: { body: webStream } });
+  expect(bodies()).toEqual(['payload', 'payload', 'payload']);
+  expect(cancel).toHaveBeenCalledTimes(1);
+  expect(nodeStream).toMatchObject({ destroyed: true, readableDidRead: false });
+});
+
+test('a body() that opens a missing file rejects with ENOENT, though the call has to queue', async () => {
+  const { url, send, bodies } = await setUp([200], { use: [rateLimit({ limit: 1, per: 30 })] });
+  const open = () => createReadStream('no-such-file');
+  await send(url);
+  const error = await rejection(send(url, { ...put(open()), retry: { body: open } }));
+  expect((error.cause ?? error).code).toBe('ENOENT');
+  expect(bodies()).toEqual(['']);
 });
 
 test('a body() that returns the same stream again, or returns after the deadline, sends nothing more', async () => {

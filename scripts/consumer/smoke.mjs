@@ -54,6 +54,12 @@ for (const [build, library, { create }, otherBuild] of [
   const request = new Request(`${baseURL}/fetch/${build}`, { method: 'PUT', body: 'payload' });
   assert.equal(await (await library.wrapFetch({ delay: 1 })(request)).text(), 'fine');
   assert.equal(await (await library.retry(() => fetch(`${baseURL}/retry/${build}`), 2, 1)).text(), 'fine');
+
+  // The two builds share the switch. Without it, this would wait for a minute.
+  const restoreWaits = otherBuild.skipRetryWaits();
+  const skipped = await library.wrapFetch({ delay: 30_000 })(`${baseURL}/skipped/${build}`);
+  assert.equal(await skipped.text(), 'fine');
+  restoreWaits();
 }
 server.close();
 server.closeAllConnections();

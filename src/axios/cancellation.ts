@@ -77,13 +77,13 @@ export const endCallOnAbort = (attempt: CancelScope, call: CancelScope): Dispose
     if (cancellation.reason !== 'timeout') call.cancel(cancellation);
   });
 
-/** Set if an attempt has timed out: by our `timeout`, or by an `AbortSignal.timeout` that an interceptor gave it. */
-export function timeoutOf(
-  attempt: AttemptScope | undefined,
-): { setBy: 'us'; error: AxiosError } | { setBy: 'interceptor' } | undefined {
-  const { reason, error } = attempt?.scope.cancellation ?? {};
-  if (reason !== 'timeout') return undefined;
-  return axios.isAxiosError(error) ? { setBy: 'us', error } : { setBy: 'interceptor' };
+/**
+ * The error of an attempt that has timed out. Our own `timeout` makes an `AxiosError`. Any other is the reason of an
+ * `AbortSignal.timeout` that an interceptor set.
+ */
+export function timeoutErrorOf(attempt: AttemptScope | undefined): unknown {
+  const cancellation = attempt?.scope.cancellation;
+  return cancellation?.reason === 'timeout' ? cancellation.error : undefined;
 }
 
 /** The error that axios gives for its own `timeout`. `receive` gives it its config and its request. */

@@ -1,10 +1,9 @@
 // Finding the parts of a body that sending uses up.
-import type { CancelScope } from '../core/cancel-scope.js';
 import { setUpError } from '../core/options.js';
 import { asRecord, isFunction, isObject } from '../core/values.js';
-import { canCloneNodeForm, streamsInNodeForm, watchStreams } from '../node/index.js';
+import { canCloneNodeForm, streamsInNodeForm } from '../node/index.js';
 import { hasToJson } from './clone.js';
-import { isStream, release, type Stream } from './streams.js';
+import { isStream } from './streams.js';
 
 /** A generator, or a file-like object whose own `stream()` may hand out the same stream each time. */
 function mayReadOnce(value: object): boolean {
@@ -16,7 +15,7 @@ function mayReadOnce(value: object): boolean {
 /** The keys and the values that an object, a collection or a form holds. */
 export function membersOf(value: object): unknown[] {
   if (ArrayBuffer.isView(value)) return [];
-  if (isStream(value)) return streamsInNodeForm(value);
+  if (isStream(value)) return streamsInNodeForm(value) ?? [];
   const { forEach } = asRecord<'forEach'>(value);
   const members: unknown[] = [];
   // React Native's FormData can't be walked, but has its parts as a field.
@@ -43,20 +42,11 @@ export function objectsIn(value: unknown, trustsToJson: boolean): object[] {
 export const isSingleUse = (body: unknown, wentAsText = false): boolean =>
   objectsIn(body, wentAsText).some((part) => (isStream(part) ? !canCloneNodeForm(part) : mayReadOnce(part)));
 
-export const streamsIn = (body: unknown): Stream[] => objectsIn(body, true).filter(isStream);
-
 /** Refuses a body from `body()` with a stream that an earlier attempt has read. `sent` collects those streams. */
 export function assertUnsent(body: unknown, sent: WeakSet<object>): void {
-  for (const stream of streamsIn(body)) {
+  for (const stream of objectsIn(body, true).filter(isStream)) {
     if (sent.has(stream))
       throw setUpError('This stream was sent already; body() must make a new one each time');
     sent.add(stream);
   }
-}
-
-/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
-export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
-  const streams = streamsIn(unusedBody);
-  watchStreams(streams);
-  scope.onClose(() => streams.forEach(release));
 }

@@ -10,7 +10,7 @@ import type { RetryErrorCode, StopReason } from '../core/types.js';
 import { andThen } from '../core/values.js';
 import { watchStreams } from '../node/index.js';
 import { AccountGuard, authorizationOf, refusesCredentials, type IsSameUser } from './account-guard.js';
-import { assertUnsent, streamsIn } from './body.js';
+import { assertUnsent } from './body.js';
 import { isRead } from './methods.js';
 import { isPage } from './page.js';
 import type { HttpResult, Target } from './result.js';
@@ -276,7 +276,7 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   async makeBody(): Promise<unknown> {
     const body = await this.policy.body?.();
     assertUnsent(body, (this.sentStreams ??= new WeakSet()));
-    this.throwIfBodyFailed = watchStreams(streamsIn(body));
+    this.throwIfBodyFailed = watchStreams(body);
     return body;
   }
 

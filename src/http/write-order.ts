@@ -4,10 +4,8 @@
 // 1. A write that we haven't held back is sent at once, as it would be without us.
 // 2. A write that we are holding back is superseded as soon as a newer one may have been applied.
 // 3. Until then, held writes go one at a time, oldest first, and wait for the answer to any that is in flight.
-import { hasFailed } from '../core/attempt-result.js';
-import { settleWithin, type CancelScope } from '../core/cancel-scope.js';
-import { SECOND } from '../core/time.js';
-import { noop } from '../core/values.js';
+import type { CancelScope } from '../core/cancel-scope.js';
+import { after, SECOND } from '../core/time.js';
 import { readHeader } from './headers.js';
 import { isPage } from './page.js';
 import { resolveUrl, withoutQuery } from './url.js';
@@ -61,8 +59,8 @@ export class Write {
   private isWaitingForTurn = false;
   /** It has been silent for so long that nobody waits for it any more. */
   private isSilent = false;
-  private nextChange: Promise<void> | undefined;
-  private wakeWaiters = noop;
+  /** Each of these wakes a write that is waiting for this one. */
+  private readonly waiters: (() => void)[] = [];
 
   constructor(
     private readonly log: WriteLog,
@@ -97,8 +95,8 @@ export class Write {
   }
 
   /** We are making it wait. If it has been sent, it may have been applied, unless the server has turned it away. */
-  hold({ wasTurnedAway }: { wasTurnedAway: boolean | undefined } = { wasTurnedAway: false }): void {
-    if (this.state === 'in-flight' && !wasTurnedAway) this.supersedeOlder();
+  hold(answer?: { readonly wasTurnedAway: boolean | undefined }): void {
+    if (this.state === 'in-flight' && !answer?.wasTurnedAway) this.supersedeOlder();
     this.announce('held');
     this.cancelIfSuperseded();
   }
@@ -121,14 +119,15 @@ export class Write {
     this.isWaitingForTurn = true;
     for (let blocker = this.findBlocker(); blocker; blocker = this.findBlocker()) {
       const since = this.log.changes;
-      const change = (blocker.nextChange ??= new Promise((resolve) => (blocker.wakeWaiters = resolve)));
       // One that is waiting for its own turn has a limit on that wait already.
-      const outcome = await settleWithin(
-        this.scope,
-        blocker.isWaitingForTurn ? Infinity : MAX_SILENCE,
-        () => change,
+      const stopTimer = after(blocker.isWaitingForTurn ? Infinity : MAX_SILENCE, () =>
+        this.stopWaitingForSilent(since),
       );
-      if (hasFailed(outcome)) this.stopWaitingForSilent(since);
+      try {
+        await this.scope.race(new Promise<void>((wake) => blocker.waiters.push(wake)));
+      } finally {
+        stopTimer();
+      }
     }
     this.isWaitingForTurn = false;
     // Whoever is waiting for this write must start its timer now.
@@ -154,8 +153,10 @@ export class Write {
   /** The newer write wins. A silent one that is in flight may have been applied, so it supersedes those before it. */
   private stopWaitingForSilent(since: number): void {
     for (const rival of this.rivalKeys.flatMap((key) => this.writesAt(key))) {
-      rival.isSilent = rival.changedAt <= since && !rival.isWaitingForTurn;
-      if (rival.isSilent && rival.state === 'in-flight') rival.supersedeOlder();
+      if (rival.changedAt > since || rival.isWaitingForTurn) continue;
+      rival.isSilent = true;
+      if (rival.state === 'in-flight') rival.supersedeOlder();
+      rival.wakeWaiters();
     }
   }
 
@@ -184,8 +185,11 @@ export class Write {
     this.state = state;
     this.changedAt = this.log.changes += 1;
     this.isSilent = false;
-    this.nextChange = undefined;
     this.wakeWaiters();
+  }
+
+  private wakeWaiters(): void {
+    for (const wake of this.waiters.splice(0)) wake();
   }
 
   private writesAt(key: string): Write[] {

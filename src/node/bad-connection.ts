@@ -4,8 +4,7 @@ import { SECOND } from '../core/time.js';
 import { nodeRequestOf, type Agent, type Socket } from './request.js';
 
 /** The statuses that say that this server is in trouble, where another may not be. */
-export const isServerFailure = (status: number | undefined): boolean =>
-  [500, 502, 503, 504].includes(status ?? 0);
+export const isServerFailure = (status: unknown): boolean => [500, 502, 503, 504].includes(Number(status));
 
 /** In a total outage every connection is bad, and a TLS handshake for each request would add to the server's load. */
 const MAX_CLOSED_PER_SECOND = 10;
@@ -25,11 +24,11 @@ function mayClose(agent: Agent): boolean {
 
 /** Keeps the connection of a response from being used again, if that is a 5xx from axios's http adapter. */
 export function leaveBadConnection(
-  response: { status: number; request: unknown } | undefined,
+  response: { readonly status?: unknown; readonly request?: unknown },
   retries: number,
 ): void {
-  if (retries === 0 || !isServerFailure(response?.status)) return;
-  const request = nodeRequestOf(response?.request);
+  if (retries === 0 || !isServerFailure(response.status)) return;
+  const request = nodeRequestOf(response.request);
   const { agent, socket } = request ?? {};
   if (!agent || !socket?.writable || condemned.has(socket)) return;
   // These two schemes sign in the connection itself, so a new one would have to sign in again.

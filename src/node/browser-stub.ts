@@ -11,32 +11,28 @@ export {
   nothing as canCloneNodeForm,
   nothing as cloneNodeForm,
   nothing as closeConnection,
-  nothing as dropStaleConnections,
-  nothing as endUnfinishedUpload,
+  nothing as closeWithCall,
   nothing as hasNetworkCode,
   nothing as isDirectClientError,
   nothing as isNodeForm,
   nothing as isPermanentNodeError,
-  nothing as lastHopOnNode,
   nothing as leaveBadConnection,
   nothing as neverConnected,
-  nothing as nodeShowsNoRedirect,
   nothing as skipMemo,
-  nothing as wasNotAppliedOnNode,
+  nothing as streamsInNodeForm,
   nothing as watchHttp2,
   nothing as watchStreams,
+  nothing as withNodeFacts,
 };
 
 /** The functions of `index.ts` that never answer `undefined` or `false`, so that `nothing` can't stand in for them. */
 type NeedingOwnStub = {
-  [
-    Name in keyof typeof node as false extends ReturnType<(typeof node)[Name]>
+  [Name in keyof typeof node]: false extends ReturnType<(typeof node)[Name]>
+    ? never
+    : undefined extends ReturnType<(typeof node)[Name]>
       ? never
-      : undefined extends ReturnType<(typeof node)[Name]>
-        ? never
-        : Name
-  ]: (typeof node)[Name];
-};
+      : Name;
+}[keyof typeof node];
 
-// If `index.ts` gains such a function, this doesn't compile until it has a stub.
-export const { streamsInNodeForm }: NeedingOwnStub = { streamsInNodeForm: () => [] };
+/** This doesn't compile if there is such a function. */
+export type Check<None extends never = NeedingOwnStub> = None;

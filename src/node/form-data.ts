@@ -42,5 +42,5 @@ export function cloneNodeForm(form: unknown): object | undefined {
 }
 
 /** The streams in a value, if it is a form. It wraps each of them, and keeps it as the wrapper's source. */
-export const streamsInNodeForm = (form: object): unknown[] =>
-  hasParts(form) ? form._streams.map((part) => asRecord<'source'>(part).source) : [];
+export const streamsInNodeForm = (form: object): unknown[] | undefined =>
+  hasParts(form) ? form._streams.map((part) => asRecord<'source'>(part).source) : undefined;

@@ -12,22 +12,14 @@ import {
   isNetworkFailure,
   isProgrammingError,
 } from '../../http/network-errors.js';
-import { lastHopOf, type LastHop } from '../../http/redirects.js';
+import { lastHopOf } from '../../http/redirects.js';
 import { unsentResult, type HttpResult } from '../../http/result.js';
 import { classifyStatus, type Classification } from '../../http/status.js';
 import { isBeingRead, isStream, release } from '../../http/streams.js';
 import { isSameUrl } from '../../http/url.js';
-import {
-  closeConnection,
-  dropStaleConnections,
-  endUnfinishedUpload,
-  lastHopOnNode,
-  nodeShowsNoRedirect,
-  wasNotAppliedOnNode,
-  type Exchange,
-} from '../../node/index.js';
+import { closeConnection, withNodeFacts } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
-import { timeoutOf } from '../cancellation.js';
+import { timeoutErrorOf } from '../cancellation.js';
 import { fullUrlOf, targetOf } from '../config.js';
 import { watchedOf } from '../fetch-adapter.js';
 import type { Config } from '../types.js';
@@ -39,7 +31,7 @@ const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
 
 /** A signal that an interceptor set has ended the attempt for taking too long. axios calls that a cancel. */
 const hasInterceptorTimedOut = ({ prepared }: Received) =>
-  timeoutOf(prepared.attemptScope)?.setBy === 'interceptor';
+  readError(timeoutErrorOf(prepared.attemptScope)).name === 'TimeoutError';
 
 /** Whether an error is axios's for a status of 400 or more. */
 export function hasErrorStatus(error: unknown): error is { response: { status: number; headers: unknown } } {
@@ -52,16 +44,18 @@ export function classifyWithoutErrorStatus(
   { statusCodes, shouldRetryResult }: HttpPolicy,
 ): Classification {
   const { head, outcome } = received;
+  const { status } = head;
   const failed = hasFailed(outcome);
   if (failed && hasInterceptorTimedOut(received)) return { kind: 'transient', code: 'TimeoutError' };
-  if (!head?.status) return failed ? classifyError(outcome.error, undefined) : { kind: 'success' };
+  // A custom adapter may give no status, and an `XMLHttpRequest` gives 0 for none.
+  if (!isBetween(status, 1)) return failed ? classifyError(outcome.error, undefined) : { kind: 'success' };
   // Reading the headers takes time, and a plain success has no use for them.
-  if (!failed && head.status < 400 && !shouldRetryResult) return { kind: 'success', status: head.status };
+  if (!failed && status < 400 && !shouldRetryResult) return { kind: 'success', status };
 
-  const byStatus = classifyStatus(head.status, head.headers, statusCodes);
+  const byStatus = classifyStatus(status, head.headers, statusCodes);
   if (!failed) return { ...byStatus, kind: 'success' };
   // An error page counts by its status, though a transform has failed to parse it.
-  return head.status >= 400 ? byStatus : classifyError(outcome.error, byStatus);
+  return status >= 400 ? byStatus : classifyError(outcome.error, byStatus);
 }
 
 function classifyError(error: unknown, byStatus: Classification | undefined): Classification {
@@ -96,39 +90,24 @@ function withSafety(
 export function resultOf(call: AxiosCall, received: Received, classification: Classification): HttpResult {
   const { prepared, outcome, response, head, rawResponse } = received;
   const { config, madeBody } = prepared.draft;
-  const { status, kind } = classification;
-  const stream = isStream(head?.data) ? head.data : undefined;
-  const request = getProperty(errorOrValue(outcome), 'request') ?? head?.request;
+  const stream = isStream(head.data) ? head.data : undefined;
+  const request = getProperty(errorOrValue(outcome), 'request') ?? head.request;
   const watched = watchedOf(request);
-  const webHop = lastHopOf(watched?.response ?? request);
+  const fetched = watched?.response;
+  const lastHop = lastHopOf(fetched ?? request);
+  const { adapter, declaredIdempotent } = prepared;
+  const { error } = outcome;
+  if (hasFailed(outcome) && !stream) release(madeBody);
 
   function isOwnUrl(url: unknown): boolean {
     const ownUrl = fullUrlOf(call.context.instance, config);
     return ownUrl !== undefined && isSameUrl(url, ownUrl);
   }
-  const { adapter, declaredIdempotent } = prepared;
-  const { error } = outcome;
-  const exchange: Exchange = {
-    config,
-    adapter,
-    request,
-    fetched: watched?.response,
-    status,
-    error,
-    isOwnUrl,
-  };
+  const { url, isRedirect } = lastHop;
   // axios-mock-adapter gives the URL just as it was asked for.
-  const isFromOwnUrl = ({ url, isRedirect }: LastHop) =>
-    !isRedirect && url !== '' && (url === config.url || isOwnUrl(url));
-  const wasNotRedirected = () => nodeShowsNoRedirect(exchange) || isFromOwnUrl(webHop);
+  const wasNotRedirected = () => !isRedirect && url !== '' && (url === config.url || isOwnUrl(url));
 
-  function endUpload(): void {
-    if (status) endUnfinishedUpload(request);
-    release(madeBody);
-  }
-  if (hasFailed(outcome) && !stream) endUpload();
-
-  return {
+  const result: HttpResult = {
     // `shouldRetryResult` is promised the response from before the interceptors.
     outcome:
       rawResponse && call.policy.shouldRetryResult && !hasFailed(outcome) ? { value: rawResponse } : outcome,
@@ -139,9 +118,8 @@ export function resultOf(call: AxiosCall, received: Received, classification: Cl
     // `body()` makes another.
     canResendBody: call.policy.body ? undefined : received.canResendBody,
     // Only what the transport positively shows counts. A failure after a redirect proves nothing about the request before it.
-    wasNotApplied:
-      prepared.hasTimedOut || (status === UNAUTHORIZED ? wasNotRedirected() : wasNotAppliedOnNode(exchange)),
-    lastHop: lastHopOnNode(request) ?? webHop,
+    wasNotApplied: prepared.hasTimedOut || (classification.status === UNAUTHORIZED && wasNotRedirected()),
+    lastHop,
     wasNotRedirected,
     next: isAxiosCancel(error) && !hasInterceptorTimedOut(received) ? stopWith('aborted') : undefined,
     release(options) {
@@ -150,11 +128,11 @@ export function resultOf(call: AxiosCall, received: Received, classification: Cl
         closeConnection(request);
         watched?.close();
       }
-      if (!status && kind === 'transient' && !call.scope.cancellation) dropStaleConnections(request);
-      endUpload();
+      release(madeBody);
     },
     ...withSafety(call, config, declaredIdempotent, classification),
   };
+  return withNodeFacts(result, call.scope, { config, adapter, request, fetched, error, isOwnUrl }) ?? result;
 }
 
 /** The result of an attempt that was never sent. The response interceptors see its error, as they would without us. */

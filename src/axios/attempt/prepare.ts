@@ -7,7 +7,7 @@ import { askIdempotent, readKey } from '../../http/idempotency.js';
 import { isRead } from '../../http/methods.js';
 import { cloneNodeForm, watchHttp2, type Http2Watch } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
-import { obeysSignal, openAttemptScope, timeoutOf, type AttemptScope } from '../cancellation.js';
+import { obeysSignal, openAttemptScope, timeoutErrorOf, type AttemptScope } from '../cancellation.js';
 import { asFlat, flatten, targetOf } from '../config.js';
 import { fetchAdapterSettings } from '../fetch-adapter.js';
 import type { Config } from '../types.js';
@@ -149,7 +149,7 @@ function makeOutgoing(call: AxiosCall, draft: Draft, addOnSettings: object | und
     body: cloneNodeForm(config.data) ?? config.data,
     declaredIdempotent,
     attemptScope,
-    hasTimedOut: timeoutOf(attemptScope) !== undefined,
+    hasTimedOut: timeoutErrorOf(attemptScope) !== undefined,
     mayIgnoreSignal: Boolean(outgoing.signal ?? flat.cancelToken) && !obeysSignal(flat),
     transforms,
     http2,

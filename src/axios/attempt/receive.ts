@@ -1,30 +1,24 @@
 // The third step of an attempt: from what axios gave to what the interceptors and the caller should see.
+import axios from 'axios';
 import { hasFailed, type Outcome } from '../../core/attempt-result.js';
 import { asRecord, getProperty, isObject } from '../../core/values.js';
 import { keepAbortLinked } from '../../http/abort.js';
 import { isStream } from '../../http/streams.js';
 import { leaveBadConnection } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
-import { timeoutOf } from '../cancellation.js';
+import { timeoutErrorOf } from '../cancellation.js';
 import { configHoldersOf, responseOf } from '../config.js';
 import type { Prepared } from './prepare.js';
-
-/** What we read from a response. It is read at once, since a response interceptor may edit the response in place. */
-export interface ResponseHead {
-  readonly status: number;
-  readonly headers: unknown;
-  readonly data: unknown;
-  readonly request: unknown;
-}
 
 export interface Received {
   readonly prepared: Prepared;
   readonly outcome: Outcome;
-  /** The server's response, even if a transform has thrown and axios has lost it, and what we have read from it. */
+  /** The server's response, even if a transform has thrown and axios has lost it. */
   readonly response: unknown;
-  readonly head: ResponseHead | undefined;
-  /** A copy of the response, if there are per-attempt interceptors that may edit it. */
+  /** A copy of it, if there are per-attempt interceptors that may edit it in place. */
   readonly rawResponse: object | undefined;
+  /** What we read from it, which is as it came. */
+  readonly head: Readonly<Partial<Record<'status' | 'headers' | 'data' | 'request', unknown>>>;
   readonly canResendBody: () => boolean;
 }
 
@@ -46,9 +40,11 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
   for (const holder of configHoldersOf(outcome, state)) Reflect.set(holder, 'config', config);
 
   const response = responseOf(outcome) ?? transforms?.response();
-  const head = headOf(response);
+  const rawResponse =
+    context.interceptors.response.length > 0 && isObject(response) ? { ...response } : undefined;
+  const head: Received['head'] = asRecord(rawResponse ?? response);
   leaveBadConnection(head, call.policy.retries);
-  if (attemptScope && isStream(head?.data)) {
+  if (attemptScope && isStream(head.data)) {
     for (const signal of [call.signal, config.signal]) keepAbortLinked(head.data, attemptScope.scope, signal);
   }
   return {
@@ -56,7 +52,7 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
     outcome,
     response,
     head,
-    rawResponse: context.interceptors.response.length > 0 && isObject(response) ? { ...response } : undefined,
+    rawResponse,
     canResendBody: context.saved.noteSent(prepared.body, sentBody),
   };
 }
@@ -65,19 +61,12 @@ export function receive(call: AxiosCall, prepared: Prepared, dispatched: Outcome
 function correctOutcome({ draft, attemptScope, http2, transforms }: Prepared, dispatched: Outcome): Outcome {
   const truncationError = http2?.errorFor(dispatched.value ?? transforms?.response());
   if (truncationError) return { error: truncationError };
-  const timeout = timeoutOf(attemptScope);
-  if (timeout?.setBy !== 'us' || !hasFailed(dispatched) || responseOf(dispatched)) return dispatched;
+  const error = timeoutErrorOf(attemptScope);
+  if (!axios.isAxiosError(error) || !hasFailed(dispatched) || responseOf(dispatched)) return dispatched;
   return {
-    error: Object.assign(timeout.error, {
+    error: Object.assign(error, {
       config: draft.config,
       request: getProperty(dispatched.error, 'request'),
     }),
   };
-}
-
-/** A custom adapter or an `XMLHttpRequest` may give no real status. It is then 0. */
-function headOf(response: unknown): ResponseHead | undefined {
-  if (!isObject(response)) return undefined;
-  const { status, headers, data, request } = asRecord<keyof ResponseHead>(response);
-  return { status: typeof status === 'number' && status > 0 ? status : 0, headers, data, request };
 }

@@ -1,11 +1,13 @@
 // Nobody listens for the errors of a body's streams until the transport has them. If we make the request wait, a file that
 // can't be opened would end the process meanwhile.
+import type { CancelScope } from '../core/cancel-scope.js';
 import { getProperty, isFunction, isObject, noop, tagOf } from '../core/values.js';
 import { streamsInNodeForm } from './form-data.js';
 
 interface NodeStream {
   on(event: 'error', listener: () => void): void;
   readonly errored?: unknown;
+  destroy?(): void;
 }
 
 const isNodeStream = (value: unknown): value is NodeStream =>
@@ -13,7 +15,7 @@ const isNodeStream = (value: unknown): value is NodeStream =>
 
 /** A body that is a stream or a form, or the fields of one that axios will make a form of. Looking deeper would slow a large JSON body. */
 function streamsNearTop(body: unknown): NodeStream[] {
-  if (isNodeStream(body)) return [body, ...streamsInNodeForm(body).filter(isNodeStream)];
+  if (isNodeStream(body)) return [body, ...(streamsInNodeForm(body) ?? []).filter(isNodeStream)];
   return isObject(body) && (Array.isArray(body) || tagOf(body) === '[object Object]')
     ? Object.values(body).flat().filter(isNodeStream)
     : [];
@@ -28,4 +30,14 @@ export function watchStreams(body: unknown): (() => void) | undefined {
     // eslint-disable-next-line @typescript-eslint/only-throw-error -- a stream can fail with any value
     for (const { errored } of streams) if (errored) throw errored;
   };
+}
+
+/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
+export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
+  const streams = streamsNearTop(unusedBody);
+  watchStreams(streams);
+  scope.onClose(() => {
+    for (const stream of streams) stream.destroy?.();
+    if (tagOf(unusedBody) === '[object ReadableStream]') (unusedBody as ReadableStream).cancel().catch(noop);
+  });
 }
