@@ -7,7 +7,7 @@ const chosen = process.argv.slice(2);
 console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpus().length} cores`);
 for (const name of chosen.length
   ? chosen
-  : ['cpu', 'apart', 'files', 'heap', 'size', 'load', 'scale', 'add-ons']) {
+  : ['cpu', 'apart', 'files', 'heap', 'size', 'load', 'scale', 'balancer', 'add-ons']) {
   console.log(`\n== ${name}`);
   const { status } = spawnSync(process.execPath, ['--expose-gc', join(import.meta.dirname, `${name}.mjs`)], {
     stdio: 'inherit',

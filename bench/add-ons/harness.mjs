@@ -19,6 +19,12 @@ export async function startServer(handle) {
   return { port, url: `http://127.0.0.1:${port}`, stop: () => server.close().closeAllConnections() };
 }
 
+export async function findFreePort() {
+  const { port, stop } = await startServer();
+  stop();
+  return port;
+}
+
 /** The next message from a forked process. It rejects if the process ends without one. */
 export function nextMessage(child) {
   return new Promise((resolve, reject) => {

@@ -2,8 +2,8 @@
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nextMessage, printRow, seconds, startServer, sum } from './harness.mjs';
-import { findFreePort, startRedis } from './redis-server.mjs';
+import { findFreePort, nextMessage, printRow, seconds, startServer, sum } from './harness.mjs';
+import { startRedis } from './redis-server.mjs';
 
 const PROCESSES = 4;
 const CALLS = 600;

@@ -2,13 +2,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
-import { startServer } from './harness.mjs';
-
-export async function findFreePort() {
-  const { port, stop } = await startServer();
-  stop();
-  return port;
-}
 
 export async function startRedis(port) {
   const settings = ['--bind', '127.0.0.1', '--port', String(port), '--save', '', '--appendonly', 'no'];

@@ -40,6 +40,8 @@ declare global {
   const signal: AbortSignal;
   const path: string;
   const url: string;
+  const text: string;
+  const rows: { id: string }[];
   function addToken<Config>(config: Config): Config;
   function loadReport(): Promise<string>;
   function showToast(error: unknown): never;
