@@ -158,6 +158,7 @@ for (const name of [
   '@opentelemetry',
   '@tanstack',
   '@types',
+  'eventsource',
   'ioredis',
   'mongodb',
   'nock',

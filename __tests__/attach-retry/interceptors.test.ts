@@ -79,6 +79,16 @@ describe('order', () => {
     expect(order()).toBe('z> y> b> a> !a !b b> a> <a <b <y <z');
   });
 
+  test('transitional settings that are given to axios.create leave the reverse order on', async () => {
+    const transitional = { clarifyTimeoutError: true };
+    const api = axios.create({ adapter: scriptedAdapter([503, 200]).adapter, transitional });
+    const interceptor = jest.fn((config) => config);
+    api.interceptors.request.use(interceptor);
+    attachRetry(api);
+    await finish(api.get('/'));
+    expect(interceptor).toHaveBeenCalledTimes(2);
+  });
+
   test('an instance with no transitional settings has the reverse order', async () => {
     const { api, order } = traced([200]);
     delete api.defaults.transitional;

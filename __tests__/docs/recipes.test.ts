@@ -8,14 +8,24 @@ import axios from 'axios';
 import { firstValueFrom } from 'rxjs';
 import { attachRetry, retry, wrapFetch } from '../../src';
 import { afterTest, stubGlobal } from '../support/cleanup';
-import { advance, fail, finish, rejection, sleep, until, useFakeClock } from '../support/clock';
+import {
+  advance,
+  fail,
+  finish,
+  letClientRead,
+  rejection,
+  sleep,
+  until,
+  useFakeClock,
+  useTickingClock,
+} from '../support/clock';
 import { examplesOf, loadEsm } from '../support/manual';
 import { scratchFolder } from '../support/programs';
 import { errorWith, scripted } from '../support/scripted';
-import { reply, reset, startServer } from '../support/server';
+import { reply, reset, stall, startServer } from '../support/server';
 
-// integration/runtimes.test.ts runs the recipes for Next.js and for Workers.
-const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN']);
+// integration/runtimes.test.ts runs the recipes for Next.js and for Workers, and integration/csrf.test.ts the one for CSRF.
+const recipe = examplesOf('docs/recipes.md', ['getFresh', 'env.ORIGIN', 'csrfToken']);
 
 async function setUp(steps) {
   const server = await startServer(steps);
@@ -48,19 +58,53 @@ recipe('QueryClient', async (run) => {
 });
 
 recipe('OpenAI(', async (run) => {
-  const { url, requests } = await startServer([reply(503, { 'retry-after-ms': 1 })]);
+  useTickingClock();
+  const pass = (time) => jest.advanceTimersByTime(time);
+  const embeddings = reply(200, { 'content-type': 'application/json' }, '{"data":[]}');
+  const hang = () => pass(120_000);
+  const { url, requests } = await startServer([
+    hang,
+    409,
+    reply(429, { 'retry-after': 90 }),
+    embeddings,
+    503,
+  ]);
   jest.replaceProperty(process, 'env', { OPENAI_BASE_URL: url, OPENAI_API_KEY: 'key' });
-  const quickFetch = (options) => wrapFetch({ ...options, delay: 0 });
-  const { OpenAI } = jest.requireActual('openai');
-  const counts = [];
-  for (const client of [
-    new OpenAI({ fetch: quickFetch({ idempotent: true }) }),
-    run({ wrapFetch: quickFetch }).openai,
-  ]) {
-    await rejection(client.embeddings.create({ model: 'small', input: 'text' }));
-    counts.push(requests.splice(0).length);
-  }
-  expect(counts).toEqual([12, 4]);
+  const onRetry = ({ delay }) => void setImmediate(() => pass(delay));
+  const { openai } = run({ wrapFetch: (options) => wrapFetch({ ...options, onRetry }) });
+  const embed = () => openai.embeddings.create({ model: 'small', input: 'text' });
+
+  expect((await embed()).data).toEqual([]);
+  expect(requests).toHaveLength(4);
+  // The SDK's own retries would make these 12.
+  expect((await rejection(embed())).status).toBe(503);
+  expect(requests).toHaveLength(8);
+});
+
+recipe('EventSource', async (run) => {
+  const session = { token: 'old' };
+  const send = (text, end) => (response) => {
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).write(`retry: 1\n${text}\n\n`);
+    void letClientRead().then(() => end(response));
+  };
+  const { url, requests } = await startServer([
+    send('id: 1\ndata: a', reset),
+    503,
+    401,
+    send('data: b', stall),
+  ]);
+  const { events } = run({
+    url,
+    session,
+    renewSession: () => (session.token = 'new'),
+    wrapFetch: (options) => wrapFetch({ ...options, delay: 0 }),
+  });
+  afterTest(() => events.close());
+  const received = [];
+  events.onmessage = ({ data }) => received.push(data);
+  await until(() => received.length === 2);
+  expect(received).toEqual(['a', 'b']);
+  expect(requests.at(-1).headers).toMatchObject({ authorization: 'Bearer new', 'last-event-id': '1' });
 });
 
 recipe('runJob', async (run) => {

@@ -19,12 +19,26 @@ test('the API page names every export, and nothing else', () => {
   expect(namesIn(firstCells('docs/api.md')).sort()).toEqual(exported.sort());
 });
 
-test('the options page has a row for every option of wrapFetch and retry', async () => {
+test('the options page has a heading for every option of wrapFetch and retry', async () => {
   const errors = [wrapFetch(fetch)('/', { retry: { unknown: 1 } }), retry(jest.fn(), { unknown: 1 })];
   const known = (await Promise.all(errors.map(rejection))).flatMap(({ message }) =>
     message.split('one of ')[1].split(', '),
   );
-  expect(namesIn(firstCells('docs/options.md'))).toEqual(expect.arrayContaining(known));
+  expect(
+    namesIn(
+      read('docs/options.md')
+        .match(/^### .*/gm)
+        .join(),
+    ).sort(),
+  ).toEqual([...new Set(known)].sort());
+});
+
+test('the errors page has a row for every stop reason and error code', () => {
+  const members = ['StopReason', 'RetryErrorCode'].flatMap((type) =>
+    new RegExp(`type ${type} =([^;]+)`).exec(read('src/core/types.ts'))[1].match(/[\w-]+/g),
+  );
+  const listed = firstCells('docs/errors.md').match(/(?<=`)[\w-]+(?=`)/g);
+  expect(listed.sort()).toEqual([...members, 'ETIMEDOUT'].sort());
 });
 
 const pages = ['.', 'docs'].flatMap((folder) =>

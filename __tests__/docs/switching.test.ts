@@ -184,6 +184,31 @@ describe('what changes with no warning', () => {
       const { requests } = await playHttp(withUs(), [503, 200, 503, 200], send);
       expect(requests.map(({ url }) => url)).toEqual(['/search', '/search', '/orders', '/orders']);
     },
+    'A hang': async () => {
+      // axios's real adapters keep the time, which a scripted one must do for itself.
+      const hang = ({ timeout }) => sleep(timeout).then(() => 'ECONNABORTED');
+      const duration = async (setUp) =>
+        (await playHttp(setUp, [hang], (api) => api.get('/a', { timeout: 10_000 }))).took;
+      const shortWay = (api) =>
+        execute(exampleWith('docs/switching.md', 'deadline'), { axios: { create: () => api } });
+      expect(await duration(withAxiosRetry({ retryCondition: () => true }))).toBe(10_000);
+      expect(await duration(withUs({ delay: 0 }))).toBe(40_000);
+      expect(await duration(shortWay)).toBe(10_000);
+    },
+    'An interceptor that maps errors': async () => {
+      const attempts = async (setUp) => {
+        const mapFirst = (api) => {
+          api.interceptors.response.use(null, () => Promise.reject(new Error('mapped')));
+          setUp(api);
+        };
+        return count(await playHttp(mapFirst, [503]));
+      };
+      expect(await both(attempts, withAxiosRetry(), withUs())).toEqual([1, 4]);
+    },
+    'A delay function that expects a count': async () => {
+      const { waits } = await playHttp(withUs({ jitter: 0, delay: (count) => count * 1000 }), [503]);
+      expect(waits).toEqual([500, 1000, 2000]);
+    },
     'A request interceptor': async () => {
       const runs = async (setUp) => {
         const addToken = jest.fn((config) => config);
@@ -327,7 +352,12 @@ describe('from axios-retry', () => {
   testRows({
     'axiosRetry(': axiosRetry.setUp({ retries: 2 }),
     "'axios-retry':": axiosRetry.perRequest,
-    'retryCondition:': axiosRetry.predicate,
+    'retryCondition: (error)': axiosRetry.predicate,
+    'retryCondition: axiosRetry.isNetworkOrIdempotentRequestError': async (theirs, ours) => {
+      expectSame(await axiosRetry.play(theirs, ours, [503, 'ECONNRESET', 404]), 3);
+      expectSame(await axiosRetry.play(theirs, ours, [503], post), 1);
+      expect((await axiosRetry.play(theirs, ours, ['ECONNRESET'], post)).map(count)).toEqual([4, 1]);
+    },
     'shouldResetTimeout: true': sharedTimeout(4),
     'shouldResetTimeout: false': async (theirs, ours) => {
       await sharedTimeout(3)(theirs, ours);

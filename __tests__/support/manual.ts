@@ -50,7 +50,7 @@ export function loadEsm(path) {
 
 /**
  * Tests for the examples of a page. `example(marker, check)` finds the one whose code has the marker, and gives
- * `check` a function that runs it. One more test fails if any example has been left out.
+ * `check` two functions that run it, the second for a top-level `await`. One more test fails if any example has been left out.
  */
 export function examplesOf(page, testedElsewhere = []) {
   const untested = new Set(examplesIn(page));
@@ -59,6 +59,10 @@ export function examplesOf(page, testedElsewhere = []) {
   return (marker, check) => {
     const source = exampleWith(page, marker);
     untested.delete(source);
-    test(`the example with ${marker}`, () => check((names) => runExample(source, names)));
+    test(`the example with ${marker}`, () =>
+      check(
+        (names) => runExample(source, names),
+        (names) => runAsyncExample(source, names),
+      ));
   };
 }

@@ -43,6 +43,7 @@ declare global {
   const text: string;
   const rows: { id: string }[];
   function addToken<Config>(config: Config): Config;
+  function renewSession(): Promise<void>;
   function loadReport(): Promise<string>;
   function showToast(error: unknown): never;
 }
