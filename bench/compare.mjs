@@ -21,19 +21,19 @@ const reset = (response) => response.socket.resetAndDestroy();
 const hang = () => {};
 
 /** The server does the request's work, and then `answer`. */
-const save = (answer) => (response, request, saved) => {
-  saved.push(request.body);
+const save = (answer) => (response, request, stored) => {
+  stored.push(request.body);
   answer(response);
 };
 
-const orders = (saved) => (saved.length === 1 ? '1 order' : `${saved.length} orders`);
-const ending = ({ saved }) => (saved ? 'succeeds' : 'fails');
+const orders = (stored) => (stored.length === 1 ? '1 order' : `${stored.length} orders`);
+const ending = (call) => (call.saved ? 'succeeds' : 'fails');
 const timed = (call) => `${ending(call)} after ${(call.duration / 1000).toFixed(1)} s`;
 
 const get = async (api) => ending(await timeCall(() => api.get('/')));
 const getTimed = async (api) => timed(await timeCall(() => api.get('/')));
-const order = async (api, { saved }) =>
-  `${ending(await timeCall(() => api.post('/', { item: 'book' })))}, ${orders(saved)}`;
+const order = async (api, { stored }) =>
+  `${ending(await timeCall(() => api.post('/', { item: 'book' })))}, ${orders(stored)}`;
 
 /** The server plays `steps` in turn, and repeats the last. `play` makes the call, and describes how it ended. */
 const incidents = [
@@ -58,14 +58,14 @@ const incidents = [
   {
     name: 'An upload from a stream gets a 503',
     steps: [failWith(503), save(succeed)],
-    async play(api, { saved }) {
+    async play(api, { stored }) {
       const call = await timeCall(() => api.put('/', Readable.from(['the file'])));
-      const file = saved.length === 0 ? 'no file' : `a file of ${saved[0].length} bytes`;
+      const file = stored.length === 0 ? 'no file' : `a file of ${stored[0].length} bytes`;
       return `${ending(call)}, ${file}`;
     },
   },
   {
-    name: 'A 503, and an interceptor unwraps `data`',
+    name: 'A 503, and a later interceptor unwraps `data`',
     steps: [failWith(503), succeed],
     play(api) {
       api.interceptors.response.use((response) => response.data);
@@ -81,7 +81,7 @@ const incidents = [
 ];
 
 async function run({ steps, play }, plugin) {
-  const saved = [];
+  const stored = [];
   let requests = 0;
   let firstSocket;
   const server = http.createServer(async (request, response) => {
@@ -90,7 +90,7 @@ async function run({ steps, play }, plugin) {
     requests += 1;
     const [{ value: body }] = await Promise.allSettled([text(request)]);
     if (body !== undefined)
-      step(response, { body, isOnFirstConnection: request.socket === firstSocket }, saved);
+      step(response, { body, isOnFirstConnection: request.socket === firstSocket }, stored);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address();
@@ -98,7 +98,7 @@ async function run({ steps, play }, plugin) {
   const api = createApi({ baseURL: `http://127.0.0.1:${port}`, timeout: 1000, httpAgent });
   plugin(api);
   try {
-    return await play(api, { server, port, saved });
+    return await play(api, { server, port, stored });
   } finally {
     server.close().closeAllConnections();
   }
@@ -110,6 +110,7 @@ for (const incident of incidents) {
   rows.push([incident.name, ...cells]);
 }
 
+console.log('Each library has its default options, and each instance a timeout of 1 s.\n');
 const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
 rows.splice(
   1,

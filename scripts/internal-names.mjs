@@ -6,7 +6,7 @@ import ts from 'typescript';
 /** The classes of these folders are never handed to the application, or to another library. */
 const FOLDERS = /src\/(core|http|axios)\//;
 
-/** What may come from the package's CJS build, and meet a call of the browser build. */
+/** An application may take these from the CJS build, and use them with the browser build. So the names that they use must stay. */
 const ADD_ONS =
   'circuitBreaker, createBudget, failover, openTelemetry, rateLimit, refreshAuth, resumeDownloads, skipRetryWaits';
 

@@ -25,7 +25,7 @@ const skip: SkipWaits<Call>['skip'] = (call, delay) => {
  * afterAll(restore);
  */
 export function skipRetryWaits(): () => void {
-  // Only this function sets it, though perhaps in the package's other build.
+  // The cast is safe, since only this function writes that global, in this build or in the package's other one.
   const shared = (globals[SKIP_WAITS] ??= { skip, users: new Set() }) as SkipWaits<Call>;
   function restore(): void {
     if (shared.users.delete(restore) && shared.users.size === 0) Reflect.deleteProperty(globals, SKIP_WAITS);

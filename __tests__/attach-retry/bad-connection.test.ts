@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import KeepAliveAgent from 'agentkeepalive';
 import axios from 'axios';
 import { HttpsProxyAgent } from 'https-proxy-agent';
+import tunnel from 'tunnel';
 import { attachRetry } from '../../src';
 import { afterTest } from '../support/cleanup';
 import { many } from '../support/clients';
@@ -99,6 +100,16 @@ describe.each([
     expect(connections).toEqual([0, 1]);
   });
 
+  test('a POST that is made straight after a 5xx gets a healthy idle socket, and not the closed one', async () => {
+    const { url } = await startNumberingServer((connection, response, request) =>
+      request.url === '/bad' ? 500 : 200,
+    );
+    const api = client(url, {}, makeAgent());
+    await many(2, () => api.get('/'));
+    await rejection(api.post('/bad'));
+    expect((await api.post('/')).status).toBe(200);
+  });
+
   test('a POST that was queueing, and has taken the socket, gets its whole answer', async () => {
     const { url, connections } = await startNumberingServer((connection, response, request) => {
       if (request.url === '/bad') return 503;
@@ -137,21 +148,37 @@ describe.each([
   });
 });
 
+/** A proxy that makes a tunnel to one port. */
+function startProxy(port) {
+  const proxy = http.createServer().on('connect', (_, socket) => {
+    const upstream = net.connect(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+    afterTest(() => upstream.destroy());
+    socket
+      .on('error', () => {})
+      .pipe(upstream.on('error', () => {}))
+      .pipe(socket);
+  });
+  return listen(proxy);
+}
+
 test('through a proxy agent that keeps its tunnels, a retry gets a new tunnel', async () => {
   const { url, port, connections } = await startNumberingServer(() => (connections.length === 3 ? 503 : 200));
-  const proxy = await listen(
-    http.createServer().on('connect', (_, socket) => {
-      const upstream = net.connect(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
-      afterTest(() => upstream.destroy());
-      socket
-        .on('error', () => {})
-        .pipe(upstream.on('error', () => {}))
-        .pipe(socket);
-    }),
-  );
+  const proxy = await startProxy(port);
   const api = client(url, {}, new HttpsProxyAgent(proxy.url, { keepAlive: true }));
   for (let call = 0; call < 3; call += 1) await api.get('/');
   expect(connections).toEqual([0, 0, 0, 1]);
+});
+
+test("through the tunnel package's agent, the POSTs that queue behind a 503 all arrive", async () => {
+  const { url, port } = await startNumberingServer((connection, response, request) =>
+    request.url === '/0' ? 503 : 200,
+  );
+  const proxy = { host: '127.0.0.1', port: (await startProxy(port)).port };
+  const httpAgent = tunnel.httpOverHttp({ maxSockets: 1, proxy });
+  const api = axios.create({ baseURL: url, httpAgent, headers: { connection: 'keep-alive' } });
+  attachRetry(api);
+  const responses = await many(4, (index) => api.post(`/${index}`, {}, { validateStatus: null }));
+  expect(responses.map(({ status }) => status)).toEqual([503, 200, 200, 200]);
 });
 
 test('an agent closes at most ten connections a second', async () => {

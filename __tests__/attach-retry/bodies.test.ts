@@ -168,6 +168,7 @@ describe('body()', () => {
     ['a stream', (file) => file],
     ['a form', (file) => fill(new NodeForm(), [file, 'a.txt'])],
     ['an object', (file) => ({ file })],
+    ['a nested object', (file) => ({ docs: [{ file }] })],
   ])('is sent in place of data that is %s, whose file is closed unread', async (_, wrap) => {
     const { api, bodies } = await setUp([503, 200]);
     const unused = stream();
@@ -196,6 +197,12 @@ describe('body()', () => {
       expect((await rejection(api.put('/', data(), { retry: { body: open } }))).code).toBe('ENOENT');
       expect(bodies()).toEqual(['']);
     });
+  });
+
+  test('that opens a missing file deep in a form, beside the same as data, rejects with ENOENT', async () => {
+    const { api } = await setUp([200]);
+    const open = () => ({ doc: { file: createReadStream('no-such-file') } });
+    expect((await rejection(api.putForm('/', open(), { retry: { body: open } }))).code).toBe('ENOENT');
   });
 
   test('has its last stream closed when the call fails', async () => {

@@ -102,13 +102,16 @@ describe('on a clock that stands still', () => {
     });
   });
 
-  test("refreshAuth's cool-down is off, so one test's failed refresh doesn't fail the next", async () => {
-    let token = 'old';
-    const refresh = jest.fn(() => (token = 'new')).mockRejectedValueOnce(new Error('Signed out'));
-    const { api } = scripted([({ headers }) => (headers.Authorization === 'Bearer new' ? 200 : 401)], {
-      use: [refreshAuth({ refresh, token: () => token })],
-    });
-    await rejection(api.get('/'));
+  test.each([
+    { name: 'after a 401', token: 'old' },
+    { name: 'for a first token', token: undefined, expiresAt: (token) => (token ? undefined : 0) },
+  ])("one test's failed refreshes $name don't fail the next test", async ({ token, expiresAt }) => {
+    const refresh = jest.fn().mockRejectedValue(new Error('The issuer is down'));
+    const auth = refreshAuth({ refresh, token: () => token, expiresAt: () => expiresAt?.(token) });
+    const answer = ({ headers }) => (headers.Authorization === 'Bearer new' ? 200 : 401);
+    const { api } = scripted([answer], { use: [auth] });
+    for (let call = 0; call < 2; call += 1) await rejection(api.get('/'));
+    refresh.mockImplementation(() => (token = 'new'));
     expect((await api.get('/')).status).toBe(200);
   });
 

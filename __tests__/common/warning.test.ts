@@ -76,3 +76,12 @@ test("a warning leaves out the URL's password", async () => {
   await axiosClient()(url.replace('//', '//user:secret@'), { ...POST, retry: 3 });
   expect(warn.mock.calls).toEqual([[expect.stringContaining(`POST ${url}: attempt 1`)]]);
 });
+
+test("a console that throws doesn't replace the call's error", async () => {
+  warn.mockImplementation(() => {
+    throw new Error('No warnings allowed');
+  });
+  const { url } = await startServer([503]);
+  expect((await axiosClient()(url, { ...POST, retry: 3 })).status).toBe(503);
+  expect(warn).toHaveBeenCalledTimes(1);
+});

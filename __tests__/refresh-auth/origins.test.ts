@@ -101,6 +101,16 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(sent).toHaveLength(6);
     });
 
+    test.each([503, 401])('may drop another origin while a call that got a %i is waiting', async (status) => {
+      let files = OTHER;
+      function answer(_, number) {
+        files = 'https://files.test';
+        return number === 1 ? status : 200;
+      }
+      const { send } = connect(answer, { use: [session({ origins: () => [API, files] }).auth] });
+      expect((await finish(send(API))).status).toBe(200);
+    });
+
     test("never gives one server's token to another, though the user picks that while token() is answering", async () => {
       let picked = API;
       const token = () => slowly().then(() => picked);

@@ -42,9 +42,12 @@ export function objectsIn(value: unknown, trustsToJson: boolean): object[] {
 export const isSingleUse = (body: unknown, wentAsText = false): boolean =>
   objectsIn(body, wentAsText).some((part) => (isStream(part) ? !canCloneNodeForm(part) : mayReadOnce(part)));
 
-/** Refuses a body from `body()` with a stream that an earlier attempt has read. `sent` collects those streams. */
-export function assertUnsent(body: unknown, sent: WeakSet<object>): void {
-  for (const stream of objectsIn(body, true).filter(isStream)) {
+/** Every stream in a body, however deep. */
+export const streamsIn = (body: unknown): object[] => objectsIn(body, true).filter(isStream);
+
+/** Refuses a stream from `body()` that an earlier attempt has read. `sent` collects those streams. */
+export function assertUnsent(streams: object[], sent: WeakSet<object>): void {
+  for (const stream of streams) {
     if (sent.has(stream))
       throw setUpError('This stream was sent already; body() must make a new one each time');
     sent.add(stream);

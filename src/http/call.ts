@@ -10,7 +10,7 @@ import type { RetryErrorCode, StopReason } from '../core/types.js';
 import { andThen } from '../core/values.js';
 import { watchStreams } from '../node/index.js';
 import { AccountGuard, authorizationOf, refusesCredentials, type IsSameUser } from './account-guard.js';
-import { assertUnsent } from './body.js';
+import { assertUnsent, streamsIn } from './body.js';
 import { isRead } from './methods.js';
 import { isPage } from './page.js';
 import type { HttpResult, Target } from './result.js';
@@ -275,8 +275,9 @@ export abstract class HttpCall extends Call<HttpPolicy> implements CallStart {
   /** A body from the `body` option. It throws if that has a stream in it which an earlier attempt has read. */
   async makeBody(): Promise<unknown> {
     const body = await this.policy.body?.();
-    assertUnsent(body, (this.sentStreams ??= new WeakSet()));
-    this.throwIfBodyFailed = watchStreams(body);
+    const streams = streamsIn(body);
+    assertUnsent(streams, (this.sentStreams ??= new WeakSet()));
+    this.throwIfBodyFailed = watchStreams(streams);
     return body;
   }
 

@@ -45,7 +45,7 @@ const httpRules: Rules = {
   use: listOf({
     accepts: isAddOn,
     expected: 'an add-on',
-    advice: 'Call it, as in rateLimit(). createBudget() goes in the option budget',
+    advice: 'Write use: [rateLimit()], but budget: createBudget()',
   }),
   signal: "the request's own signal",
 };

@@ -2,7 +2,7 @@
 import type { Call } from '../core/call.js';
 import { giveUpLine } from '../core/log.js';
 import type { StopReason } from '../core/types.js';
-import { globals } from '../core/values.js';
+import { globals, tryOrUndefined } from '../core/values.js';
 import type { HttpResult } from './result.js';
 import { publicUrlOf } from './url.js';
 
@@ -27,7 +27,7 @@ export function warnIfOverruled(call: Call, result: HttpResult, reason: StopReas
   globals[hasWarned] = true;
   // A path can be a secret, as a webhook's is.
   const origin = /^\w*:?\/\/[^/\\]*/.exec(publicUrlOf(target.url))?.[0] ?? '';
-  console.warn(
-    `axios-attach-retry: ${giveUpLine(call, result, reason, `${target.method.toUpperCase()} ${origin}`)}`,
-  );
+  const line = giveUpLine(call, result, reason, `${target.method.toUpperCase()} ${origin}`);
+  // Some test set-ups make the console throw, which must not replace the call's own error.
+  tryOrUndefined(() => console.warn(`axios-attach-retry: ${line}`));
 }

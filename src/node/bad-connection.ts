@@ -1,7 +1,7 @@
 // A Kubernetes Service, a network load balancer and nginx's `stream` choose a server for each connection. A kept-alive
 // socket would take every retry, and every later call, to the same bad server. So we close a connection that gave a 5xx.
 import { SECOND } from '../core/time.js';
-import { nodeRequestOf, type Agent, type Socket } from './request.js';
+import { closeIdleSocket, nodeRequestOf, type Agent, type Socket } from './request.js';
 
 /** The statuses that say that this server is in trouble, where another may not be. */
 export const isServerFailure = (status: unknown): boolean => [500, 502, 503, 504].includes(Number(status));
@@ -30,14 +30,15 @@ export function leaveBadConnection(
   if (retries === 0 || !isServerFailure(response.status)) return;
   const request = nodeRequestOf(response.request);
   const { agent, socket } = request ?? {};
-  if (!agent || !socket?.writable || condemned.has(socket)) return;
+  // An agent with no `freeSockets`, such as `tunnel`, isn't built on Node's. It would hand a closed socket to a queued request.
+  if (!agent?.freeSockets || !socket?.writable || condemned.has(socket)) return;
   // These two schemes sign in the connection itself, so a new one would have to sign in again.
   if (/^\s*(ntlm|negotiate)\b/i.test(String(request?.getHeader?.('authorization'))) || !mayClose(agent))
     return;
 
   condemned.add(socket);
-  const isFree = Object.values(agent.freeSockets ?? {}).some((idle) => idle?.includes(socket));
-  if (isFree) socket.destroy();
+  const isFree = Object.values(agent.freeSockets).some((idle) => idle?.includes(socket));
+  if (isFree) closeIdleSocket(socket);
   // Its body is still being read, or the agent has given it to a request that was queueing. Our listener goes before the
   // agent's own, which then passes over a socket that is closed.
   else socket.prependOnceListener?.('free', () => socket.destroy());

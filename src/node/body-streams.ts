@@ -32,12 +32,13 @@ export function watchStreams(body: unknown): (() => void) | undefined {
   };
 }
 
-/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
-export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
-  const streams = streamsNearTop(unusedBody);
-  watchStreams(streams);
+/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one's streams unread. */
+export function closeWithCall(unused: object[], scope: CancelScope): void {
+  watchStreams(unused);
   scope.onClose(() => {
-    for (const stream of streams) stream.destroy?.();
-    if (tagOf(unusedBody) === '[object ReadableStream]') (unusedBody as ReadableStream).cancel().catch(noop);
+    for (const stream of unused) {
+      if (isNodeStream(stream)) stream.destroy?.();
+      else if (tagOf(stream) === '[object ReadableStream]') (stream as ReadableStream).cancel().catch(noop);
+    }
   });
 }

@@ -34,7 +34,8 @@ export function watchHttp2(
   }
 
   // A retry after no answer, or after a 5xx, needs another connection. A stream that has ended no longer leads to its session, so
-  // we can't close that. But axios shares a session only among requests whose options are equal.
+  // we can't close that. But axios shares a session only among requests whose options are equal. So we add an option
+  // that means nothing to Node, and that differs after each such failure.
   const lostConnections = state.history.filter(({ code, status }) => code ?? isServerFailure(status)).length;
 
   return {

@@ -11,6 +11,7 @@ export interface Socket {
   readonly _pendingData?: unknown;
   readonly writable?: boolean;
   prependOnceListener?(event: 'free', listener: () => void): void;
+  emit?(event: 'agentRemove'): void;
   destroy(): void;
 }
 
@@ -90,6 +91,12 @@ export function endUnfinishedUpload(value: unknown): void {
   if (nodeRequestOf(value)?.writableFinished === false) closeConnection(value);
 }
 
+/** An agent forgets a socket only when that has finished closing. Unless we tell it at once, it can give it to the next request. */
+export function closeIdleSocket(socket: Socket): void {
+  socket.destroy();
+  socket.emit?.('agentRemove');
+}
+
 /** After a connection has died or fallen silent, sees to it that the retry doesn't get one just like it. */
 export function dropStaleConnections(value: unknown): void {
   const request = nodeRequestOf(value);
@@ -97,7 +104,7 @@ export function dropStaleConnections(value: unknown): void {
   request?.session?.close();
   if (!request?.reusedSocket) return;
   // A kept-alive socket was dead, so the idle ones beside it probably are.
-  for (const socket of idleSocketsBeside(request)) socket.destroy();
+  for (const socket of [...idleSocketsBeside(request)]) closeIdleSocket(socket);
 }
 
 /** The port that a request connects to. Node shows only the `Host` header, which behind a proxy has the server's. */

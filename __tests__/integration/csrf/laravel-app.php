@@ -32,8 +32,8 @@ $app['router']->middleware($middleware)->group(function ($router) {
     $router->get('/', fn () => '<p>Shop</p>');
     $router->get('/csrf-token', fn () => ['token' => csrf_token()]);
     $router->post('/orders', function () {
-        file_put_contents('orders', "order\n", FILE_APPEND);
-        return ['orders' => count(file('orders'))];
+        file_put_contents('orders.txt', "order\n", FILE_APPEND);
+        return ['orders' => count(file('orders.txt'))];
     });
     $router->post('/forbidden', fn () => response('Not yours', 403));
 });

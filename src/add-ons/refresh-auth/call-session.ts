@@ -6,6 +6,7 @@ import { SECOND } from '../../core/time.js';
 import { noop } from '../../core/values.js';
 import type { HttpCall, NewCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
+import { absoluteOriginOf } from '../shared/url-keys.js';
 import type { Credentials, CredentialsReader, Timestamp } from './credentials.js';
 import type { Refresh, Refreshes } from './refreshes.js';
 import { accountsDiffer, isAnonymous, NOBODY, type User } from './user.js';
@@ -112,6 +113,12 @@ export class CallSession {
     if (account !== undefined || !maySendSignedOut) throw accountChanged(call);
   }
 
+  /** Once we know which server the call is for, it no longer matters if the user leaves another. */
+  noteServer(url: string): void {
+    const origin = absoluteOriginOf(url);
+    if (this.user.origins?.includes(origin)) this.user = { ...this.user, origins: [origin] };
+  }
+
   /** Looks for credentials to replace `sent`. The call takes the first step that applies, and starts again after a wait. */
   async renew(call: HttpCall, sent: Credentials, response: unknown): Promise<Renewal> {
     const { refreshes, reader } = this;
@@ -186,7 +193,8 @@ export class CallSession {
     if (running && !accountsDiffer(running.user, due)) {
       // It may have cleared the token.
       if (due.token === undefined) return running;
-      // Or it may have stored this one, and be making this very call, as for the user's profile. Another refresh would do the same.
+      // Or it may have stored this one, and be making this very call, as for the user's profile. If we started another refresh,
+      // that would make such a call too, and so on without end.
       if (running.startedAt.sequence < madeAt.sequence) return undefined;
     }
     return (this.ownRefresh = refreshes.start(this.user, due, undefined));

@@ -111,9 +111,11 @@ export class Refreshes {
 
   /** Whether a refresh has ended long enough ago for `expiresAt()` to cause another. */
   mayBeRepeated({ endedAt, failuresInARow, user }: Refresh): boolean {
+    if (!endedAt) return false;
+    if (failuresInARow > 0 && waitSkipper()) return true;
     // A call with no token can't go at all after a failure, so it tries again sooner.
     const pause = failuresInARow > 0 && this.lacksToken(user) ? SECOND : COOL_DOWN;
-    return endedAt !== undefined && this.isPast(endedAt.time + pause);
+    return this.isPast(endedAt.time + pause);
   }
 
   lacksToken({ token }: User): boolean {
