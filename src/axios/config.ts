@@ -106,13 +106,18 @@ export function configHoldersOf(outcome: Outcome, state: RetryState): { config: 
 /** For each of axios's two default transforms, a setting that it reads. */
 const SETTING_IN_SOURCE = { transformRequest: 'formSerializer', transformResponse: 'forcedJSONParsing' };
 
+/** The transforms that we have found to be axios's own. Searching a function's source for every request would be slow. */
+const knownDefaults = new Set();
+
 /** Whether a config's transforms are just axios's own. */
 export function hasDefaultTransform(config: Config, name: keyof typeof SETTING_IN_SOURCE): boolean {
   const transforms: unknown = config[name];
   if (!Array.isArray(transforms) || transforms.length !== 1) return false;
   const [transform] = transforms as unknown[];
+  if (knownDefaults.has(transform)) return true;
   // The application may have replaced the default itself. A minifier drops a function's name, so we go by its source.
-  return (
-    transform === asRecord<0>(axios.defaults[name])[0] && String(transform).includes(SETTING_IN_SOURCE[name])
-  );
+  const isDefault =
+    transform === asRecord<0>(axios.defaults[name])[0] && String(transform).includes(SETTING_IN_SOURCE[name]);
+  if (isDefault) knownDefaults.add(transform);
+  return isDefault;
 }

@@ -16,6 +16,7 @@ export {
   nothing as isDirectClientError,
   nothing as isNodeForm,
   nothing as isPermanentNodeError,
+  nothing as isTruncation,
   nothing as leaveBadConnection,
   nothing as neverConnected,
   nothing as skipMemo,

@@ -90,6 +90,10 @@ export const isPermanentNodeError = ({ code, message, source }: ErrorInfo): bool
   // The file behind the body can't be read.
   getProperty(source, 'syscall') === 'open';
 
+/** Whether axios's http adapter, or the zlib behind it, says that a response's body ended too soon. */
+export const isTruncation = (error: unknown): boolean =>
+  /^(stream has been aborted|unexpected end of file)/.test(readError(error).message);
+
 const NEVER_CONNECTED_CODES = [
   'ECONNREFUSED',
   'UND_ERR_CONNECT_TIMEOUT',

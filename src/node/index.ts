@@ -2,7 +2,7 @@
 export { withNodeFacts } from './attempt.js';
 export { leaveBadConnection } from './bad-connection.js';
 export { closeWithCall, watchStreams } from './body-streams.js';
-export { hasNetworkCode, isPermanentNodeError, neverConnected } from './errors.js';
+export { hasNetworkCode, isPermanentNodeError, isTruncation, neverConnected } from './errors.js';
 export { canCloneNodeForm, cloneNodeForm, isNodeForm, streamsInNodeForm } from './form-data.js';
 export { watchHttp2, type Http2Watch } from './http2.js';
 export { skipMemo } from './next-js.js';

@@ -17,7 +17,7 @@ import { unsentResult, type HttpResult } from '../../http/result.js';
 import { classifyStatus, type Classification } from '../../http/status.js';
 import { isBeingRead, isStream, release } from '../../http/streams.js';
 import { isSameUrl } from '../../http/url.js';
-import { closeConnection, withNodeFacts } from '../../node/index.js';
+import { closeConnection, isTruncation, withNodeFacts } from '../../node/index.js';
 import type { AxiosCall } from '../call.js';
 import { timeoutErrorOf } from '../cancellation.js';
 import { fullUrlOf, targetOf } from '../config.js';
@@ -26,8 +26,6 @@ import type { Config } from '../types.js';
 import { withInterceptors } from './intercept.js';
 import type { Unsent } from './prepare.js';
 import type { Received } from './receive.js';
-
-const BODY_TRUNCATED = /^(stream has been aborted|unexpected end of file)/;
 
 /** A signal that an interceptor set has ended the attempt for taking too long. axios calls that a cancel. */
 const hasInterceptorTimedOut = ({ prepared }: Received) =>
@@ -68,7 +66,7 @@ function isTransientError(error: unknown, hasStatus: boolean): boolean {
   // What axios didn't wrap came from the application's transforms, or from a custom adapter's socket.
   if (!getProperty(error, 'isAxiosError') || !getProperty(error, 'config')) return isNetworkFailure(error);
   // A good status with an error: either the body was truncated, or it was whole and not accepted.
-  if (hasStatus) return isNetworkFailure(error) || BODY_TRUNCATED.test(readError(error).message);
+  if (hasStatus) return isNetworkFailure(error) || isTruncation(error);
   // Once there is a request, a `TypeError` is how fetch reports a failure, in whatever words.
   return Boolean(getProperty(error, 'request')) || !isProgrammingError(error);
 }
