@@ -38,6 +38,13 @@ example('axios.defaults.retry', async (run) => {
   expect((await rejection(client().get('/'))).status).toBe(500);
 });
 
+test('a default of retries: 0 covers a request with options of its own', async () => {
+  afterTest(() => delete axios.defaults.retry);
+  axios.defaults.retry = { retries: 0 };
+  nock('https://api.example.com').post('/').reply(500);
+  expect((await rejection(client().post('/', {}, { retry: { idempotent: true } }))).status).toBe(500);
+});
+
 example('jest.mock(', async (run) => {
   afterTest(() => jest.dontMock('axios'));
   const mocked = jest.createMockFromModule('axios');
