@@ -76,6 +76,12 @@ test.each([
   expect(new Set(connections)).toEqual(new Set([0]));
 });
 
+test('an agent with maxTotalSockets keeps its connection', async () => {
+  const { url, connections } = await startNumberingServer(firstIsBad);
+  await rejection(client(url, {}, keepAlive({ maxTotalSockets: 2 })).get('/'));
+  expect(connections).toEqual([0, 0, 0, 0]);
+});
+
 test('the other connections of the pool are kept', async () => {
   const held = [];
   const { url, connections } = await startNumberingServer((connection, response) => {

@@ -199,6 +199,15 @@ describe('body()', () => {
     });
   });
 
+  test("leaves open a stream that an instance in data holds, such as a model's connection", async () => {
+    const { api } = await setUp([200]);
+    const model = new (class {
+      connection = stream();
+    })();
+    await api.put('/', { model }, { retry: { body: () => 'made' } });
+    expect(model.connection.destroyed).toBe(false);
+  });
+
   test('that opens a missing file deep in a form, beside the same as data, rejects with ENOENT', async () => {
     const { api } = await setUp([200]);
     const open = () => ({ doc: { file: createReadStream('no-such-file') } });

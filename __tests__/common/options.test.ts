@@ -52,7 +52,12 @@ test.each([
 );
 
 test.each([
-  { name: 'statusCodes', good: 429, bad: ['500', 99, 1000, 500.5, [500, 599]], expected: 'one HTTP status' },
+  {
+    name: 'statusCodes',
+    good: 429,
+    bad: ['500', 99, 1000, 500.5, [500, 599]],
+    expected: 'a status such as 503',
+  },
   { name: 'methods', good: 'GET', bad: [1, '', 'GET, PUT'], expected: 'a method name' },
   { name: 'use', good: circuitBreaker(), bad: [{ name: 'mine' }, null], expected: 'an add-on' },
 ])('a bad item of $name is named by its index', ({ name, good, bad, expected }) => {
@@ -63,8 +68,8 @@ test.each([
 });
 
 test.each([
-  ['an add-on that was not called', rateLimit, 'use: [rateLimit()]'],
-  ['a budget', createBudget(), 'budget: createBudget()'],
+  ['an add-on that was not called', rateLimit, 'Call it, as in rateLimit()'],
+  ['a budget', createBudget(), 'goes in the option budget'],
 ])('%s in use gets advice', (_, item, advice) => {
   expect(() => attachRetry(axios.create(), { use: [item] })).toThrow(advice);
 });

@@ -116,6 +116,26 @@ describe('on a clock that stands still', () => {
   });
 
   test.each([
+    { name: 'onFailure', hook: 'onFailure', fails: true, token: 'old' },
+    { name: 'onFailure, with no token', hook: 'onFailure', fails: true, expiresAt: () => 0 },
+    { name: 'onRefused', hook: 'onRefused', token: 'old' },
+  ])(
+    'a request that is made by $name causes no refreshes without end',
+    async ({ hook, fails, token, expiresAt }) => {
+      const refresh = jest.fn(() => {
+        if (fails) throw new Error('Signed out');
+      });
+      // Without its own limit, a broken build would hang this test.
+      const signOut = () => refresh.mock.calls.length < 500 && api.post('/logout').catch(() => {});
+      const auth = refreshAuth({ refresh, token: () => token, expiresAt, [hook]: signOut });
+      const { api } = scripted([401], { use: [auth] });
+      await rejection(api.get('/'));
+      await flush();
+      expect(refresh.mock.calls.length).toBeLessThan(110);
+    },
+  );
+
+  test.each([
     ['retry', new Error(), (run) => retry(run)],
     ['retryMongo', errorWith({ name: 'MongoNetworkError' }), (run) => retryMongo(run, { idempotent: true })],
     [

@@ -101,14 +101,16 @@ describe.each(scriptedClients)('through %s', (_, connect) => {
       expect(sent).toHaveLength(6);
     });
 
-    test.each([503, 401])('may drop another origin while a call that got a %i is waiting', async (status) => {
-      let files = OTHER;
-      function answer(_, number) {
-        files = 'https://files.test';
-        return number === 1 ? status : 200;
+    test('stops a write to a host that stays listed, once the user has picked another server', async () => {
+      let picked = API;
+      function answer() {
+        picked = 'https://picked.test';
+        return 503;
       }
-      const { send } = connect(answer, { use: [session({ origins: () => [API, files] }).auth] });
-      expect((await finish(send(API))).status).toBe(200);
+      const use = [auth({ token: () => picked, account: () => 'admin', origins: () => [picked, OTHER] })];
+      const { send, sent } = connect(answer, { use });
+      expect((await finish(send(OTHER, { method: 'PUT' }))).error.code).toBe('ERR_ACCOUNT_CHANGED');
+      expect(sent).toHaveLength(1);
     });
 
     test("never gives one server's token to another, though the user picks that while token() is answering", async () => {

@@ -4,7 +4,6 @@ import { CancelScope } from '../core/cancel-scope.js';
 import { readOptions, timeLimit, unknownOption } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { copyFields, getProperty, tryOrUndefined } from '../core/values.js';
-import { streamsIn } from '../http/body.js';
 import { tellAddOns, type CallStart, type HttpPolicy } from '../http/call.js';
 import { newKey } from '../http/idempotency.js';
 import type { PolicyFor } from '../http/options.js';
@@ -47,7 +46,7 @@ export function beginCall(client: Client, interceptors: UserInterceptors, config
   if (policy?.use.length) {
     tellAddOns({ entryPoint, record, scope, policy, signal: config.signal, url: targetOf(config).url });
   }
-  if (policy?.body) closeWithCall(streamsIn(config.data), scope);
+  if (policy?.body) closeWithCall(config.data, scope);
   const write = beginWrite(client, config, policy, scope);
   return { entryPoint, record, scope, client, interceptors, policy, write };
 }

@@ -4,7 +4,6 @@ import { addCallerStack } from '../core/errors.js';
 import { assertFunction, setUpError } from '../core/options.js';
 import { assertBounded } from '../core/policy.js';
 import { isFunction } from '../core/values.js';
-import { streamsIn } from '../http/body.js';
 import { tellAddOns, type CallStart } from '../http/call.js';
 import { readClientOptions } from '../http/options.js';
 import { RetryRecord } from '../http/retry-record.js';
@@ -64,7 +63,7 @@ export function wrapFetch(first?: unknown, second?: unknown): RetryingFetch {
     const call = new FetchCall(policy, start, given ?? callGlobalFetch, saved);
     try {
       assertBounded(policy, saved.signal);
-      if (policy.body) closeWithCall(streamsIn(init.body), call.scope);
+      if (policy.body) closeWithCall(init.body, call.scope);
       else call.throwIfBodyFailed = watchStreams(init.body);
       call.write = writeLog.begin(saved.method, policy.ordered, call.scope, () => saved.url);
       tellAddOns({ policy, signal: saved.signal, url: saved.url, ...start });

@@ -42,7 +42,7 @@ export function objectsIn(value: unknown, trustsToJson: boolean): object[] {
 export const isSingleUse = (body: unknown, wentAsText = false): boolean =>
   objectsIn(body, wentAsText).some((part) => (isStream(part) ? !canCloneNodeForm(part) : mayReadOnce(part)));
 
-/** Every stream in a body, however deep. */
+/** The streams in a body, at any depth, except inside an object that has a `toJSON`. */
 export const streamsIn = (body: unknown): object[] => objectsIn(body, true).filter(isStream);
 
 /** Refuses a stream from `body()` that an earlier attempt has read. `sent` collects those streams. */

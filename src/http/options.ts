@@ -45,7 +45,7 @@ const httpRules: Rules = {
   use: listOf({
     accepts: isAddOn,
     expected: 'an add-on',
-    advice: 'Write use: [rateLimit()], but budget: createBudget()',
+    advice: 'Call it, as in rateLimit(). A budget goes in the option budget',
   }),
   signal: "the request's own signal",
 };

@@ -10,7 +10,7 @@ export const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504, 520, 521, 522, 
 export const networkRules: Rules = {
   statusCodes: listOf({
     accepts: (code) => Number.isInteger(code) && isBetween(code, 100, 999),
-    expected: 'one HTTP status',
+    expected: 'a status such as 503',
   }),
   retryAfter: callback,
   maxRetryAfter: duration,

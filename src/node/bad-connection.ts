@@ -32,6 +32,8 @@ export function leaveBadConnection(
   const { agent, socket } = request ?? {};
   // An agent with no `freeSockets`, such as `tunnel`, isn't built on Node's. It would hand a closed socket to a queued request.
   if (!agent?.freeSockets || !socket?.writable || condemned.has(socket)) return;
+  // Under a limit for all hosts together, the idle sockets of another host could take our place and keep it.
+  if (Number.isFinite(agent.maxTotalSockets)) return;
   // These two schemes sign in the connection itself, so a new one would have to sign in again.
   if (/^\s*(ntlm|negotiate)\b/i.test(String(request?.getHeader?.('authorization'))) || !mayClose(agent))
     return;

@@ -32,13 +32,26 @@ export function watchStreams(body: unknown): (() => void) | undefined {
   };
 }
 
-/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one's streams unread. */
-export function closeWithCall(unused: object[], scope: CancelScope): void {
-  watchStreams(unused);
+/** Whether axios would look inside a value for the fields of a form. It doesn't inside an instance of a class. */
+const isContainer = (value: object): boolean =>
+  Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
+
+/** The streams that axios would send as part of a body, at any depth. */
+function streamsToSend(body: unknown): NodeStream[] {
+  const found = new Set([body]);
+  // A set's loop also visits what is added during it.
+  for (const value of found) {
+    if (isObject(value) && isContainer(value)) for (const member of Object.values(value)) found.add(member);
+  }
+  return [...found].filter(isNodeStream).flatMap(streamsNearTop);
+}
+
+/** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
+export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
+  const streams = streamsToSend(unusedBody);
+  watchStreams(streams);
   scope.onClose(() => {
-    for (const stream of unused) {
-      if (isNodeStream(stream)) stream.destroy?.();
-      else if (tagOf(stream) === '[object ReadableStream]') (stream as ReadableStream).cancel().catch(noop);
-    }
+    for (const stream of streams) stream.destroy?.();
+    if (tagOf(unusedBody) === '[object ReadableStream]') (unusedBody as ReadableStream).cancel().catch(noop);
   });
 }

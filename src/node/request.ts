@@ -20,6 +20,7 @@ type Pools = Readonly<Record<string, readonly Socket[] | undefined>>;
 
 export interface Agent {
   readonly defaultPort?: number;
+  readonly maxTotalSockets?: number;
   /** Those that are in use. */
   readonly sockets?: Pools;
   readonly freeSockets?: Pools;
@@ -91,7 +92,7 @@ export function endUnfinishedUpload(value: unknown): void {
   if (nodeRequestOf(value)?.writableFinished === false) closeConnection(value);
 }
 
-/** An agent forgets a socket only when that has finished closing. Unless we tell it at once, it can give it to the next request. */
+/** A closed socket stays in its agent's pool for a moment, where the next request could take it. Node's `agentRemove` removes it at once. */
 export function closeIdleSocket(socket: Socket): void {
   socket.destroy();
   socket.emit?.('agentRemove');

@@ -1,12 +1,11 @@
 import { settleWithin, type CancelScope } from '../../core/cancel-scope.js';
 import { addCause } from '../../core/errors.js';
 import { setUpError } from '../../core/options.js';
-import { isOffline, waitSkipper } from '../../core/sleep.js';
+import { isOffline } from '../../core/sleep.js';
 import { SECOND } from '../../core/time.js';
 import { noop } from '../../core/values.js';
 import type { HttpCall, NewCall } from '../../http/call.js';
 import { isPage } from '../../http/page.js';
-import { absoluteOriginOf } from '../shared/url-keys.js';
 import type { Credentials, CredentialsReader, Timestamp } from './credentials.js';
 import type { Refresh, Refreshes } from './refreshes.js';
 import { accountsDiffer, isAnonymous, NOBODY, type User } from './user.js';
@@ -113,12 +112,6 @@ export class CallSession {
     if (account !== undefined || !maySendSignedOut) throw accountChanged(call);
   }
 
-  /** Once we know which server the call is for, it no longer matters if the user leaves another. */
-  noteServer(url: string): void {
-    const origin = absoluteOriginOf(url);
-    if (this.user.origins?.includes(origin)) this.user = { ...this.user, origins: [origin] };
-  }
-
   /** Looks for credentials to replace `sent`. The call takes the first step that applies, and starts again after a wait. */
   async renew(call: HttpCall, sent: Credentials, response: unknown): Promise<Renewal> {
     const { refreshes, reader } = this;
@@ -150,7 +143,7 @@ export class CallSession {
       if (isRenewed) return stop();
 
       // 5. A refresh has failed, and another would be too soon.
-      if (refresh && sharesFailure(refresh, sent)) return stop(this.causeFrom(refresh));
+      if (refresh && this.sharesFailure(refresh, sent)) return stop(this.causeFrom(refresh));
 
       // 6. A refresh would be useless, or would spend a refresh token twice.
       const mayRefresh = !this.ownRefresh && !reader.hasSignedOut(user, current) && !this.hasTokenOfOtherCopy;
@@ -193,8 +186,8 @@ export class CallSession {
     if (running && !accountsDiffer(running.user, due)) {
       // It may have cleared the token.
       if (due.token === undefined) return running;
-      // Or it may have stored this one, and be making this very call, as for the user's profile. If we started another refresh,
-      // that would make such a call too, and so on without end.
+      // Or it may have stored this one, and be making this very call, as for the user's profile. A refresh for this call
+      // would ask for the profile again, and so on without end.
       if (running.startedAt.sequence < madeAt.sequence) return undefined;
     }
     return (this.ownRefresh = refreshes.start(this.user, due, undefined));
@@ -211,6 +204,14 @@ export class CallSession {
     this.firstCredentials ??= this.reader.read(scope);
     this.firstCredentials.catch(noop);
     return this.firstCredentials;
+  }
+
+  /** Whether the call was sent before a failed refresh ended, or within a second of the second failure in a row. */
+  private sharesFailure(refresh: Refresh, sent: Credentials): boolean {
+    const { failuresInARow, endedAt } = refresh;
+    if (failuresInARow === 0 || !endedAt) return false;
+    if (!hasEndedBefore(refresh, sent)) return true;
+    return failuresInARow > 1 && sent.readAt.time - endedAt.time < SECOND && !this.refreshes.skipsPause();
   }
 
   /** Whether the credentials are the call's own, and it has neither signed out nor lost its token. */
@@ -250,14 +251,6 @@ export class CallSession {
 
 const hasEndedBefore = ({ endedAt }: Refresh, { readAt }: Credentials) =>
   endedAt !== undefined && endedAt.sequence < readAt.sequence;
-
-/** Whether a call was sent before a failed refresh ended, or within a second of the second failure in a row. */
-function sharesFailure(refresh: Refresh, sent: Credentials): boolean {
-  const { failuresInARow, endedAt } = refresh;
-  if (failuresInARow === 0 || !endedAt) return false;
-  const isPausing = failuresInARow > 1 && sent.readAt.time - endedAt.time < SECOND && !waitSkipper();
-  return !hasEndedBefore(refresh, sent) || isPausing;
-}
 
 const accountChanged = (call: HttpCall) =>
   call.createError('ERR_ACCOUNT_CHANGED', 'The account that made this call is no longer signed in');

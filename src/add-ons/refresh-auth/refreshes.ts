@@ -16,6 +16,8 @@ import { accountsDiffer, isSameAccount, NOBODY, type User } from './user.js';
 const MEMORY = 60 * SECOND;
 /** Without it, a 401 that no token can fix would cause a stream of refreshes. */
 const COOL_DOWN = 5 * SECOND;
+/** A hook's own request may cause a refresh, which calls the hook again. With no pause at all, that would never end. */
+const MAX_SKIPPED_PAUSES = 100;
 /** How long after its timeout we take a refresh's own timer for lost. */
 const TIMER_MARGIN = 50;
 
@@ -60,6 +62,7 @@ export class Refreshes {
   private readonly reports = new ExpiringMap<string, number>((time) => this.isPast(time + MEMORY));
   /** The users whose last refresh left a token that was due already, as it is when the device's clock is wrong. */
   private readonly dueOnArrival = new LruMap<string, true>();
+  private skippedPauses = 0;
 
   constructor(readonly settings: Settings) {
     this.reader = new CredentialsReader(settings, this.clock);
@@ -112,10 +115,18 @@ export class Refreshes {
   /** Whether a refresh has ended long enough ago for `expiresAt()` to cause another. */
   mayBeRepeated({ endedAt, failuresInARow, user }: Refresh): boolean {
     if (!endedAt) return false;
-    if (failuresInARow > 0 && waitSkipper()) return true;
     // A call with no token can't go at all after a failure, so it tries again sooner.
-    const pause = failuresInARow > 0 && this.lacksToken(user) ? SECOND : COOL_DOWN;
-    return this.isPast(endedAt.time + pause);
+    const isBlocked = failuresInARow > 0 && this.lacksToken(user);
+    return isBlocked
+      ? this.isPast(endedAt.time + SECOND) || this.skipsPause()
+      : this.isPast(endedAt.time + COOL_DOWN);
+  }
+
+  /** Whether `skipRetryWaits` lifts a pause between refreshes. Each yes is counted. */
+  skipsPause(): boolean {
+    if (!waitSkipper() || this.skippedPauses >= MAX_SKIPPED_PAUSES) return false;
+    this.skippedPauses += 1;
+    return true;
   }
 
   lacksToken({ token }: User): boolean {
@@ -127,7 +138,7 @@ export class Refreshes {
   }
 
   isCoolingDown(user: User): boolean {
-    return this.coolDowns.get(keyOf(user)) !== undefined && !waitSkipper();
+    return this.coolDowns.get(keyOf(user)) !== undefined && !this.skipsPause();
   }
 
   /**

@@ -42,7 +42,6 @@ export function replayMiddleware(shared: Shared, call: HttpCall, session: CallSe
     }
 
     const { result, sent } = await sendAuthorized(shared, call, read, pending, next);
-    session.noteServer(result.target.url);
     if (result.status === undefined || result.wasRecovered) return result;
     if (!sent) return result.status === UNAUTHORIZED ? ignore(result) : result;
     try {
