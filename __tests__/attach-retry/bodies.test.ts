@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import http from 'node:http';
-import { PassThrough, Readable } from 'node:stream';
+import { PassThrough, Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import NodeForm from 'form-data';
@@ -168,6 +168,7 @@ describe('body()', () => {
     ['a stream', (file) => file],
     ['a form', (file) => fill(new NodeForm(), [file, 'a.txt'])],
     ['an object', (file) => ({ file })],
+    ['an instance', (file) => Object.assign(new (class {})(), { doc: { file } })],
     ['a nested object', (file) => ({ docs: [{ file }] })],
   ])('is sent in place of data that is %s, whose file is closed unread', async (_, wrap) => {
     const { api, bodies } = await setUp([503, 200]);
@@ -199,12 +200,14 @@ describe('body()', () => {
     });
   });
 
-  test("leaves open a stream that an instance in data holds, such as a model's connection", async () => {
+  test("leaves open the streams in data that are no upload, such as a log or a model's connection", async () => {
     const { api } = await setUp([200]);
     const model = new (class {
       connection = stream();
     })();
-    await api.put('/', { model }, { retry: { body: () => 'made' } });
+    const log = new Writable();
+    await api.put('/', { model, log }, { retry: { body: () => 'made' } });
+    expect(log.destroyed).toBe(false);
     expect(model.connection.destroyed).toBe(false);
   });
 

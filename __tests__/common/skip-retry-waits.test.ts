@@ -115,6 +115,15 @@ describe('on a clock that stands still', () => {
     expect((await api.get('/')).status).toBe(200);
   });
 
+  test("one test's failed refresh before expiry doesn't keep the next test from making one", async () => {
+    const refresh = jest.fn().mockRejectedValue(new Error('The issuer is down'));
+    const { api } = scripted([200], {
+      use: [refreshAuth({ refresh, token: () => 'old', expiresAt: () => 0 })],
+    });
+    for (let call = 0; call < 2; call += 1) await api.get('/');
+    expect(refresh).toHaveBeenCalledTimes(2);
+  });
+
   test.each([
     { name: 'onFailure', hook: 'onFailure', fails: true, token: 'old' },
     { name: 'onFailure, with no token', hook: 'onFailure', fails: true, expiresAt: () => 0 },

@@ -7,6 +7,7 @@ import { streamsInNodeForm } from './form-data.js';
 interface NodeStream {
   on(event: 'error', listener: () => void): void;
   readonly errored?: unknown;
+  readonly readable?: boolean;
   destroy?(): void;
 }
 
@@ -32,7 +33,7 @@ export function watchStreams(body: unknown): (() => void) | undefined {
   };
 }
 
-/** Whether axios would look inside a value for the fields of a form. It doesn't inside an instance of a class. */
+/** Whether axios looks inside one of a body's values for more fields of a form. It doesn't inside an instance of a class. */
 const isContainer = (value: object): boolean =>
   Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
 
@@ -41,7 +42,8 @@ function streamsToSend(body: unknown): NodeStream[] {
   const found = new Set([body]);
   // A set's loop also visits what is added during it.
   for (const value of found) {
-    if (isObject(value) && isContainer(value)) for (const member of Object.values(value)) found.add(member);
+    if (isObject(value) && !isNodeStream(value) && (value === body || isContainer(value)))
+      for (const member of Object.values(value)) found.add(member);
   }
   return [...found].filter(isNodeStream).flatMap(streamsNearTop);
 }
@@ -51,7 +53,8 @@ export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
   const streams = streamsToSend(unusedBody);
   watchStreams(streams);
   scope.onClose(() => {
-    for (const stream of streams) stream.destroy?.();
+    // One that can only be written, such as a log, is no part of an upload.
+    for (const stream of streams) if (stream.readable) stream.destroy?.();
     if (tagOf(unusedBody) === '[object ReadableStream]') (unusedBody as ReadableStream).cancel().catch(noop);
   });
 }

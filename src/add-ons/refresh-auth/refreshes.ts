@@ -116,10 +116,8 @@ export class Refreshes {
   mayBeRepeated({ endedAt, failuresInARow, user }: Refresh): boolean {
     if (!endedAt) return false;
     // A call with no token can't go at all after a failure, so it tries again sooner.
-    const isBlocked = failuresInARow > 0 && this.lacksToken(user);
-    return isBlocked
-      ? this.isPast(endedAt.time + SECOND) || this.skipsPause()
-      : this.isPast(endedAt.time + COOL_DOWN);
+    const pause = failuresInARow > 0 && this.lacksToken(user) ? SECOND : COOL_DOWN;
+    return this.isPast(endedAt.time + pause) || (failuresInARow > 0 && this.skipsPause());
   }
 
   /** Whether `skipRetryWaits` lifts a pause between refreshes. Each yes is counted. */
