@@ -211,6 +211,15 @@ describe('body()', () => {
     expect(model.connection.destroyed).toBe(false);
   });
 
+  test('beside a Buffer does not search its bytes for streams', async () => {
+    const { api, bodies } = await setUp([200]);
+    const read = jest.fn();
+    const data = Object.defineProperty(Buffer.from('unused'), 'member', { enumerable: true, get: read });
+    await api.put('/', data, { retry: { body: () => 'made' } });
+    expect(bodies()).toEqual(['made']);
+    expect(read).not.toHaveBeenCalled();
+  });
+
   test('that opens a missing file deep in a form, beside the same as data, rejects with ENOENT', async () => {
     const { api } = await setUp([200]);
     const open = () => ({ doc: { file: createReadStream('no-such-file') } });

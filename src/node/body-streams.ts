@@ -14,12 +14,14 @@ interface NodeStream {
 const isNodeStream = (value: unknown): value is NodeStream =>
   isObject(value) && isFunction(getProperty(value, 'pipe')) && isFunction(getProperty(value, 'on'));
 
+/** Whether a body is one that axios can make a form of. A stream isn't, and nor are bytes, such as a Buffer. */
+const hasFields = (body: unknown): body is object =>
+  isObject(body) && !isNodeStream(body) && (Array.isArray(body) || tagOf(body) === '[object Object]');
+
 /** A body that is a stream or a form, or the fields of one that axios will make a form of. Looking deeper would slow a large JSON body. */
 function streamsNearTop(body: unknown): NodeStream[] {
   if (isNodeStream(body)) return [body, ...(streamsInNodeForm(body) ?? []).filter(isNodeStream)];
-  return isObject(body) && (Array.isArray(body) || tagOf(body) === '[object Object]')
-    ? Object.values(body).flat().filter(isNodeStream)
-    : [];
+  return hasFields(body) ? Object.values(body).flat().filter(isNodeStream) : [];
 }
 
 /** Listens to a body's streams. Call the result just before sending, and it throws the error of any that has failed. */
@@ -39,11 +41,10 @@ const isContainer = (value: object): boolean =>
 
 /** The streams that axios would send as part of a body, at any depth. */
 function streamsToSend(body: unknown): NodeStream[] {
-  const found = new Set([body]);
+  const found = new Set<unknown>(hasFields(body) ? Object.values(body) : [body]);
   // A set's loop also visits what is added during it.
   for (const value of found) {
-    if (isObject(value) && !isNodeStream(value) && (value === body || isContainer(value)))
-      for (const member of Object.values(value)) found.add(member);
+    if (isObject(value) && isContainer(value)) for (const member of Object.values(value)) found.add(member);
   }
   return [...found].filter(isNodeStream).flatMap(streamsNearTop);
 }
