@@ -169,6 +169,7 @@ describe('body()', () => {
     ['a form', (file) => fill(new NodeForm(), [file, 'a.txt'])],
     ['an object', (file) => ({ file })],
     ['an instance', (file) => Object.assign(new (class {})(), { doc: { file } })],
+    ['an instance with a tag of its own', (file) => ({ file, [Symbol.toStringTag]: 'Upload' })],
     ['a nested object', (file) => ({ docs: [{ file }] })],
   ])('is sent in place of data that is %s, whose file is closed unread', async (_, wrap) => {
     const { api, bodies } = await setUp([503, 200]);
@@ -208,6 +209,16 @@ describe('body()', () => {
     const log = new Writable();
     await api.put('/', { model, log }, { retry: { body: () => 'made' } });
     expect(log.destroyed).toBe(false);
+    expect(model.connection.destroyed).toBe(false);
+  });
+
+  test.each([
+    ['data itself', (model) => model],
+    ['a member of data', (model) => ({ model })],
+  ])('leaves open the stream of a model that serialises itself, and is %s', async (_, wrap) => {
+    const { api } = await setUp([200]);
+    const model = { connection: stream(), toJSON: () => ({ id: 1 }) };
+    await api.put('/', wrap(model), { retry: { body: () => 'made' } });
     expect(model.connection.destroyed).toBe(false);
   });
 

@@ -29,6 +29,10 @@ export const asString = (value: unknown): string => (typeof value === 'string' ?
 export const hasOwn = (object: object, key: PropertyKey): boolean =>
   Object.prototype.hasOwnProperty.call(object, key);
 
+/** MobX gives its arrays a `toJSON`, but they are arrays all the same. */
+export const hasToJson = (value: object): boolean =>
+  !Array.isArray(value) && asRecord<'toJSON'>(value).toJSON !== undefined;
+
 export const isPromiseLike = (value: unknown): value is PromiseLike<unknown> =>
   isFunction(asRecord<'then'>(value).then);
 

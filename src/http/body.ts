@@ -1,8 +1,7 @@
 // Finding the parts of a body that sending uses up.
 import { setUpError } from '../core/options.js';
-import { asRecord, isFunction, isObject } from '../core/values.js';
+import { asRecord, hasToJson, isFunction, isObject } from '../core/values.js';
 import { canCloneNodeForm, streamsInNodeForm } from '../node/index.js';
-import { hasToJson } from './clone.js';
 import { isStream } from './streams.js';
 
 /** A generator, or a file-like object whose own `stream()` may hand out the same stream each time. */

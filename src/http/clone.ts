@@ -1,5 +1,5 @@
 // Clones of the values that requests are made of.
-import { asRecord, hasOwn, identity, isObject } from '../core/values.js';
+import { hasOwn, hasToJson, identity, isObject } from '../core/values.js';
 import { cloneNodeForm } from '../node/index.js';
 
 /** A new array, map, set or object, with the same members. */
@@ -100,10 +100,6 @@ function hasNoMethods(value: object): boolean {
   const prototype = Object.getPrototypeOf(value) as object; // Only a literal can have none.
   return Reflect.ownKeys(prototype).every((key) => key === 'constructor') && hasNoMethods(prototype);
 }
-
-/** MobX gives its arrays a `toJSON`, but they are arrays all the same. */
-export const hasToJson = (value: object): boolean =>
-  !Array.isArray(value) && asRecord<'toJSON'>(value).toJSON !== undefined;
 
 /** Whether an object is nothing more than its members. React Native's FormData is a class around `_parts`. */
 export const isPlainData = (value: object): boolean =>

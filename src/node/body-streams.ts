@@ -1,7 +1,7 @@
 // Nobody listens for the errors of a body's streams until the transport has them. If we make the request wait, a file that
 // can't be opened would end the process meanwhile.
 import type { CancelScope } from '../core/cancel-scope.js';
-import { getProperty, isFunction, isObject, noop, tagOf } from '../core/values.js';
+import { getProperty, hasToJson, isFunction, isObject, noop, tagOf } from '../core/values.js';
 import { streamsInNodeForm } from './form-data.js';
 
 interface NodeStream {
@@ -14,9 +14,9 @@ interface NodeStream {
 const isNodeStream = (value: unknown): value is NodeStream =>
   isObject(value) && isFunction(getProperty(value, 'pipe')) && isFunction(getProperty(value, 'on'));
 
-/** Whether a body is one that axios can make a form of. A stream isn't, and nor are bytes, such as a Buffer. */
-const hasFields = (body: unknown): body is object =>
-  isObject(body) && !isNodeStream(body) && (Array.isArray(body) || tagOf(body) === '[object Object]');
+/** Whether a value may hold the fields of a form. A stream and a Buffer don't, and we take one with a `toJSON` to go as JSON. */
+const hasFields = (value: unknown): value is object =>
+  isObject(value) && !isNodeStream(value) && !ArrayBuffer.isView(value) && !hasToJson(value);
 
 /** A body that is a stream or a form, or the fields of one that axios will make a form of. Looking deeper would slow a large JSON body. */
 function streamsNearTop(body: unknown): NodeStream[] {
@@ -41,10 +41,11 @@ const isContainer = (value: object): boolean =>
 
 /** The streams that axios would send as part of a body, at any depth. */
 function streamsToSend(body: unknown): NodeStream[] {
-  const found = new Set<unknown>(hasFields(body) ? Object.values(body) : [body]);
+  const found = new Set([body]);
   // A set's loop also visits what is added during it.
   for (const value of found) {
-    if (isObject(value) && isContainer(value)) for (const member of Object.values(value)) found.add(member);
+    if (!hasFields(value) || (value !== body && !isContainer(value))) continue;
+    for (const member of Object.values(value)) if (isObject(member)) found.add(member);
   }
   return [...found].filter(isNodeStream).flatMap(streamsNearTop);
 }

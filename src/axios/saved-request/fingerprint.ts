@@ -1,8 +1,8 @@
 // How we tell that an instance of one of the application's classes has changed, and what we send in its place. Its private
 // state can be neither read nor copied.
-import { isObject, tagOf, tryOrUndefined } from '../../core/values.js';
+import { hasToJson, isObject, tagOf, tryOrUndefined } from '../../core/values.js';
 import { membersOf, objectsIn } from '../../http/body.js';
-import { cloneBuiltIn, cloneData, clonerOf, hasToJson, isPlainData } from '../../http/clone.js';
+import { cloneBuiltIn, cloneData, clonerOf, isPlainData } from '../../http/clone.js';
 import { isStream } from '../../http/streams.js';
 
 /** A value as JSON; `undefined` for one that has none, such as one with a cycle. */
