@@ -237,6 +237,12 @@ describe('body()', () => {
     expect((await rejection(api.putForm('/', open(), { retry: { body: open } }))).code).toBe('ENOENT');
   });
 
+  test('that opens a missing file in a model with a toJSON, beside the same as data, rejects with ENOENT', async () => {
+    const { api } = await setUp([200]);
+    const open = () => ({ file: createReadStream('no-such-file'), toJSON: () => 1 });
+    expect((await rejection(api.putForm('/', open(), { retry: { body: open } }))).code).toBe('ENOENT');
+  });
+
   test('has its last stream closed when the call fails', async () => {
     const made = new PassThrough();
     await rejection(
@@ -324,6 +330,17 @@ test.each([
   edit(config);
   await call;
   expect(requests[1]).toMatchObject({ url: requests[0].url, body: requests[0].body });
+});
+
+test.each([
+  ['at the top of a form', (file) => ({ file })],
+  ['deep in a form', (file) => ({ docs: [{ file }] })],
+  ['in a model with a toJSON', (file) => ({ file, toJSON: () => 1 })],
+])('a missing file %s rejects with ENOENT, though the call has to queue', async (_, wrap) => {
+  const { api, bodies } = await setUp([200], { use: [rateLimit({ limit: 1, per: 30 })] });
+  await api.get('/');
+  expect((await rejection(api.putForm('/', wrap(createReadStream('no-such-file'))))).code).toBe('ENOENT');
+  expect(bodies()).toEqual(['']);
 });
 
 test('a model that serialises itself is resent, whatever it holds, and reaches onRetry as it is', async () => {

@@ -14,19 +14,37 @@ interface NodeStream {
 const isNodeStream = (value: unknown): value is NodeStream =>
   isObject(value) && isFunction(getProperty(value, 'pipe')) && isFunction(getProperty(value, 'on'));
 
-/** Whether a value may hold the fields of a form. A stream and a Buffer don't, and we take one with a `toJSON` to go as JSON. */
-const hasFields = (value: unknown): value is object =>
-  isObject(value) && !isNodeStream(value) && !ArrayBuffer.isView(value) && !hasToJson(value);
+/** How many of a body's objects we look inside. A form has far fewer, and more would slow a large JSON body. */
+const MAX_SEARCHED = 1000;
 
-/** A body that is a stream or a form, or the fields of one that axios will make a form of. Looking deeper would slow a large JSON body. */
-function streamsNearTop(body: unknown): NodeStream[] {
-  if (isNodeStream(body)) return [body, ...(streamsInNodeForm(body) ?? []).filter(isNodeStream)];
-  return hasFields(body) ? Object.values(body).flat().filter(isNodeStream) : [];
+const isPlainObjectOrArray = (value: object): boolean =>
+  Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
+
+/**
+ * The streams that axios would send if it made a form of a body. It takes fields from the body itself, unless that is
+ * bytes, and from the plain objects and arrays in it. With `trustsToJson`, an object that has a `toJSON` is left out.
+ */
+function findStreams(body: unknown, trustsToJson: boolean): NodeStream[] {
+  const streams: NodeStream[] = [];
+  const toSearch = new Set<object>();
+  function visit(value: unknown): void {
+    if (isNodeStream(value)) {
+      streams.push(value);
+      streamsInNodeForm(value)?.forEach(visit);
+    } else if (isObject(value) && toSearch.size < MAX_SEARCHED) {
+      const hasFields = value === body ? !ArrayBuffer.isView(value) : isPlainObjectOrArray(value);
+      if (hasFields && !(trustsToJson && hasToJson(value))) toSearch.add(value);
+    }
+  }
+  visit(body);
+  // A set's loop also visits what is added during it.
+  for (const object of toSearch) Object.values(object).forEach(visit);
+  return streams;
 }
 
 /** Listens to a body's streams. Call the result just before sending, and it throws the error of any that has failed. */
 export function watchStreams(body: unknown): (() => void) | undefined {
-  const streams = streamsNearTop(body);
+  const streams = findStreams(body, false);
   if (streams.length === 0) return undefined;
   for (const stream of streams) stream.on('error', noop);
   return () => {
@@ -35,25 +53,11 @@ export function watchStreams(body: unknown): (() => void) | undefined {
   };
 }
 
-/** Whether axios looks inside one of a body's values for more fields of a form. It doesn't inside an instance of a class. */
-const isContainer = (value: object): boolean =>
-  Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
-
-/** The streams that axios would send as part of a body, at any depth. */
-function streamsToSend(body: unknown): NodeStream[] {
-  const found = new Set([body]);
-  // A set's loop also visits what is added during it.
-  for (const value of found) {
-    if (!hasFields(value) || (value !== body && !isContainer(value))) continue;
-    for (const member of Object.values(value)) if (isObject(member)) found.add(member);
-  }
-  return [...found].filter(isNodeStream).flatMap(streamsNearTop);
-}
-
 /** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
 export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
-  const streams = streamsToSend(unusedBody);
-  watchStreams(streams);
+  watchStreams(unusedBody);
+  // A model with a `toJSON` most likely goes as JSON, so a stream in it may be a connection that is still in use.
+  const streams = findStreams(unusedBody, true);
   scope.onClose(() => {
     // One that can only be written, such as a log, is no part of an upload.
     for (const stream of streams) if (stream.readable) stream.destroy?.();
