@@ -222,6 +222,13 @@ describe('body()', () => {
     expect(model.connection.destroyed).toBe(false);
   });
 
+  test('closes the file of a model with a toJSON that is sent as a form', async () => {
+    const { api } = await setUp([200]);
+    const unused = { file: stream(), toJSON: () => 1 };
+    await api.putForm('/', unused, { retry: { body: () => ({ file: stream() }) } });
+    expect(unused.file.destroyed).toBe(true);
+  });
+
   test('beside a Buffer does not search its bytes for streams', async () => {
     const { api, bodies } = await setUp([200]);
     const read = jest.fn();
@@ -341,6 +348,15 @@ test.each([
   await api.get('/');
   expect((await rejection(api.putForm('/', wrap(createReadStream('no-such-file'))))).code).toBe('ENOENT');
   expect(bodies()).toEqual(['']);
+});
+
+test('an add-on leaves alone the failed stream of a model that goes as JSON', async () => {
+  const { api, bodies } = await setUp([200], { use: [rateLimit()] });
+  const log = stream().on('error', () => {});
+  log.destroy(new Error('The disk is full'));
+  await api.post('/', { log, toJSON: () => ({ id: 1 }) });
+  expect(bodies()).toEqual(['{"id":1}']);
+  expect(log.listenerCount('error')).toBe(1);
 });
 
 test('a model that serialises itself is resent, whatever it holds, and reaches onRetry as it is', async () => {

@@ -140,7 +140,7 @@ test.each(['axios-retry', 'raxConfig'])(
   'a request that still has %s is rejected, not retried against its wish',
   async (key) => {
     await expect(scripted([200]).api.get('/', { [key]: { retries: 0 } })).rejects.toThrow(
-      `"${key}"; use retry, and check that no other retry plugin is on this instance`,
+      `"${key}"; use retry, and remove any other retry plugin`,
     );
   },
 );

@@ -45,7 +45,7 @@ function chooseSender(
   const { scope, policy, context } = call;
   if (actsBeforeFirstAttempt(policy) || scope.isCancelled()) {
     // The loop may send the attempt at once, queue it, or hold it after its interceptors.
-    call.throwIfBodyFailed = watchStreams(config.data);
+    call.throwIfBodyFailed = watchStreams(config.data, config.headers);
     const first = sentByLoop(runLoop(call));
     // A call that has to queue must not see what the caller does to its objects meanwhile.
     if (call.attempts === 0) context.saved.keep();

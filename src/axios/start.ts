@@ -46,7 +46,7 @@ export function beginCall(client: Client, interceptors: UserInterceptors, config
   if (policy?.use.length) {
     tellAddOns({ entryPoint, record, scope, policy, signal: config.signal, url: targetOf(config).url });
   }
-  if (policy?.body) closeWithCall(config.data, scope);
+  if (policy?.body) closeWithCall(config.data, scope, config.headers);
   const write = beginWrite(client, config, policy, scope);
   return { entryPoint, record, scope, client, interceptors, policy, write };
 }
@@ -97,7 +97,7 @@ const FOREIGN_KEYS = ['raxConfig', 'axios-retry'];
 function policyOf({ instance, policyFor }: Client, config: Config): HttpPolicy {
   const foreignKey = FOREIGN_KEYS.find((key) => key in config);
   if (foreignKey) {
-    throw unknownOption(foreignKey, 'retry, and check that no other retry plugin is on this instance');
+    throw unknownOption(foreignKey, 'retry, and remove any other retry plugin');
   }
   // axios merges a null over the instance's default, where we take it for "not set".
   const policy = policyFor(

@@ -1,7 +1,16 @@
 // Nobody listens for the errors of a body's streams until the transport has them. If we make the request wait, a file that
 // can't be opened would end the process meanwhile.
 import type { CancelScope } from '../core/cancel-scope.js';
-import { getProperty, hasToJson, isFunction, isObject, noop, tagOf } from '../core/values.js';
+import {
+  asRecord,
+  asString,
+  getProperty,
+  hasToJson,
+  isFunction,
+  isObject,
+  noop,
+  tagOf,
+} from '../core/values.js';
 import { streamsInNodeForm } from './form-data.js';
 
 interface NodeStream {
@@ -17,14 +26,21 @@ const isNodeStream = (value: unknown): value is NodeStream =>
 /** How many of a body's objects we look inside. A form has far fewer, and more would slow a large JSON body. */
 const MAX_SEARCHED = 1000;
 
+/** A plain object has no prototype, or has `Object.prototype`, which in any realm has none itself. */
 const isPlainObjectOrArray = (value: object): boolean =>
   Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
 
+/** Whether an axios request's headers ask for its body to be sent as a form. */
+const isMultipart = (headers: unknown): boolean =>
+  Object.entries(asRecord(headers)).some(
+    ([name, value]) => /^content-type$/i.test(name) && /multipart/i.test(asString(value)),
+  );
+
 /**
  * The streams that axios would send if it made a form of a body. It takes fields from the body itself, unless that is
- * bytes, and from the plain objects and arrays in it. With `trustsToJson`, an object that has a `toJSON` is left out.
+ * bytes, and from the plain objects and arrays in it.
  */
-function findStreams(body: unknown, trustsToJson: boolean): NodeStream[] {
+function findStreams(body: unknown, headers: object | undefined): NodeStream[] {
   const streams: NodeStream[] = [];
   const toSearch = new Set<object>();
   function visit(value: unknown): void {
@@ -33,7 +49,9 @@ function findStreams(body: unknown, trustsToJson: boolean): NodeStream[] {
       streamsInNodeForm(value)?.forEach(visit);
     } else if (isObject(value) && toSearch.size < MAX_SEARCHED) {
       const hasFields = value === body ? !ArrayBuffer.isView(value) : isPlainObjectOrArray(value);
-      if (hasFields && !(trustsToJson && hasToJson(value))) toSearch.add(value);
+      // A stream in a model that goes as JSON, such as its connection, is no part of the request.
+      const goesAsJson = hasFields && hasToJson(value) && !isMultipart(headers);
+      if (hasFields && !goesAsJson) toSearch.add(value);
     }
   }
   visit(body);
@@ -43,8 +61,8 @@ function findStreams(body: unknown, trustsToJson: boolean): NodeStream[] {
 }
 
 /** Listens to a body's streams. Call the result just before sending, and it throws the error of any that has failed. */
-export function watchStreams(body: unknown): (() => void) | undefined {
-  const streams = findStreams(body, false);
+export function watchStreams(body: unknown, headers?: object): (() => void) | undefined {
+  const streams = findStreams(body, headers);
   if (streams.length === 0) return undefined;
   for (const stream of streams) stream.on('error', noop);
   return () => {
@@ -54,10 +72,9 @@ export function watchStreams(body: unknown): (() => void) | undefined {
 }
 
 /** A request with `body()` may have a body of its own too, for a client that doesn't retry. We close that one unread. */
-export function closeWithCall(unusedBody: unknown, scope: CancelScope): void {
-  watchStreams(unusedBody);
-  // A model with a `toJSON` most likely goes as JSON, so a stream in it may be a connection that is still in use.
-  const streams = findStreams(unusedBody, true);
+export function closeWithCall(unusedBody: unknown, scope: CancelScope, headers?: object): void {
+  const streams = findStreams(unusedBody, headers);
+  for (const stream of streams) stream.on('error', noop);
   scope.onClose(() => {
     // One that can only be written, such as a log, is no part of an upload.
     for (const stream of streams) if (stream.readable) stream.destroy?.();
