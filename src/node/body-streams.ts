@@ -50,8 +50,8 @@ function findStreams(body: unknown, headers: object | undefined): NodeStream[] {
     } else if (isObject(value) && toSearch.size < MAX_SEARCHED) {
       const hasFields = value === body ? !ArrayBuffer.isView(value) : isPlainObjectOrArray(value);
       // A stream in a model that goes as JSON, such as its connection, is no part of the request.
-      const goesAsJson = hasFields && hasToJson(value) && !isMultipart(headers);
-      if (hasFields && !goesAsJson) toSearch.add(value);
+      const serialisesItself = hasFields && hasToJson(value) && !isMultipart(headers);
+      if (hasFields && !serialisesItself) toSearch.add(value);
     }
   }
   visit(body);
