@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 
 // A whole run takes hours. SAMPLE=4 mutates only every fourth block of lines, and OFFSET=1 the blocks after those.
@@ -22,8 +23,9 @@ export default {
   clearTextReporter: { reportMutants: false, reportTests: false },
   thresholds: { high: 90, low: 90, break: 90 },
   incremental: true,
-  concurrency: 3,
-  timeoutMS: 20_000,
+  // With more workers than cores, a slow test times out, and that would count as a kill.
+  concurrency: availableParallelism(),
+  timeoutMS: 30_000,
   jest: {
     configFile: 'jest.config.ts',
     enableFindRelatedTests: false,
@@ -33,7 +35,7 @@ export default {
         '**/__tests__/*.test.ts',
         '**/__tests__/!(integration|traffic|docs)/!(fake-timers|editor|properties|pollution|structure|ecosystem|axios-versions).test.ts',
       ],
-      testTimeout: 10_000,
+      testTimeout: 20_000,
       testRunner: resolve('scripts/mutation/jest-circus-bail.cjs'),
       runner: resolve('scripts/mutation/runner.cjs'),
     },

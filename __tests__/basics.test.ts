@@ -1,7 +1,7 @@
 // Read this file first. It shows the plugin's main jobs with jest and nock alone.
 import axios from 'axios';
-import nock from 'nock';
 import { attachRetry } from '../src';
+import { nock } from './support/nock';
 
 const API = 'https://api.test';
 
@@ -17,7 +17,6 @@ afterEach(() => {
   nock.cleanAll();
   jest.useRealTimers();
 });
-afterAll(() => nock.restore());
 
 test('a 503 is retried', async () => {
   nock(API).get('/report').reply(503);

@@ -1,10 +1,10 @@
 // HTTP behaviour through nock, and the mocks that users' own tests rely on.
 import axios from 'axios';
 import MockAdapter from 'axios-mock-adapter';
-import nock from 'nock';
 import { attachRetry } from '../../src';
 import { rejection } from '../support/clock';
 import { errorWith, scripted, stopReason } from '../support/scripted';
+import { nock } from '../support/nock';
 
 const ORIGIN = 'http://shop.test';
 
@@ -26,7 +26,6 @@ async function finalStatus(method, status, options, config) {
 
 beforeAll(() => nock.disableNetConnect());
 afterEach(() => nock.cleanAll());
-afterAll(() => nock.restore());
 
 test.each([408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 529, 530])(
   'a GET is retried after %i',

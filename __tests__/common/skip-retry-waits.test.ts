@@ -1,7 +1,6 @@
 // `skipRetryWaits`, as an application's own tests use it. scripts/consumer/ tries it under vitest with MSW.
 import { EventEmitter } from 'node:events';
 import axios from 'axios';
-import nock from 'nock';
 import {
   attachRetry,
   createBudget,
@@ -16,6 +15,7 @@ import { afterTest } from '../support/cleanup';
 import { many, scriptedClients, statuses } from '../support/clients';
 import { advance, finish, flush, rejection, useFakeClock } from '../support/clock';
 import { errorWith, flaky, limited, scripted, stopReason } from '../support/scripted';
+import { nock } from '../support/nock';
 
 /** A real wait of this length would outlast the test. */
 const HOUR = 3_600_000;
@@ -56,8 +56,6 @@ describe.each([
     expect((await getReport()).data).toBe('done');
   });
 });
-
-afterAll(() => nock.restore());
 
 describe('on a clock that stands still', () => {
   beforeEach(useFakeClock);

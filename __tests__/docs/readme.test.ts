@@ -1,11 +1,11 @@
 // Runs the first examples of the README against nock.
 import { readFileSync, statSync } from 'node:fs';
 import axios from 'axios';
-import nock from 'nock';
 import * as library from '../../src';
 import { afterTest } from '../support/cleanup';
 import { rejection, useRandom } from '../support/clock';
 import { exampleWith, runAsyncExample } from '../support/manual';
+import { nock } from '../support/nock';
 
 const ORIGIN = 'https://api.example.com';
 
@@ -17,7 +17,6 @@ beforeEach(() => {
   afterTest(() => nock.cleanAll());
   api = axios.create({ baseURL: ORIGIN, proxy: false });
 });
-afterAll(() => nock.restore());
 
 test('log prints the lines that the README shows', async () => {
   const lines = [];

@@ -1,10 +1,10 @@
 // Runs the code in docs/testing.md. scripts/check-package.mjs runs the example for vitest.
 import axios from 'axios';
-import nock from 'nock';
 import { attachRetry } from '../../src';
 import { afterTest } from '../support/cleanup';
 import { rejection } from '../support/clock';
 import { examplesOf } from '../support/manual';
+import { nock } from '../support/nock';
 
 const example = examplesOf('docs/testing.md', ['vi.mock(']);
 
@@ -24,7 +24,6 @@ function client() {
 
 beforeAll(() => nock.disableNetConnect());
 afterEach(() => nock.cleanAll());
-afterAll(() => nock.restore());
 
 example('skipRetryWaits', async (run) => {
   await runAsTest(run, { api: client() });
