@@ -2,8 +2,16 @@
 import axios, { type AxiosInstance } from 'axios';
 import { hasFailed, type Outcome } from '../core/attempt-result.js';
 import type { RetryState } from '../core/types.js';
-import { asRecord, copyFields, getProperty, isObject, setHidden, tryOrUndefined } from '../core/values.js';
-import { cloneData, deepClone, isLiteral, shallowClone } from '../http/clone.js';
+import {
+  asRecord,
+  copyFields,
+  getProperty,
+  isLiteral,
+  isObject,
+  setHidden,
+  tryOrUndefined,
+} from '../core/values.js';
+import { cloneData, deepClone, shallowClone } from '../http/clone.js';
 import type { Target } from '../http/result.js';
 import type { Config } from './types.js';
 

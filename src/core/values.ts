@@ -29,6 +29,13 @@ export const asString = (value: unknown): string => (typeof value === 'string' ?
 export const hasOwn = (object: object, key: PropertyKey): boolean =>
   Object.prototype.hasOwnProperty.call(object, key);
 
+/** Whether a value is an array or an object literal, of any realm. axios copies just these when it merges configs. */
+export function isLiteral(value: object): boolean {
+  if (Array.isArray(value)) return true;
+  const prototype = Reflect.getPrototypeOf(value);
+  return prototype === Object.prototype || !prototype || !Reflect.getPrototypeOf(prototype);
+}
+
 /** MobX gives its arrays a `toJSON`, but they are arrays all the same. */
 export const hasToJson = (value: object): boolean =>
   !Array.isArray(value) && asRecord<'toJSON'>(value).toJSON !== undefined;

@@ -1,5 +1,5 @@
 // Clones of the values that requests are made of.
-import { hasOwn, hasToJson, identity, isObject } from '../core/values.js';
+import { hasOwn, hasToJson, identity, isLiteral, isObject } from '../core/values.js';
 import { cloneNodeForm } from '../node/index.js';
 
 /** A new array, map, set or object, with the same members. */
@@ -85,13 +85,6 @@ export function clonerOf<Value>(
   if (!isObject(value)) return () => value;
   const { copy: kept, isTree } = deepClone(value, isContainer, keepLeaf);
   return (cloneLeaf) => deepClone(kept, isContainer, cloneLeaf, isTree ? null : new Map()).copy;
-}
-
-/** Whether a value is an array or an object literal, of any realm. axios copies just these when it merges configs. */
-export function isLiteral(value: object): boolean {
-  if (Array.isArray(value)) return true;
-  const prototype = Reflect.getPrototypeOf(value);
-  return prototype === Object.prototype || !prototype || !Reflect.getPrototypeOf(prototype);
 }
 
 /** Whether none of an object's classes has a method. Methods can keep state where a copy can't reach it. */

@@ -7,6 +7,7 @@ import {
   getProperty,
   hasToJson,
   isFunction,
+  isLiteral,
   isObject,
   noop,
   tagOf,
@@ -26,10 +27,6 @@ const isNodeStream = (value: unknown): value is NodeStream =>
 /** How many of a body's objects we look inside. A form has far fewer, and more would slow a large JSON body. */
 const MAX_SEARCHED = 1000;
 
-/** A plain object has no prototype, or has `Object.prototype`, which in any realm has none itself. */
-const isPlainObjectOrArray = (value: object): boolean =>
-  Array.isArray(value) || !Reflect.getPrototypeOf(Reflect.getPrototypeOf(value) ?? value);
-
 /** Whether an axios request's headers ask for its body to be sent as a form. */
 const isMultipart = (headers: unknown): boolean =>
   Object.entries(asRecord(headers)).some(
@@ -48,7 +45,7 @@ function findStreams(body: unknown, headers: object | undefined): NodeStream[] {
       streams.push(value);
       streamsInNodeForm(value)?.forEach(visit);
     } else if (isObject(value) && toSearch.size < MAX_SEARCHED) {
-      const hasFields = value === body ? !ArrayBuffer.isView(value) : isPlainObjectOrArray(value);
+      const hasFields = value === body ? !ArrayBuffer.isView(value) : isLiteral(value);
       // A stream in a model that goes as JSON, such as its connection, is no part of the request.
       const serialisesItself = hasFields && hasToJson(value) && !isMultipart(headers);
       if (hasFields && !serialisesItself) toSearch.add(value);
